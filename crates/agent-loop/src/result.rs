@@ -44,7 +44,7 @@ impl RunResult {
     }
 
     /// The calls that it waits for, if it is suspended.
-    pub fn pending(&self) -> Vec<&Pending> {
+    pub fn pending(&self) -> Vec<Pending> {
         self.0.journal.pending()
     }
 
@@ -103,7 +103,7 @@ impl Serialize for RunResult {
             usage: Usage,
             artifacts: &'a [Artifact],
             #[serde(skip_serializing_if = "Vec::is_empty")]
-            pending: Vec<&'a Pending>,
+            pending: Vec<Pending>,
         }
         let (outcome, artifacts, pending) = (self.outcome(), self.artifacts(), self.pending());
         Summary { outcome, text: self.text(), usage: self.usage(), artifacts, pending }

@@ -6,7 +6,7 @@ use crate::Error;
 ///
 /// By default twice, after half a second and then a second, each less up to a quarter at random.
 /// A wait that the provider asks for replaces those.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Retry {
     times: u32,
     first_wait: Duration,

@@ -1,10 +1,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use lariat_provider_core::{
-    CallOptions, Error, ErrorKind, Finish, FinishReason, Metadata, PartWriter, ProviderToolResult,
-    RawToolCall, ResponseMetadata, Source, Usage,
+    CallHandle, CallOptions, Error, ErrorKind, Finish, FinishReason, Metadata, PartWriter,
+    ProviderToolResult, RawToolCall, ResponseMetadata, Source, Usage,
 };
-use lariat_provider_http::{Decode, Framing, ToolNames, parse_event};
+use lariat_provider_http::adapter::ToolNames;
+use lariat_provider_http::{Decode, Framing, parse_event};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -26,7 +27,7 @@ pub(crate) struct Decoder {
     /// By block index. llama.cpp opens all its blocks before it closes any.
     calls: BTreeMap<u64, Call>,
     /// A call that closed without whole input. What comes next tells whether it was cut.
-    held: Option<usize>,
+    held: Option<CallHandle>,
     /// The names of the calls that Anthropic runs, by id.
     server_calls: HashMap<String, String>,
     cited_documents: HashSet<u64>,
@@ -41,7 +42,7 @@ enum Prose {
 }
 
 struct Call {
-    handle: usize,
+    handle: CallHandle,
     /// The input of the start event: a placeholder, unless no delta follows.
     given: Value,
     /// Input with stand-in keys is kept back until they can be restored.
@@ -56,7 +57,7 @@ impl Decode for Decoder {
         if data.trim_end() == "[DONE]" {
             return self.end(out);
         }
-        let event: wire::Event<'_> = parse_event(SERVICE.name, data).map_err(|error| {
+        let event: wire::Event<'_> = parse_event(SERVICE.name(), data).map_err(|error| {
             // llama.cpp's errors have a `message` that is text.
             match serde_json::from_str::<Value>(data) {
                 Ok(json) if json["message"].is_string() => SERVICE.error_in_stream(data),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use lariat_provider_core::ToolSpec;
-use lariat_provider_http::NameRules;
+use lariat_provider_http::adapter::NameRules;
 use serde_json::Value;
 
 const MAX_LEN: usize = 64;

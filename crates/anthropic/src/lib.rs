@@ -46,20 +46,19 @@ pub use lariat_provider_core::{
 };
 use lariat_provider_core::{ModelInfo, async_trait};
 pub use lariat_provider_http::Settings;
-use lariat_provider_http::{Auth, Service, Transport, env_var};
+use lariat_provider_http::adapter::{SettingsExt, env_var};
+use lariat_provider_http::{Auth, Service, Transport};
 pub use model::AnthropicModel;
 
 const PROVIDER: &str = "anthropic";
+const BASE_URL: &str = "https://api.anthropic.com/v1";
 const KEY_VAR: &str = "ANTHROPIC_API_KEY";
 
-const SERVICE: Service = {
-    let mut service = Service::new("Anthropic", "https://api.anthropic.com/v1");
-    service.auth = Auth::Header("x-api-key");
-    service.key_var = Some(KEY_VAR);
-    service.headers = &[("anthropic-version", "2023-06-01")];
-    service.read_error = error::read;
-    service
-};
+const SERVICE: Service = Service::new("Anthropic", BASE_URL)
+    .auth(Auth::Header("x-api-key"))
+    .key_var(KEY_VAR)
+    .headers(&[("anthropic-version", "2023-06-01")])
+    .read_error(error::read);
 
 /// Anthropic, or a server that speaks its protocol. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -71,8 +70,7 @@ impl Anthropic {
     /// The service that `settings` describe. A base URL may end in `/v1` or not. Only Anthropic's
     /// own host needs a key: there, a call without one fails before it is sent.
     pub fn new(mut settings: Settings) -> Result<Self, Error> {
-        let mut service = SERVICE;
-        service.key_required = settings.uses_host_of(SERVICE.base_url);
+        let service = SERVICE.key_required(needs_key(&settings));
         if let Some(url) = settings.configured_base_url().map(with_version) {
             settings = settings.base_url(url);
         }
@@ -112,6 +110,10 @@ impl Anthropic {
     pub fn server_tool(dated_type: &str, name: &str) -> ProviderTool {
         ProviderTool::new(format!("{PROVIDER}.{dated_type}"), name)
     }
+}
+
+fn needs_key(settings: &Settings) -> bool {
+    settings.uses_host_of(BASE_URL)
 }
 
 /// Anthropic's own SDKs write the base URL without `/v1`, and the AI SDK writes it with.
@@ -158,11 +160,10 @@ impl Provider for Anthropic {
 mod tests {
     use super::*;
 
-    // Read from the transport, since a call that got past a broken check would leave the machine.
+    // Not through a call, since a call that got past a broken check would leave the machine.
     #[test]
     fn only_the_hosted_service_requires_a_key() {
-        let required =
-            |settings| Anthropic::new(settings).unwrap().transport.service().key_required;
+        let required = |settings| needs_key(&settings);
         assert!(required(Settings::new()));
         assert!(required(Settings::new().base_url(" https://API.anthropic.com/")));
         assert!(!required(Settings::new().base_url("http://127.0.0.1:8080")));

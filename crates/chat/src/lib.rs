@@ -18,11 +18,11 @@
 //! let request = ChatRequest::new("session-1", Choice::new("helper", "ollama"), "Hello");
 //! let mut stream = service.send(request).await?;
 //! while let Some(chunk) = stream.next().await {
-//!     if let Chunk::Delta { text, .. } = chunk {
-//!         print!("{text}");
+//!     if let Chunk::Delta { delta, .. } = chunk {
+//!         print!("{delta}");
 //!     }
 //! }
-//! println!("\n{:?} tokens", stream.finish().await.token_count);
+//! println!("\n{:?} tokens", stream.finish().await.usage.total());
 //! # Ok(()) }
 //! ```
 

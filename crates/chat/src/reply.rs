@@ -14,7 +14,7 @@ pub enum Chunk {
         /// The same in every chunk of a reply.
         message_id: String,
         /// What to append.
-        text: String,
+        delta: String,
     },
     /// A step failed and is being tried again, so what it wrote is taken back.
     #[non_exhaustive]
@@ -51,9 +51,6 @@ pub struct ChatReply {
     pub text: String,
     /// What the provider cited, then the entries of the tools' bibliographies, each once.
     pub sources: Vec<Source>,
-    /// Input and output tokens together, if the provider counted them.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub token_count: Option<u64>,
     /// The tokens in detail.
     pub usage: Usage,
     /// What the tools made for people, merged, then the files that the model made.

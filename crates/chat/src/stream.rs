@@ -44,7 +44,6 @@ impl ChatStream {
             message_id: uuid::Uuid::new_v4().to_string(),
             text: String::new(),
             sources: Vec::new(),
-            token_count: None,
             usage: Usage::default(),
             artifacts: Vec::new(),
             warnings: Vec::new(),
@@ -107,7 +106,7 @@ impl ChatStream {
 
     fn append(&mut self, text: String) -> Chunk {
         self.reply.text.push_str(&text);
-        Chunk::Delta { message_id: self.reply.message_id.clone(), text }
+        Chunk::Delta { message_id: self.reply.message_id.clone(), delta: text }
     }
 
     fn end(&mut self, result: &RunResult) -> Option<Chunk> {
@@ -119,7 +118,6 @@ impl ChatStream {
         reply.artifacts.extend(model_files(result));
         reply.warnings.extend(collection.warnings);
         reply.usage = result.usage();
-        reply.token_count = reply.usage.total();
         reply.outcome = match result.outcome() {
             Outcome::Suspended => unanswerable(result).into(),
             outcome => outcome.clone(),
@@ -164,7 +162,7 @@ fn model_files(result: &RunResult) -> impl Iterator<Item = Artifact> {
 
 /// A request carries no answers, so a suspended run could never go on.
 fn unanswerable(result: &RunResult) -> Error {
-    let tools: Vec<_> = result.pending().iter().map(|call| call.tool_name.as_str()).collect();
+    let tools: Vec<_> = result.pending().into_iter().map(|call| call.tool_name).collect();
     let message = format!(
         "'{}' did not run: it waits for an approval or a client's result; give the agent's \
          scheduler an approver, or serve the agent with lariat-server",

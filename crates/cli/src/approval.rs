@@ -3,7 +3,7 @@
 use std::io;
 
 use console::Style;
-use lariat_agent_loop::tools::Details;
+use lariat_agent_loop::tools::ApprovalDetails;
 use lariat_agent_loop::{Answer, Pending, ToolOutput};
 use serde_json::Value;
 
@@ -54,7 +54,7 @@ pub(crate) async fn answer(pending: &Pending) -> Result<Option<Answer>> {
     }
 }
 
-fn show(pending: &Pending, details: &Details) {
+fn show(pending: &Pending, details: &ApprovalDetails) {
     let heading = |what: &str| {
         terminal::line(
             Style::new().bold(),
@@ -68,7 +68,7 @@ fn show(pending: &Pending, details: &Details) {
     };
     pending.note.iter().for_each(terminal::warn);
     match details {
-        Details::Edit { path, diff, .. } => {
+        ApprovalDetails::Edit { path, diff, .. } => {
             heading(&format!("change {}:", path.escape_debug()));
             for line in diff.lines() {
                 let style = match line.chars().next() {
@@ -80,13 +80,13 @@ fn show(pending: &Pending, details: &Details) {
                 quote(style, line);
             }
         }
-        Details::Exec { command, .. } => {
+        ApprovalDetails::Exec { command, .. } => {
             heading("run:");
             command.lines().for_each(|line| quote(Style::new().yellow(), line));
         }
         other => {
             heading("run with these arguments:");
-            if let Details::Info { text, .. } = other {
+            if let ApprovalDetails::Info { text, .. } = other {
                 quote(Style::new().dim(), &terminal::one_line(text, 300));
             }
             format!("{:#}", pending.input).lines().for_each(|line| quote(Style::new(), line));

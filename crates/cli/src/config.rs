@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::args::ModelArgs;
 use crate::commands::trust;
 use crate::exit::{Failure, Result};
-use crate::providers::{DEFAULT_MODEL, Models};
+use crate::providers::{DEFAULT_MODEL, Providers};
 use crate::{folders, prompt};
 
 pub(crate) const FOLDER_FILE: &str = "lariat.toml";
@@ -89,8 +89,8 @@ impl Config {
         self.model.as_deref().unwrap_or(DEFAULT_MODEL)
     }
 
-    pub(crate) fn models(&self, args: &ModelArgs) -> Result<Models> {
-        Models::new(self.model(), args.base_url.as_deref())
+    pub(crate) fn providers(&self, args: &ModelArgs) -> Providers {
+        Providers::new(self.model(), args.base_url.as_deref())
     }
 
     /// Takes in a file's plain settings, and returns its powers.

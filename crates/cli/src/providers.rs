@@ -1,8 +1,8 @@
-//! The backends that the command line knows. Only the one that is asked for is set up.
+//! The backends that the command line knows. Only those that are asked for are set up.
 
 use std::sync::Arc;
 
-use lariat_agent_loop::provider_core::Provider;
+use lariat_agent_loop::provider_core::{Provider, ProviderRegistry};
 use lariat_agent_loop::{Error, LanguageModel};
 use lariat_anthropic::Anthropic;
 use lariat_gemini::Gemini;
@@ -12,79 +12,62 @@ use lariat_openai::{Dialect, OpenAi};
 
 use crate::exit::{Failure, Result};
 
-const OWN_PROTOCOLS: [&str; 5] = ["embedded", "ollama", "gemini", "anthropic", "giselle"];
-
 pub(crate) const DEFAULT_MODEL: &str = "embedded:ibm-granite/granite-4.0-350m";
 
-pub(crate) fn provider(name: &str, base_url: Option<&str>) -> Result<Box<dyn Provider>> {
-    fn boxed(
-        provider: std::result::Result<impl Provider + 'static, Error>,
-    ) -> Result<Box<dyn Provider>> {
-        Ok(Box::new(provider.map_err(Failure::usage)?))
-    }
-    let at = |settings: Settings| base_url.into_iter().fold(settings, Settings::base_url);
-    match name.trim().to_ascii_lowercase().as_str() {
+pub(crate) struct Providers(ProviderRegistry);
+
+impl Providers {
+    /// `base_url` holds for the provider that `first` names, as `PROVIDER` or `PROVIDER:MODEL`.
+    pub(crate) fn new(first: &str, base_url: Option<&str>) -> Self {
+        let first = first.split(':').next().unwrap_or_default().trim();
+        let url =
+            |name: &str| base_url.filter(|_| first.eq_ignore_ascii_case(name)).map(str::to_owned);
+        let at =
+            |name, settings: Settings| url(name).into_iter().fold(settings, Settings::base_url);
+        let giselle_url = url("giselle");
+        let giselle = move || {
+            Giselle::new(
+                giselle_url.iter().fold(GiselleOptions::from_env()?, GiselleOptions::base_url),
+            )
+        };
+        let own = ProviderRegistry::new()
+            .with_lazy("ollama", later(Ollama::new, at("ollama", Ollama::env_settings())))
+            .with_lazy("gemini", later(Gemini::new, at("gemini", Gemini::env_settings())))
+            .with_lazy(
+                "anthropic",
+                later(Anthropic::new, at("anthropic", Anthropic::env_settings())),
+            )
+            .with_lazy("giselle", giselle);
         #[cfg(feature = "embedded")]
-        "embedded" => {
+        let own = {
             use lariat_embedded::Embedded;
-            boxed(Ok(Embedded::new().settings(at(Embedded::env_settings())).progress(true)))
-        }
+            own.with(
+                Embedded::new().settings(at("embedded", Embedded::env_settings())).progress(true),
+            )
+        };
         #[cfg(not(feature = "embedded"))]
-        "embedded" => Err(Failure::usage(
-            "this build has no embedded model; choose one with -m PROVIDER:MODEL",
-        )),
-        "ollama" => boxed(Ollama::new(at(Ollama::env_settings()))),
-        "gemini" => boxed(Gemini::new(at(Gemini::env_settings()))),
-        "anthropic" => boxed(Anthropic::new(at(Anthropic::env_settings()))),
-        "giselle" => boxed(GiselleOptions::from_env().and_then(|options| {
-            Giselle::new(base_url.into_iter().fold(options, GiselleOptions::base_url))
-        })),
-        other => match Dialect::named(other) {
-            Some(dialect) => boxed(OpenAi::with_dialect(dialect, at(dialect.env_settings()))),
-            None => Err(Failure::usage(format!(
-                "provider '{name}' is not supported; use one of: {}",
-                names()
-            ))),
-        },
+        let own = own.with_lazy::<Ollama>("embedded", || {
+            let message = "this build has no embedded model; choose one with -m PROVIDER:MODEL";
+            Err(Failure::usage(message).error)
+        });
+        Self(Dialect::all().fold(own, |all, dialect| {
+            let make = move |settings| OpenAi::for_dialect(dialect, settings);
+            all.with_lazy(dialect.name(), later(make, at(dialect.name(), dialect.env_settings())))
+        }))
+    }
+
+    pub(crate) fn provider(&self, name: &str) -> Result<Arc<dyn Provider>> {
+        self.0.provider(name).map_err(Failure::usage)
+    }
+
+    pub(crate) fn model(&self, spec: &str) -> Result<Arc<dyn LanguageModel>> {
+        self.0.model(spec).map_err(Failure::usage)
     }
 }
 
-/// Resolves model names. `--base-url` holds for the provider of the first model, wherever that
-/// provider is named.
-pub(crate) struct Models {
-    base_url: Option<(String, String)>,
-}
-
-impl Models {
-    pub(crate) fn new(first: &str, base_url: Option<&str>) -> Result<Self> {
-        let (provider, _) = split(first)?;
-        Ok(Self { base_url: base_url.map(|url| (provider.to_owned(), url.to_owned())) })
-    }
-
-    pub(crate) fn get(&self, spec: &str) -> Result<Arc<dyn LanguageModel>> {
-        let (name, id) = split(spec)?;
-        let base_url =
-            self.base_url.as_ref().filter(|(provider, _)| provider.eq_ignore_ascii_case(name));
-        provider(name, base_url.map(|(_, url)| url.as_str()))?
-            .language_model(id)
-            .map_err(Failure::usage)
-    }
-}
-
-fn split(spec: &str) -> Result<(&str, &str)> {
-    let parts = spec.split_once(':').map(|(provider, id)| (provider.trim(), id.trim()));
-    parts.filter(|(_, id)| !id.is_empty()).ok_or_else(|| {
-        Failure::usage(format!(
-            "'{spec}' does not name a model; write PROVIDER:MODEL, with one of: {}",
-            names()
-        ))
-    })
-}
-
-fn names() -> String {
-    OWN_PROTOCOLS
-        .into_iter()
-        .chain(Dialect::all().map(Dialect::name))
-        .collect::<Vec<_>>()
-        .join(", ")
+fn later<P>(
+    make: impl Fn(Settings) -> std::result::Result<P, Error>,
+    settings: Settings,
+) -> impl Fn() -> std::result::Result<P, Error> {
+    move || make(settings.clone())
 }

@@ -23,7 +23,7 @@ pub(crate) async fn take(
         display.end_line()?;
         // A person is asked one at a time: each call runs once it is approved, and "always" covers those after it.
         let at_once = if terminal::is_interactive() { 1 } else { usize::MAX };
-        let waiting: Vec<_> = result.pending().into_iter().take(at_once).cloned().collect();
+        let waiting: Vec<_> = result.pending().into_iter().take(at_once).collect();
         if waiting.is_empty() {
             return Ok(result);
         }

@@ -9,12 +9,12 @@ use crate::args::AgentArgs;
 use crate::commands::checkpoints;
 use crate::config::{Config, Powers};
 use crate::exit::{Failure, Result};
-use crate::providers::Models;
+use crate::providers::Providers;
 use crate::{folders, terminal};
 
 pub(crate) struct Workbench {
     pub(crate) agent: Agent,
-    pub(crate) models: Models,
+    pub(crate) providers: Providers,
     pub(crate) checkpoints: Checkpoints,
     /// The answers of "always", which last as long as the process.
     pub(crate) trust: Trust,
@@ -24,14 +24,14 @@ pub(crate) struct Workbench {
 impl Workbench {
     pub(crate) async fn open(args: &AgentArgs) -> Result<Self> {
         let mut config = Config::load(&args.model)?;
-        let models = config.models(&args.model)?;
-        let model = models.get(config.model())?;
+        let providers = config.providers(&args.model);
+        let model = providers.model(config.model())?;
         let output_limit = config.output_limit(model.provider());
         let mut agent = Agent::builder(model).name("lariat");
         let fallbacks =
             config.fallback.as_ref().filter(|_| args.fallback.is_empty()).unwrap_or(&args.fallback);
         for fallback in fallbacks {
-            agent = agent.fallback(models.get(fallback)?);
+            agent = agent.fallback(providers.model(fallback)?);
         }
         if let Some(system) = &config.system {
             agent = agent.system(system);
@@ -41,12 +41,8 @@ impl Workbench {
         }
         let Powers { allow, commands, mcp, provider_options } = powers(&mut config, args).await?;
 
-        let (project, registry) = (
-            Project::open(folders::current()?)
-                .map_err(Failure::storage)?
-                .output_limit(output_limit),
-            Registry::new(),
-        );
+        let (project, registry) =
+            (Project::open(folders::current()?)?.output_limit(output_limit), Registry::new());
         for tool in project
             .reading_tools()
             .into_iter()
@@ -83,7 +79,7 @@ impl Workbench {
             .options(|call| call.provider_options = provider_options)
             .scheduler(scheduler)
             .build()?;
-        Ok(Self { agent, models, checkpoints, trust, servers })
+        Ok(Self { agent, providers, checkpoints, trust, servers })
     }
 
     pub(crate) async fn close(self) {

@@ -17,14 +17,12 @@ use crate::vocabulary::Vocabulary;
 use crate::weights;
 use crate::worker::Worker;
 
-const SERVICE: Service = {
-    let mut service = Service::new("Hugging Face", "https://huggingface.co");
-    service.key_var = Some("HF_TOKEN");
-    service.unreachable_advice =
-        "the model is downloaded at first use, so check the network and HF_ENDPOINT";
-    service.read_error = read_error;
-    service
-};
+const SERVICE: Service = Service::new("Hugging Face", "https://huggingface.co")
+    .key_var("HF_TOKEN")
+    .unreachable_advice(
+        "the model is downloaded at first use, so check the network and HF_ENDPOINT",
+    )
+    .read_error(read_error);
 
 const WRITE_SIZE: usize = 1 << 20;
 const LOCK_POLL: Duration = Duration::from_millis(100);

@@ -1,7 +1,8 @@
 use lariat_provider_core::{
     Error, Finish, FinishReason, Metadata, PartWriter, RawToolCall, ResponseMetadata, Usage,
 };
-use lariat_provider_http::{Decode, Framing, ToolNames, parse_event};
+use lariat_provider_http::adapter::ToolNames;
+use lariat_provider_http::{Decode, Framing, parse_event};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -40,7 +41,7 @@ impl Decode for Decoder {
                 _ => Err(error::not_gemini()),
             };
         }
-        let chunk: wire::Chunk<'_> = parse_event(SERVICE.name, data)?;
+        let chunk: wire::Chunk<'_> = parse_event(SERVICE.name(), data)?;
         // A running total, which can even fall.
         if let Some(counts) = chunk.usage_metadata.filter(|counts| *counts != Default::default()) {
             self.counts = counts;

@@ -55,7 +55,8 @@ pub use lariat_provider_core::{
 };
 use lariat_provider_core::{ModelInfo, async_trait};
 pub use lariat_provider_http::Settings;
-use lariat_provider_http::{Auth, NameRules, Service, Transport};
+use lariat_provider_http::adapter::NameRules;
+use lariat_provider_http::{Auth, Service, Transport};
 pub use model::GeminiModel;
 
 const PROVIDER: &str = "gemini";
@@ -75,16 +76,13 @@ mod key {
     pub(crate) const PART: &str = "part";
 }
 
-const SERVICE: Service = {
-    let mut service = Service::new("Gemini", "https://generativelanguage.googleapis.com");
-    service.auth = Auth::Header("x-goog-api-key");
-    service.key_var = Some("GEMINI_API_KEY or GOOGLE_API_KEY");
-    service.key_required = true;
+const SERVICE: Service = Service::new("Gemini", "https://generativelanguage.googleapis.com")
+    .auth(Auth::Header("x-goog-api-key"))
+    .key_var("GEMINI_API_KEY or GOOGLE_API_KEY")
+    .key_required(true)
     // A model that thinks without summaries sends nothing meanwhile.
-    service.patience = Duration::from_secs(300);
-    service.read_error = error::read;
-    service
-};
+    .timeout(Duration::from_secs(300))
+    .read_error(error::read);
 
 /// The Gemini API. Cheap to clone.
 #[derive(Clone, Debug)]

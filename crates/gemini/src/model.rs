@@ -1,7 +1,7 @@
 use lariat_provider_core::{
     CallOptions, Capabilities, Error, ErrorKind, LanguageModel, StreamResponse, async_trait,
 };
-use lariat_provider_http::ToolNames;
+use lariat_provider_http::adapter::ToolNames;
 use serde_json::{Map, Value};
 
 use crate::decode::Decoder;

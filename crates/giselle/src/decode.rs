@@ -201,7 +201,7 @@ impl Decode for Decoder {
         let data = self
             .token_in(data)
             .map_or(Cow::from(data), |token| data.replace(token, "[redacted]").into());
-        let event = match parse_event::<Event>(SERVICE.name, &data) {
+        let event = match parse_event::<Event>(SERVICE.name(), &data) {
             Ok(event) => event,
             Err(error)
                 if !self.is_secret(&data)

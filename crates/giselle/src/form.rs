@@ -20,7 +20,7 @@ pub const SNAPSHOT_TOOL: &str = "getFormSnapshot";
 pub const EXECUTE_TOOL: &str = "executeFormActions";
 
 /// How long the server waits for a result. Each call carries it as `giselle.deadlineMs`.
-pub const DEADLINE: Duration = Duration::from_secs(20);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(20);
 
 pub(crate) fn is_form_tool(name: &str) -> bool {
     name == SNAPSHOT_TOOL || name == EXECUTE_TOOL

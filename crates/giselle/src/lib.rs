@@ -63,16 +63,13 @@ pub use options::{AgentType, GiselleOptions};
 const PROVIDER: &str = "giselle";
 const MODEL_ID: &str = "giselle-agent";
 
-const SERVICE: Service = {
-    let mut service = Service::new("Giselle", "https://studio.giselles.ai/agent-api");
-    service.key_var = Some("GISELLE_AGENT_API_KEY");
+const SERVICE: Service = Service::new("Giselle", "https://studio.giselles.ai/agent-api")
+    .key_var("GISELLE_AGENT_API_KEY")
     // There are no keep-alive lines, so a long command in the sandbox is a long silence.
-    service.patience = Duration::from_secs(600);
-    service.has_effects = true;
-    service.unreachable_advice = "check the base URL (GISELLE_AGENT_BASE_URL) and the network";
-    service.read_error = error::read;
-    service
-};
+    .timeout(Duration::from_secs(600))
+    .effects(true)
+    .unreachable_advice("check the base URL (GISELLE_AGENT_BASE_URL) and the network")
+    .read_error(error::read);
 
 /// The agent that `options` describe: provider `giselle`, model id `giselle-agent`.
 pub fn giselle(options: GiselleOptions) -> Result<GiselleModel, Error> {

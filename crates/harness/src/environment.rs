@@ -92,9 +92,10 @@ pub struct GameResult {
 }
 
 impl GameResult {
-    /// An outcome with a note.
-    pub fn with_note(ending: Ending, note: impl Into<String>) -> Self {
-        Self { ending, note: Some(note.into()) }
+    /// Adds a note.
+    #[must_use]
+    pub fn with_note(self, note: impl Into<String>) -> Self {
+        Self { note: Some(note.into()), ..self }
     }
 }
 

@@ -67,7 +67,7 @@ impl<E: Environment> Harness<E> {
         loop {
             let view = match environment.next().await? {
                 Update::Turn(view) => view,
-                Update::Over(outcome) => return Ok(Report { outcome, decisions, usage }),
+                Update::Over(result) => return Ok(Report { result, decisions, usage }),
             };
             let mut turn = Turn::new(self, &rules, environment, view);
             let decision = turn.decide().await?;

@@ -35,7 +35,7 @@
 //! # #[tokio::main] async fn main() -> Result<(), Error> {
 //! # let model = ScriptedModel::from_fn(|_| Script::new().text(r#"{"choice": 0}"#));
 //! let report = Harness::new(Player::model(model)).play(Count(0)).await?;
-//! assert_eq!(report.outcome.ending, Ending::Won);
+//! assert_eq!(report.result.ending, Ending::Won);
 //! assert_eq!(report.made_by(0), 5);
 //! # Ok(()) }
 //! ```

@@ -70,12 +70,12 @@ impl fmt::Display for Decision {
     }
 }
 
-/// A game that was played to its end. Its `Display` is the outcome and who decided how often.
+/// A game that was played to its end. Its `Display` is the result and who decided how often.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Report {
     /// The result.
-    pub outcome: GameResult,
+    pub result: GameResult,
     /// The actions that were played, oldest first.
     pub decisions: Vec<Decision>,
     /// The tokens of all finished requests, in turns that were overtaken too.
@@ -100,7 +100,7 @@ impl fmt::Display for Report {
                 None => counts.push((&decision.by, 1)),
             }
         }
-        write!(f, "{}; decisions: {}", self.outcome, self.decisions.len())?;
+        write!(f, "{}; decisions: {}", self.result, self.decisions.len())?;
         counts.iter().try_for_each(|(by, count)| write!(f, ", {count} by {by}"))
     }
 }

@@ -14,7 +14,7 @@ impl Decode for Decoder {
     const FRAMING: Framing = Framing::Ndjson;
 
     fn event(&mut self, data: &str, out: &mut PartWriter) -> Result<(), Error> {
-        let line: wire::Line<'_> = parse_event(SERVICE.name, data)?;
+        let line: wire::Line<'_> = parse_event(SERVICE.name(), data)?;
         if line.error.is_some() {
             return Err(SERVICE.error_in_stream(data));
         }

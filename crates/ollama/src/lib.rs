@@ -33,20 +33,18 @@ pub use lariat_provider_core::{
 };
 use lariat_provider_core::{ModelInfo, async_trait};
 pub use lariat_provider_http::Settings;
-use lariat_provider_http::{Service, Transport, env_var};
+use lariat_provider_http::adapter::env_var;
+use lariat_provider_http::{Service, Transport};
 pub use model::OllamaModel;
 
 const PROVIDER: &str = "ollama";
 
-const SERVICE: Service = {
-    let mut service = Service::new("Ollama", "http://127.0.0.1:11434");
-    service.key_var = Some("OLLAMA_API_KEY");
+const SERVICE: Service = Service::new("Ollama", "http://127.0.0.1:11434")
+    .key_var("OLLAMA_API_KEY")
     // Nothing is sent, not even headers, until the model has loaded and read the prompt.
-    service.patience = Duration::from_secs(300);
-    service.unreachable_advice = "start it with `ollama serve`, or set OLLAMA_HOST";
-    service.read_error = error::read;
-    service
-};
+    .timeout(Duration::from_secs(300))
+    .unreachable_advice("start it with `ollama serve`, or set OLLAMA_HOST")
+    .read_error(error::read);
 
 /// An Ollama server. Cheap to clone.
 #[derive(Clone, Debug)]

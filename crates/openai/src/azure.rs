@@ -1,6 +1,7 @@
 //! Azure's addresses. Its portal shows a resource's endpoint, and the API is somewhere under that.
 
-use lariat_provider_http::{Settings, env_var};
+use lariat_provider_http::Settings;
+use lariat_provider_http::adapter::{SettingsExt, env_var};
 
 pub(crate) fn complete_from_env(settings: Settings) -> Settings {
     let by_name =

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use lariat_provider_core::{PartWriter, RawToolCall};
+use lariat_provider_core::{CallHandle, PartWriter, RawToolCall};
 use serde::de::IgnoredAny;
 
 pub(crate) struct Piece<'a> {
@@ -23,14 +23,14 @@ pub(crate) struct Calls {
 }
 
 struct Started {
-    handle: usize,
+    handle: CallHandle,
     id: String,
     index: Option<i64>,
 }
 
 impl Calls {
     /// Writes `piece`, and returns the handle of its call.
-    pub(crate) fn add(&mut self, piece: &Piece<'_>, out: &mut PartWriter) -> usize {
+    pub(crate) fn add(&mut self, piece: &Piece<'_>, out: &mut PartWriter) -> CallHandle {
         if let Some(handle) = self.continued(piece, out) {
             out.tool_input(handle, piece.arguments);
             return handle;
@@ -43,7 +43,7 @@ impl Calls {
         handle
     }
 
-    fn continued(&self, piece: &Piece<'_>, out: &mut PartWriter) -> Option<usize> {
+    fn continued(&self, piece: &Piece<'_>, out: &mut PartWriter) -> Option<CallHandle> {
         let with_id = self.by_id.get(piece.id).and_then(|at| self.started.get(*at));
         let at_index = match piece.index {
             Some(index) => self.by_index.get(&index).and_then(|at| self.started.get(*at)),

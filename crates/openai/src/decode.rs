@@ -4,8 +4,8 @@ use lariat_provider_core::{
     CallOptions, Error, ErrorKind, Finish, FinishReason, Metadata, PartWriter, ResponseMetadata,
     Source, Usage,
 };
-use lariat_provider_http::adapter::Str;
-use lariat_provider_http::{Decode, Framing, ToolNames, Transport, parse_event};
+use lariat_provider_http::adapter::{Str, ToolNames};
+use lariat_provider_http::{Decode, Framing, Transport, parse_event};
 use serde_json::{Map, Value, json};
 
 use crate::calls::{Calls, Piece};
@@ -44,7 +44,7 @@ impl Decode for Decoder {
             return Ok(());
         }
         let service = self.transport.service();
-        let chunk: wire::Chunk<'_> = parse_event(service.name, data)?;
+        let chunk: wire::Chunk<'_> = parse_event(service.name(), data)?;
         let (groq_usage, groq_error) = chunk.x_groq.map_or((None, None), |x| (x.usage, x.error));
         // Reports are totals, and Groq repeats them.
         self.usage = chunk.usage.or(groq_usage).map_or(self.usage, Usage::from);

@@ -1,7 +1,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use lariat_provider_http::{Auth, Service, Settings, env_var};
+use lariat_provider_http::adapter::{SettingsExt, env_var};
+use lariat_provider_http::{Auth, Service, Settings};
 
 use crate::rules::{self, Rules};
 use crate::{azure, error};
@@ -15,7 +16,7 @@ use crate::{azure, error};
 ///     println!("{}: {:?}", dialect.name(), dialect.key_vars());
 /// }
 /// if let Some(groq) = Dialect::named("groq") {
-///     let model = OpenAi::with_dialect(groq, groq.env_settings())?.model("openai/gpt-oss-120b");
+///     let model = OpenAi::for_dialect(groq, groq.env_settings())?.model("openai/gpt-oss-120b");
 /// }
 /// # Ok(()) }
 /// ```
@@ -26,9 +27,9 @@ pub(crate) struct Spec {
     name: &'static str,
     title: &'static str,
     /// Empty if there is no default.
-    base_url: &'static str,
+    pub(crate) base_url: &'static str,
     key_vars: &'static [&'static str],
-    url_vars: &'static [&'static str],
+    pub(crate) url_vars: &'static [&'static str],
     /// Headers that come from environment variables.
     header_vars: &'static [(&'static str, &'static str)],
     auth: Auth,
@@ -195,21 +196,6 @@ impl Dialect {
         self.0.name
     }
 
-    /// The default base URL, if there is one.
-    pub fn base_url(self) -> Option<&'static str> {
-        Some(self.0.base_url).filter(|url| !url.is_empty())
-    }
-
-    /// The environment variables for the key. The first that is set counts.
-    pub fn key_vars(self) -> &'static [&'static str] {
-        self.0.key_vars
-    }
-
-    /// The environment variables for the base URL. The first that is set counts.
-    pub fn base_url_vars(self) -> &'static [&'static str] {
-        self.0.url_vars
-    }
-
     /// Settings from this dialect's environment variables.
     pub fn env_settings(self) -> Settings {
         let mut settings = Settings::from_env(self.0.key_vars, self.0.url_vars);
@@ -225,23 +211,27 @@ impl Dialect {
         self.0.place == Place::Azure
     }
 
-    pub(crate) fn service(self, settings: &Settings) -> Service {
-        let spec = self.0;
-        let mut service = Service::new(spec.title, spec.base_url);
-        service.auth = spec.auth;
-        service.key_var = spec.key_vars.first().copied();
-        service.read_error = error::read;
-        service.key_required = match spec.place {
-            Place::Hosted => settings.uses_host_of(spec.base_url),
+    fn needs_key(self, settings: &Settings) -> bool {
+        match self.0.place {
+            Place::Hosted => settings.uses_host_of(self.0.base_url),
             Place::Azure => settings.configured_base_url().is_some_and(azure::is_hosted),
             Place::Anywhere => false,
-        };
-        // A reasoning model is silent while it thinks, and a local one while it loads.
-        service.patience = Duration::from_secs(600);
-        if !service.key_required {
-            service.unreachable_advice = "check that the server is running, and the base URL";
         }
-        service
+    }
+
+    pub(crate) fn service(self, settings: &Settings) -> Service {
+        let service = Service::new(self.0.title, self.0.base_url)
+            .auth(self.0.auth)
+            // A reasoning model is silent while it thinks, and a local one while it loads.
+            .timeout(Duration::from_secs(600))
+            .read_error(error::read);
+        let service = match self.needs_key(settings) {
+            true => service.key_required(true),
+            false => {
+                service.unreachable_advice("check that the server is running, and the base URL")
+            }
+        };
+        self.0.key_vars.iter().copied().take(1).fold(service, Service::key_var)
     }
 
     pub(crate) fn rules(self, settings: &Settings) -> fn(&str) -> Rules {
@@ -268,12 +258,11 @@ impl fmt::Debug for Dialect {
 mod tests {
     use super::*;
 
-    // Read from the service, since a call that got past a broken check would leave the machine.
+    // Not through a call, since a call that got past a broken check would leave the machine.
     #[test]
     fn only_a_hosted_address_requires_a_key() {
-        let required =
-            |dialect: Dialect, url| dialect.service(&Settings::new().base_url(url)).key_required;
-        let by_default = Dialect::all().filter(|one| one.service(&Settings::new()).key_required);
+        let required = |dialect: Dialect, url| dialect.needs_key(&Settings::new().base_url(url));
+        let by_default = Dialect::all().filter(|one| one.needs_key(&Settings::new()));
         let names: Vec<_> = by_default.map(Dialect::name).collect();
         assert_eq!(names, ["openai", "groq", "deepseek", "mistral", "openrouter"]);
         assert!(required(Dialect::AZURE, "https://mine.openai.azure.com/openai/v1"));

@@ -9,7 +9,7 @@
 //! let reply = model.generate(&CallOptions::new("Why is the sky blue?")).await?;
 //! println!("{}", reply.text());
 //!
-//! let groq = OpenAi::with_dialect(Dialect::GROQ, Dialect::GROQ.env_settings())?;
+//! let groq = OpenAi::for_dialect(Dialect::GROQ, Dialect::GROQ.env_settings())?;
 //! let local = OpenAi::new(Settings::new().base_url("http://127.0.0.1:8080/v1"))?;
 //! # Ok(()) }
 //! ```
@@ -46,6 +46,7 @@ pub use lariat_provider_core::{
 use lariat_provider_core::{ModelInfo, async_trait};
 pub use lariat_provider_http::Settings;
 use lariat_provider_http::Transport;
+use lariat_provider_http::adapter::SettingsExt;
 pub use model::OpenAiModel;
 
 /// A service that speaks Chat Completions. Cheap to clone.
@@ -61,7 +62,7 @@ pub struct OpenAi {
 impl OpenAi {
     /// OpenAI, or the compatible server at the base URL in `settings`.
     pub fn new(settings: Settings) -> Result<Self, Error> {
-        Self::with_dialect(Dialect::OPENAI, settings)
+        Self::for_dialect(Dialect::OPENAI, settings)
     }
 
     /// The service of [`env_settings`](Self::env_settings).
@@ -77,7 +78,7 @@ impl OpenAi {
     /// A service of `dialect`. A base URL is used as it is, so most end in `/v1`. Only a hosted
     /// service's own address needs a key: there, a call without one fails before it is sent.
     /// The response and idle timeouts default to 10 minutes.
-    pub fn with_dialect(dialect: Dialect, mut settings: Settings) -> Result<Self, Error> {
+    pub fn for_dialect(dialect: Dialect, mut settings: Settings) -> Result<Self, Error> {
         let mut by_deployment = false;
         match settings.configured_base_url() {
             Some(endpoint) if dialect.is_azure() => {
@@ -85,8 +86,8 @@ impl OpenAi {
                 (url, by_deployment) = azure::base_url(endpoint);
                 settings = settings.base_url(url);
             }
-            None if dialect.base_url().is_none() => {
-                let (name, variables) = (dialect.name(), dialect.base_url_vars().join(" or "));
+            None if dialect.0.base_url.is_empty() => {
+                let (name, variables) = (dialect.name(), dialect.0.url_vars.join(" or "));
                 let message =
                     format!("{name} has no default base URL; give one, or set {variables}");
                 return Err(Error::new(ErrorKind::InvalidRequest, message));

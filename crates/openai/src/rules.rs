@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::Capabilities;
-use lariat_provider_http::NameRules;
+use lariat_provider_http::adapter::NameRules;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {

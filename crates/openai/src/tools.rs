@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{CallOptions, Error, ToolChoice, ToolSpec, Warning};
-use lariat_provider_http::NameRules;
+use lariat_provider_http::adapter::NameRules;
 use lariat_provider_http::schema::{closed, for_each_child, object_root, plain};
 use serde::Serialize;
 use serde_json::{Value, json};

@@ -4,14 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use lariat_tools::{Context, Details, Effect, Schema, Tool, ToolSpec};
+use lariat_tools::{ApprovalDetails, Context, Effect, Schema, Tool, ToolSpec};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
 use crate::process::{Run, TIMEOUT_MARGIN};
-use crate::{Project, ProjectError, ProjectErrorKind};
+use crate::{Error, ErrorKind, Project};
 
 /// A tool that a project declares: a program that reads its arguments as JSON on stdin.
 ///
@@ -30,8 +30,9 @@ pub struct CommandConfig {
     pub schema: Value,
     /// Its effect. Destructive by default.
     pub effect: Option<Effect>,
-    /// Its time limit in seconds. By default that of the project's commands.
-    pub timeout: Option<f64>,
+    /// Its time limit, written as seconds. By default that of the project's commands.
+    #[serde(default, deserialize_with = "seconds")]
+    pub timeout: Option<Duration>,
     /// Whether a call asks first. By default it does, unless the effect is read-only.
     pub approval: Option<bool>,
 }
@@ -53,6 +54,13 @@ impl CommandConfig {
             approval: None,
         }
     }
+}
+
+const BAD_TIMEOUT: &str = "`timeout` must be a number of seconds above 0";
+
+fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let seconds = Option::deserialize(deserializer)?.map(Duration::try_from_secs_f64);
+    seconds.transpose().map_err(|_| serde::de::Error::custom(BAD_TIMEOUT))
 }
 
 fn no_arguments() -> Value {
@@ -79,20 +87,17 @@ impl Project {
             };
             async move { run.finish(&project, context.cancel_token()).await }
         };
-        Tool::with_context("shell", "Run a shell command. Background jobs end with it.", run)
-            .with_preview(|ask: Shell| async { Ok(Details::exec(ask.command)) })
+        Tool::new_with_context("shell", "Run a shell command. Background jobs end with it.", run)
+            .with_approval_details(|ask: Shell| async { Ok(ApprovalDetails::exec(ask.command)) })
             .with_timeout(self.command_timeout.saturating_add(TIMEOUT_MARGIN))
             .destructive()
             .needs_approval()
     }
 
     /// The tool that `config` declares. Nothing is started until it is called.
-    pub fn command_tool(&self, config: CommandConfig) -> Result<Tool, ProjectError> {
+    pub fn command_tool(&self, config: CommandConfig) -> Result<Tool, Error> {
         let timeout = self.check(&config).map_err(|why| {
-            ProjectError::new(
-                ProjectErrorKind::InvalidConfig,
-                format!("the tool {:?}: {why}", config.name),
-            )
+            Error::new(ErrorKind::InvalidRequest, format!("the tool {:?}: {why}", config.name))
         })?;
         let line = config.command.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
         let (project, argv) = (self.clone(), Arc::new(config.command));
@@ -109,12 +114,12 @@ impl Project {
         };
         let preview = move |input: Value| {
             let command = format!("{line} <<< {}", quoted(&input.to_string()));
-            async { Ok(Details::exec(command)) }
+            async { Ok(ApprovalDetails::exec(command)) }
         };
         let effect = config.effect.unwrap_or(Effect::Destructive);
         let asks = config.approval.unwrap_or(effect != Effect::ReadOnly);
         Ok(Tool::from_spec(ToolSpec::new(config.name, config.description, config.schema), run)
-            .with_preview(preview)
+            .with_approval_details(preview)
             .with_timeout(timeout.saturating_add(TIMEOUT_MARGIN))
             .with_effect(effect)
             .needs_approval_if(move |_| asks))
@@ -132,9 +137,10 @@ impl Project {
             return Err("`schema` must be a table with type = \"object\"".into());
         }
         Schema::compile(&config.schema).map_err(|cause| format!("in `schema`, {cause}"))?;
-        let Some(seconds) = config.timeout else { return Ok(self.command_timeout) };
-        let limit = Duration::try_from_secs_f64(seconds).ok().filter(|limit| !limit.is_zero());
-        limit.ok_or_else(|| "`timeout` must be a number of seconds above 0".into())
+        match config.timeout {
+            Some(Duration::ZERO) => Err(BAD_TIMEOUT.into()),
+            limit => Ok(limit.unwrap_or(self.command_timeout)),
+        }
     }
 }
 

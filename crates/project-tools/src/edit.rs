@@ -4,7 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use lariat_tools::{Details, ToolError};
+use lariat_tools::{ApprovalDetails, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use similar::TextDiff;
@@ -115,7 +115,7 @@ impl Rewrite {
         self.old.as_ref()?.text.as_deref()
     }
 
-    pub(crate) fn preview(self) -> Details {
+    pub(crate) fn preview(self) -> ApprovalDetails {
         let name = &self.name;
         let (from, old) = match &self.old {
             None => ("/dev/null".into(), String::new()),
@@ -127,7 +127,7 @@ impl Rewrite {
         };
         // No deadline: an approval holds only if a second preview gives the same diff.
         let hunks = TextDiff::from_lines(&old, text::clean(&self.new)).unified_diff().to_string();
-        Details::edit(name, format!("--- {from}\n+++ b/{name}\n{hunks}"))
+        ApprovalDetails::edit(name, format!("--- {from}\n+++ b/{name}\n{hunks}"))
     }
 
     pub(crate) fn apply(self) -> Result<String, ToolError> {

@@ -1,73 +1,36 @@
 use std::io;
 use std::path::Path;
 
-/// Why a project, a declared command or a checkpoint could not be used. Its text says what to do.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct ProjectError {
-    kind: ProjectErrorKind,
-    message: String,
-}
+use lariat_tools::{Error, ErrorKind};
 
-/// The kind of an [`ProjectError`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ProjectErrorKind {
-    /// A file or folder could not be read or written.
-    Io,
-    /// A declared command is not valid.
-    InvalidConfig,
-    /// Git is missing or failed, or the store is damaged.
-    Store,
-    /// A later release wrote the store.
-    NewerFormat,
-    /// No checkpoint has that id.
-    UnknownCheckpoint,
-    /// The folder is past the limits of a checkpoint.
-    TooLarge,
-    /// Something that no checkpoint holds is in the way.
-    Conflict,
-}
+/// An [`Error`] that `?` can make from an I/O error.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub(crate) struct Fault(#[from] Error);
 
-impl ProjectError {
-    pub(crate) fn new(kind: ProjectErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+impl Fault {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Error::new(kind, message))
     }
 
     /// For `map_err`: "cannot `action` `path`".
     pub(crate) fn io(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::new(ProjectErrorKind::Io, format!("cannot {action} {path:?}: {cause}"))
+        move |cause| Self::new(ErrorKind::Storage, format!("cannot {action} {path:?}: {cause}"))
     }
 
     pub(crate) fn and(self, more: &str) -> Self {
-        Self::new(self.kind, format!("{}; {more}", self.message))
-    }
-
-    /// The kind.
-    pub fn kind(&self) -> ProjectErrorKind {
-        self.kind
+        Self::new(self.0.kind(), format!("{}; {more}", self.0))
     }
 }
 
-impl From<io::Error> for ProjectError {
+impl From<io::Error> for Fault {
     fn from(cause: io::Error) -> Self {
-        Self::new(ProjectErrorKind::Io, cause.to_string())
+        Self::new(ErrorKind::Storage, cause.to_string())
     }
 }
 
-impl From<ProjectError> for lariat_tools::Error {
-    fn from(error: ProjectError) -> Self {
-        use lariat_tools::ErrorKind;
-        let kind = match error.kind {
-            ProjectErrorKind::InvalidConfig | ProjectErrorKind::UnknownCheckpoint => {
-                ErrorKind::InvalidRequest
-            }
-            ProjectErrorKind::TooLarge => ErrorKind::TooLarge,
-            ProjectErrorKind::Conflict => ErrorKind::Conflict,
-            ProjectErrorKind::Io | ProjectErrorKind::Store | ProjectErrorKind::NewerFormat => {
-                ErrorKind::Storage
-            }
-        };
-        Self::new(kind, error.message)
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        fault.0
     }
 }

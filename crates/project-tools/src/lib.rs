@@ -42,6 +42,5 @@ mod walk;
 
 pub use checkpoints::{Change, ChangeKind, Checkpoint, Checkpoints, Restored};
 pub use command::CommandConfig;
-pub use error::{ProjectError, ProjectErrorKind};
-pub use lariat_tools::{self as tools, Checkpointer, Effect, Tool};
+pub use lariat_tools::{self as tools, Checkpointer, Effect, Error, ErrorKind, Tool};
 pub use project::Project;

@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use crate::blocking::{Stop, blocking};
 use crate::edit::{self, Rewrite};
-use crate::{ProjectError, ProjectErrorKind, find, read};
+use crate::error::Fault;
+use crate::{Error, ErrorKind, find, read};
 
 /// One folder, and the tools that work in it. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -22,14 +23,11 @@ pub struct Project {
 
 impl Project {
     /// The project in `folder`, which must exist and need not be a repository.
-    pub fn open(folder: impl AsRef<Path>) -> Result<Self, ProjectError> {
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self, Error> {
         let given = folder.as_ref();
-        let folder = fs::canonicalize(given).map_err(ProjectError::io("open the folder", given))?;
+        let folder = fs::canonicalize(given).map_err(Fault::io("open the folder", given))?;
         if !folder.is_dir() {
-            return Err(ProjectError::new(
-                ProjectErrorKind::Io,
-                format!("{given:?} is not a folder"),
-            ));
+            return Err(Error::new(ErrorKind::Storage, format!("{given:?} is not a folder")));
         }
         let command_timeout = Duration::from_secs(120);
         Ok(Self { folder: folder.into(), output_limit: 4000, command_timeout })
@@ -99,7 +97,7 @@ impl Project {
             let folder = for_run.clone();
             blocking(move |_| plan(&folder, input)?.apply())
         })
-        .with_preview(move |input| {
+        .with_approval_details(move |input| {
             let folder = for_preview.clone();
             blocking(move |_| plan(&folder, input).map(Rewrite::preview))
         })

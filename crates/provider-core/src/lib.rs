@@ -34,10 +34,13 @@ mod finish;
 mod message;
 mod metadata;
 mod model;
-mod nesting;
+// For the crates of this workspace, which pin this one's exact version.
+#[doc(hidden)]
+pub mod nesting;
 mod options;
 mod part;
 mod provider;
+mod registry;
 mod reply;
 mod tool_call;
 mod tool_spec;
@@ -52,11 +55,10 @@ pub use finish::{Finish, FinishReason};
 pub use message::{Message, Role};
 pub use metadata::Metadata;
 pub use model::{Capabilities, LanguageModel, LanguageModelExt, PartStream, StreamResponse};
-#[doc(hidden)]
-pub use nesting::nests_too_deep;
 pub use options::{CallOptions, JsonFormat, Reasoning, Setting};
 pub use part::{BlockId, ResponseMetadata, StreamPart};
-pub use provider::{ModelInfo, Provider, ProviderRegistry};
+pub use provider::{ModelInfo, Provider};
+pub use registry::ProviderRegistry;
 pub use reply::{Reply, ReplyBuilder};
 pub use tool_call::{
     ProviderToolResult, RawToolCall, ToolCall, ToolContent, ToolOutput, ToolResult,
@@ -64,7 +66,7 @@ pub use tool_call::{
 pub use tool_spec::{ProviderTool, ToolChoice, ToolSpec};
 pub use usage::{InputTokens, OutputTokens, Usage};
 pub use warning::Warning;
-pub use writer::PartWriter;
+pub use writer::{CallHandle, PartWriter};
 
 fn is_false(flag: &bool) -> bool {
     !flag

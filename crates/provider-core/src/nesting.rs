@@ -1,9 +1,27 @@
-/// Whether JSON text nests more than 100 levels deep.
-///
-/// Parsers stop at 128. A value near that could be read, but not read back from a message or a
-/// journal that holds it, so Lariat refuses it where it comes in.
-pub fn nests_too_deep(json: &str) -> bool {
-    const MAX_DEPTH: usize = 100;
+//! The limit on nested JSON.
+//!
+//! Parsers stop at 128 levels. A value near that could be read, but not read back from a message
+//! or a journal that holds it, so Lariat refuses it where it comes in.
+
+use serde_json::Value;
+
+pub const MAX_DEPTH: usize = 100;
+
+/// Whether a value nests deeper than [`MAX_DEPTH`].
+pub fn is_too_deep(value: &Value) -> bool {
+    fn deeper_than(value: &Value, levels: usize) -> bool {
+        let inner = |item| deeper_than(item, levels - 1);
+        match value {
+            Value::Array(items) => levels == 0 || items.iter().any(inner),
+            Value::Object(fields) => levels == 0 || fields.values().any(inner),
+            _ => false,
+        }
+    }
+    deeper_than(value, MAX_DEPTH)
+}
+
+/// The same for JSON text, without parsing it.
+pub fn text_is_too_deep(json: &str) -> bool {
     // Counting is far quicker than following strings, and nearly always settles it.
     // A count that fits a byte is taken many bytes at a time.
     let count = |piece: &[u8]| piece.iter().map(|b| u8::from(matches!(b, b'{' | b'['))).sum::<u8>();

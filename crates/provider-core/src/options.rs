@@ -150,19 +150,20 @@ impl JsonFormat {
 }
 
 /// How hard a model thinks before it answers. Each backend maps it to the nearest that it has.
+// The numbers leave room for levels in between.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Reasoning {
     /// Not at all.
-    Off,
+    Off = 0,
     /// As little as possible.
-    Minimal,
+    Minimal = 10,
     /// A little.
-    Low,
+    Low = 20,
     /// Moderately.
-    Medium,
+    Medium = 30,
     /// Hard.
-    High,
+    High = 40,
     /// As hard as the model can.
-    Max,
+    Max = 100,
 }

@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -56,52 +55,5 @@ impl ModelInfo {
     /// An entry with only an id.
     pub fn new(id: impl Into<String>) -> Self {
         Self { id: id.into(), display_name: None, max_input_tokens: None, max_output_tokens: None }
-    }
-}
-
-/// Resolves `provider:model` among the providers that a program put in it.
-#[derive(Clone, Debug, Default)]
-pub struct ProviderRegistry(BTreeMap<String, Arc<dyn Provider>>);
-
-impl ProviderRegistry {
-    /// No providers.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Adds a provider, in place of any of the same name.
-    #[must_use]
-    pub fn with(mut self, provider: impl Provider + 'static) -> Self {
-        self.0.insert(provider.name().to_ascii_lowercase(), Arc::new(provider));
-        self
-    }
-
-    /// The provider of this name, in any letter case.
-    pub fn provider(&self, name: &str) -> Result<&Arc<dyn Provider>, Error> {
-        self.0.get(&name.trim().to_ascii_lowercase()).ok_or_else(|| {
-            let message =
-                format!("provider '{name}' is not supported; use one of: {}", self.names());
-            Error::new(ErrorKind::InvalidRequest, message)
-        })
-    }
-
-    /// The model that `spec` names. It splits at the first colon: `ollama:granite4:350m`.
-    pub fn model(&self, spec: &str) -> Result<Arc<dyn LanguageModel>, Error> {
-        match spec.split_once(':') {
-            Some((provider, id)) if !id.trim().is_empty() => {
-                self.provider(provider)?.language_model(id.trim())
-            }
-            _ => Err(Error::new(
-                ErrorKind::InvalidRequest,
-                format!(
-                    "'{spec}' does not name a model; write PROVIDER:MODEL, with one of: {}",
-                    self.names()
-                ),
-            )),
-        }
-    }
-
-    fn names(&self) -> String {
-        self.0.keys().map(String::as_str).collect::<Vec<_>>().join(", ")
     }
 }

@@ -3,7 +3,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{File, Metadata, is_false, nests_too_deep};
+use crate::nesting::{MAX_DEPTH, text_is_too_deep};
+use crate::{File, Metadata, is_false};
 
 /// A tool call as it comes off the wire, with its input still JSON text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,8 +59,8 @@ impl RawToolCall {
     pub fn parse_input(&self) -> Result<Value, serde_json::Error> {
         match self.input.trim() {
             "" | "null" if !self.incomplete => Ok(Map::new().into()),
-            text if nests_too_deep(text) => {
-                Err(serde::de::Error::custom("it nests deeper than 100"))
+            text if text_is_too_deep(text) => {
+                Err(serde::de::Error::custom(format!("it nests deeper than {MAX_DEPTH}")))
             }
             text => serde_json::from_str(text),
         }

@@ -28,6 +28,10 @@ pub struct PartWriter {
     finished: bool,
 }
 
+/// A call whose input is still arriving. From [`PartWriter::start_tool_call`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CallHandle(usize);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum BlockKind {
     Text,
@@ -93,7 +97,7 @@ impl PartWriter {
 
     /// Starts a call whose input comes in pieces, and returns the handle for them.
     /// Several can be open at once.
-    pub fn start_tool_call(&mut self, mut call: RawToolCall) -> usize {
+    pub fn start_tool_call(&mut self, mut call: RawToolCall) -> CallHandle {
         self.close_block(Metadata::new());
         self.claim_id(&mut call);
         let id = BlockId::from(call.tool_call_id.clone());
@@ -106,15 +110,15 @@ impl PartWriter {
             provider_metadata: Metadata::new(),
         });
         let first = std::mem::take(&mut call.input);
-        let handle = self.open_calls.len();
+        let handle = CallHandle(self.open_calls.len());
         self.open_calls.push(Some((id, call)));
         self.tool_input(handle, &first);
         handle
     }
 
     /// Appends to the input of an open call.
-    pub fn tool_input(&mut self, handle: usize, delta: &str) {
-        if let Some(Some((id, call))) = self.open_calls.get_mut(handle)
+    pub fn tool_input(&mut self, handle: CallHandle, delta: &str) {
+        if let Some(Some((id, call))) = self.open_calls.get_mut(handle.0)
             && !delta.is_empty()
         {
             call.input.push_str(delta);
@@ -124,13 +128,13 @@ impl PartWriter {
     }
 
     /// An open call, to read its input so far or to set its metadata.
-    pub fn open_tool_call(&mut self, handle: usize) -> Option<&mut RawToolCall> {
-        self.open_calls.get_mut(handle)?.as_mut().map(|(_, call)| call)
+    pub fn open_tool_call(&mut self, handle: CallHandle) -> Option<&mut RawToolCall> {
+        self.open_calls.get_mut(handle.0)?.as_mut().map(|(_, call)| call)
     }
 
     /// Completes an open call. [`finish`](Self::finish) completes those that are left.
-    pub fn end_tool_call(&mut self, handle: usize) {
-        if let Some((id, call)) = self.open_calls.get_mut(handle).and_then(Option::take) {
+    pub fn end_tool_call(&mut self, handle: CallHandle) {
+        if let Some((id, call)) = self.open_calls.get_mut(handle.0).and_then(Option::take) {
             self.push(StreamPart::ToolInputEnd { id, provider_metadata: Metadata::new() });
             self.push_call(call);
         }
@@ -142,7 +146,12 @@ impl PartWriter {
     }
 
     /// Asks whether the provider may run a tool of its own.
-    pub fn tool_approval_request(&mut self, approval_id: String, tool_call_id: String) {
+    pub fn tool_approval_request(
+        &mut self,
+        approval_id: impl Into<String>,
+        tool_call_id: impl Into<String>,
+    ) {
+        let (approval_id, tool_call_id) = (approval_id.into(), tool_call_id.into());
         let provider_metadata = Metadata::new();
         self.push_outside_block(StreamPart::ToolApprovalRequest {
             approval_id,
@@ -152,8 +161,14 @@ impl PartWriter {
     }
 
     /// Writes a file that the model made.
-    pub fn file(&mut self, media_type: String, base64: String, provider_metadata: Metadata) {
-        self.push_outside_block(StreamPart::File { media_type, data: base64, provider_metadata });
+    pub fn file(
+        &mut self,
+        media_type: impl Into<String>,
+        base64: impl Into<String>,
+        provider_metadata: Metadata,
+    ) {
+        let (media_type, data) = (media_type.into(), base64.into());
+        self.push_outside_block(StreamPart::File { media_type, data, provider_metadata });
     }
 
     /// Writes a source, unless its URL has been written before.
@@ -189,7 +204,7 @@ impl PartWriter {
         let mut finish_reason = reason.into();
         let cut = finish_reason.unified.is_cut();
         self.close_block(Metadata::new());
-        for handle in 0..self.open_calls.len() {
+        for handle in (0..self.open_calls.len()).map(CallHandle) {
             if cut && let Some(call) = self.open_tool_call(handle) {
                 call.incomplete =
                     serde_json::from_str::<serde::de::IgnoredAny>(&call.input).is_err();

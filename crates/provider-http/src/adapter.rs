@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::Settings;
 use crate::client::invalid;
+pub use crate::names::{NameRules, ToolNames};
 
 /// A JSON string, borrowed unless it has escapes. Serde copies a `Cow` that is inside an `Option`.
 #[derive(Debug, Default, Deserialize)]
@@ -63,10 +64,29 @@ pub fn check_tool_choice(call: &CallOptions) -> Result<(), Error> {
     }
 }
 
-impl Settings {
+/// What a backend reads from the user's settings.
+pub trait SettingsExt {
+    /// The base URL that was set, for a backend that accepts several spellings of it.
+    fn configured_base_url(&self) -> Option<&str>;
+
     /// Whether requests go to the host of `default_url`, and not to a proxy or a local server.
-    pub fn uses_host_of(&self, default_url: &str) -> bool {
+    fn uses_host_of(&self, default_url: &str) -> bool {
         let host = |url: &str| Some(Url::parse(url.trim()).ok()?.host_str()?.to_owned());
-        self.base_url.as_deref().is_none_or(|url| host(url) == host(default_url))
+        self.configured_base_url().is_none_or(|url| host(url) == host(default_url))
     }
+}
+
+impl SettingsExt for Settings {
+    fn configured_base_url(&self) -> Option<&str> {
+        self.base_url.as_deref()
+    }
+}
+
+/// The first of these environment variables that is set and not blank, trimmed.
+pub fn env_var(names: &[&str]) -> Option<String> {
+    names
+        .iter()
+        .filter_map(|name| std::env::var(name).ok())
+        .map(|value| value.trim().to_owned())
+        .find(|value| !value.is_empty())
 }

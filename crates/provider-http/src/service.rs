@@ -14,35 +14,25 @@ pub enum Auth {
     Header(&'static str),
 }
 
-/// The fixed facts of one provider's API.
+/// The fixed facts of one provider's API. Its methods are `const`, so it can be a constant.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
+#[must_use]
 pub struct Service {
-    /// The name in error messages, such as `Gemini`.
-    pub name: &'static str,
-    /// The base URL, unless the settings give another.
-    pub base_url: &'static str,
-    /// Where the key goes.
-    pub auth: Auth,
-    /// The environment variable that error messages tell the user to set.
-    pub key_var: Option<&'static str>,
-    /// Whether a request without a key fails before it is sent.
-    pub key_required: bool,
-    /// Headers for every request.
-    pub headers: &'static [(&'static str, &'static str)],
-    /// The default of the response and idle timeouts.
-    pub patience: Duration,
-    /// Whether a request acts on the world. If so, any failure but a refused connection or a 4xx
-    /// is marked as having [possible effects](Error::with_possible_effects).
-    pub has_effects: bool,
-    /// What to do when nothing answers.
-    pub unreachable_advice: &'static str,
-    /// Reads an error response. Start from [`Failure::error`].
-    pub read_error: fn(&Failure<'_>) -> Error,
+    pub(crate) name: &'static str,
+    pub(crate) base_url: &'static str,
+    pub(crate) auth: Auth,
+    pub(crate) key_var: Option<&'static str>,
+    pub(crate) key_required: bool,
+    pub(crate) headers: &'static [(&'static str, &'static str)],
+    pub(crate) timeout: Duration,
+    pub(crate) has_effects: bool,
+    pub(crate) unreachable_advice: &'static str,
+    pub(crate) read_error: fn(&Failure<'_>) -> Error,
 }
 
 impl Service {
-    /// A service with an optional bearer key, whose errors are read by status.
+    /// A service with an optional bearer key, whose errors are read by status. `name` is for
+    /// error messages, and [`Settings::base_url`](crate::Settings::base_url) replaces `base_url`.
     pub const fn new(name: &'static str, base_url: &'static str) -> Self {
         Self {
             name,
@@ -52,9 +42,63 @@ impl Service {
             key_required: false,
             headers: &[],
             has_effects: false,
-            patience: Duration::from_secs(120),
+            timeout: Duration::from_secs(120),
             unreachable_advice: "check the base URL and the network",
             read_error: |failure| failure.error(failure.kind(), &failure.message()),
         }
+    }
+
+    /// Where the key goes.
+    pub const fn auth(mut self, auth: Auth) -> Self {
+        self.auth = auth;
+        self
+    }
+
+    /// The environment variable that error messages tell the user to set.
+    pub const fn key_var(mut self, variable: &'static str) -> Self {
+        self.key_var = Some(variable);
+        self
+    }
+
+    /// Whether a request without a key fails before it is sent.
+    pub const fn key_required(mut self, required: bool) -> Self {
+        self.key_required = required;
+        self
+    }
+
+    /// Headers for every request.
+    pub const fn headers(mut self, headers: &'static [(&'static str, &'static str)]) -> Self {
+        self.headers = headers;
+        self
+    }
+
+    /// The default of the response and idle timeouts, in place of 2 minutes.
+    pub const fn timeout(mut self, limit: Duration) -> Self {
+        self.timeout = limit;
+        self
+    }
+
+    /// Whether a request acts on the world. If so, any failure but a refused connection or a 4xx
+    /// is marked as having [possible effects](Error::with_possible_effects).
+    pub const fn effects(mut self, has_effects: bool) -> Self {
+        self.has_effects = has_effects;
+        self
+    }
+
+    /// What the user should do when nothing answers.
+    pub const fn unreachable_advice(mut self, advice: &'static str) -> Self {
+        self.unreachable_advice = advice;
+        self
+    }
+
+    /// How to read an error response. Start from [`Failure::error`].
+    pub const fn read_error(mut self, read: fn(&Failure<'_>) -> Error) -> Self {
+        self.read_error = read;
+        self
+    }
+
+    /// The name in error messages.
+    pub const fn name(&self) -> &'static str {
+        self.name
     }
 }

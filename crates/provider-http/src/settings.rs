@@ -7,6 +7,8 @@ use futures::future::BoxFuture;
 use lariat_provider_core::Error;
 use secrecy::SecretString;
 
+use crate::adapter::env_var;
+
 /// How to reach a provider. Every HTTP backend takes this one type.
 ///
 /// ```
@@ -157,11 +159,6 @@ impl Settings {
         self.client = Some(client);
         self
     }
-
-    /// The base URL that was set, for a backend that accepts several spellings of it.
-    pub fn configured_base_url(&self) -> Option<&str> {
-        self.base_url.as_deref()
-    }
 }
 
 // URLs and headers can hold secrets too.
@@ -173,13 +170,4 @@ impl fmt::Debug for Settings {
             .field("idle_timeout", &self.idle_timeout)
             .finish_non_exhaustive()
     }
-}
-
-/// The first of these environment variables that is set and not blank, trimmed.
-pub fn env_var(names: &[&str]) -> Option<String> {
-    names
-        .iter()
-        .filter_map(|name| std::env::var(name).ok())
-        .map(|value| value.trim().to_owned())
-        .find(|value| !value.is_empty())
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{Stream, stream};
-use lariat_provider_core::{Error, ErrorKind, PartWriter, StreamPart, Usage, nests_too_deep};
+use lariat_provider_core::nesting::{MAX_DEPTH, text_is_too_deep};
+use lariat_provider_core::{Error, ErrorKind, PartWriter, StreamPart, Usage};
 use serde_json::Value;
 
 use crate::body::too_large;
@@ -150,8 +151,10 @@ impl<D: Decode> Parser<D> {
     }
 
     fn decode(&mut self, data: &str) -> Result<(), Error> {
-        if nests_too_deep(data) {
-            let message = "an event of the answer nests deeper than 100; ask for flatter data";
+        if text_is_too_deep(data) {
+            let message = format!(
+                "an event of the answer nests deeper than {MAX_DEPTH}; ask for flatter data"
+            );
             return Err(Error::new(ErrorKind::TooLarge, message));
         }
         if self.include_raw && !self.decoder.is_secret(data) {

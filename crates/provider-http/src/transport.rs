@@ -53,12 +53,12 @@ impl Transport {
         for (name, value) in service.headers.iter().copied().chain(own) {
             set_header(&mut headers, name, value)?;
         }
-        let idle_timeout = settings.idle_timeout.unwrap_or(service.patience);
+        let idle_timeout = settings.idle_timeout.unwrap_or(service.timeout);
         Ok(Self(Arc::new(Shared {
             client: client::build(&settings, &base)?,
             base,
             headers,
-            response_timeout: settings.response_timeout.unwrap_or(service.patience),
+            response_timeout: settings.response_timeout.unwrap_or(service.timeout),
             idle_timeout,
             output_timeout: settings.output_timeout.unwrap_or(OUTPUT_TIMEOUT.max(idle_timeout)),
             max_event_size: settings.max_event_size.unwrap_or(MAX_EVENT_SIZE),

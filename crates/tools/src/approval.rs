@@ -7,7 +7,7 @@ use crate::{ToolOutput, async_trait};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 #[non_exhaustive]
-pub enum Details {
+pub enum ApprovalDetails {
     /// It would change a file.
     #[non_exhaustive]
     Edit {
@@ -30,7 +30,7 @@ pub enum Details {
     },
 }
 
-impl Details {
+impl ApprovalDetails {
     /// It would change `path` by the unified `diff`.
     pub fn edit(path: impl Into<String>, diff: impl Into<String>) -> Self {
         Self::Edit { path: path.into(), diff: diff.into() }
@@ -66,7 +66,7 @@ pub struct Pending {
     pub input: Value,
     /// What there is to approve. `None` when a client tool waits for its result.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub approval: Option<Details>,
+    pub approval: Option<ApprovalDetails>,
     /// Why this is being asked again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,

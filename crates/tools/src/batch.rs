@@ -79,6 +79,7 @@ impl Batch {
     }
 
     /// Keeps to the batch's own tools: an unknown one fails with no look at the registry.
+    #[doc(hidden)]
     #[must_use]
     pub fn without_rediscovery(mut self) -> Self {
         self.may_rediscover = false;
@@ -107,6 +108,7 @@ impl Batch {
     }
 
     /// Whether an unknown tool made the registry ask its sources again.
+    #[doc(hidden)]
     pub fn has_rediscovered(&self) -> bool {
         self.shared.rediscovered.initialized()
     }

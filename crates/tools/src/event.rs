@@ -126,10 +126,8 @@ impl CallState {
                 | Self::Cancelled { .. }
         )
     }
-}
 
-impl From<Result<ToolReply, ToolError>> for CallState {
-    fn from(result: Result<ToolReply, ToolError>) -> Self {
+    pub(crate) fn ended(result: Result<ToolReply, ToolError>) -> Self {
         match result {
             Ok(ToolReply { output, artifacts }) => Self::Success { output, artifacts },
             Err(error) => Self::Error { error },

@@ -35,7 +35,7 @@ pub(crate) async fn execute(
     let execution = Execution { config, tool: tool.clone(), function, input, context };
     let task =
         tokio::spawn(async move { execution.with_recovery().await }.instrument(span.clone()));
-    let ending = task.await.unwrap_or_else(|cause| joined(&tool, Err(cause)).into());
+    let ending = task.await.unwrap_or_else(|cause| CallState::ended(joined(&tool, Err(cause))));
     if let CallState::Error { error } = &ending {
         span.record("error.type", error.code());
     }
@@ -70,7 +70,7 @@ impl Execution {
             {
                 self.attempt().await
             }
-            Some(Recovery::Reply(reply)) => Ok(reply).into(),
+            Some(Recovery::Reply(reply)) => CallState::ended(Ok(reply)),
             _ => ending,
         }
     }
@@ -83,7 +83,7 @@ impl Execution {
         let mut work =
             tokio::spawn(async move { function(input, context).await }.in_current_span());
         let cut_short = match signal.until_cancelled(timeout(self.limit(), &mut work)).await {
-            Some(Ok(result)) => return joined(&self.tool, result).into(),
+            Some(Ok(result)) => return CallState::ended(joined(&self.tool, result)),
             Some(Err(_)) => CallState::Error { error: self.timed_out() },
             None => CallState::Cancelled { started: true },
         };
@@ -100,7 +100,7 @@ impl Execution {
                         error: error.with_details(late).with_artifacts(reply.artifacts),
                     }
                 }
-                _ => Ok(reply).into(),
+                _ => CallState::ended(Ok(reply)),
             },
             Ok(_) => cut_short,
             Err(_) => {

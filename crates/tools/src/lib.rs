@@ -44,7 +44,7 @@ mod trust;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use activity::{ActiveCall, ToolStats};
-pub use approval::{Answer, Approver, Details, Pending, Ruling};
+pub use approval::{Answer, ApprovalDetails, Approver, Pending, Ruling};
 pub use artifact::Artifact;
 pub use batch::Batch;
 pub use call::Call;
@@ -58,6 +58,8 @@ pub use lariat_provider_core::{
 pub use registry::{Discovery, Registry, Skipped, ToolSource};
 pub use reply::{IntoToolReply, ToolReply};
 pub use scheduler::{Checkpointer, Recovery, Scheduler};
+// For the crates of this workspace, which pin this one's exact version.
+#[doc(hidden)]
 pub use schema::Schema;
 pub use tool::{Effect, Tool};
 pub use tool_set::ToolSet;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::call::{Job, Stop};
-use crate::{Answer, CallState, Details, Pending, Ruling, Tool};
+use crate::{Answer, ApprovalDetails, CallState, Pending, Ruling, Tool};
 
 impl Job {
     /// Whether the call needs an approval. A policy's refusal ends it.
@@ -86,7 +86,7 @@ impl Job {
                         )
                         .await?;
                     if now.approval == request.approval
-                        || matches!(now.approval, Some(Details::Info { .. }))
+                        || matches!(now.approval, Some(ApprovalDetails::Info { .. }))
                     {
                         return Ok(now.input);
                     }

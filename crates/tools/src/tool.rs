@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    Context, Details, Error, ErrorKind, IntoToolReply, Schema, ToolError, ToolReply, ToolSpec,
+    ApprovalDetails, Context, Error, ErrorKind, IntoToolReply, Schema, ToolError, ToolReply,
+    ToolSpec,
 };
 
 /// What running a tool does to the world, which decides when it starts and what runs beside it.
@@ -47,7 +48,7 @@ pub(crate) struct Inner {
     schema: OnceLock<Result<Schema, Error>>,
     rules: Vec<Rule>,
     needs_approval: Option<Condition>,
-    preview: Option<Arc<dyn Fn(Value) -> Async<Details> + Send + Sync>>,
+    preview: Option<Arc<dyn Fn(Value) -> Async<ApprovalDetails> + Send + Sync>>,
     pub(crate) function: Option<Function>,
     /// A function with no context cannot see a cancel, so there is no point in waiting for it.
     pub(crate) sees_cancel: bool,
@@ -67,12 +68,12 @@ impl Tool {
         O: IntoToolReply,
         Fut: Future<Output = Result<O, ToolError>> + Send + 'static,
     {
-        Self::with_context(name, description, move |input, _| function(input))
+        Self::new_with_context(name, description, move |input, _| function(input))
             .edit(|tool| tool.sees_cancel = false)
     }
 
     /// Like [`new`](Self::new), for a function that also takes the call's [`Context`].
-    pub fn with_context<I, O, Fut>(
+    pub fn new_with_context<I, O, Fut>(
         name: impl Into<String>,
         description: impl Into<String>,
         function: impl Fn(I, Context) -> Fut + Send + Sync + 'static,
@@ -200,10 +201,13 @@ impl Tool {
     /// Says what a call would do, for whoever is asked. It must change nothing. If it fails, the
     /// call fails without asking.
     #[must_use]
-    pub fn with_preview<I, Fut>(self, preview: impl Fn(I) -> Fut + Send + Sync + 'static) -> Self
+    pub fn with_approval_details<I, Fut>(
+        self,
+        preview: impl Fn(I) -> Fut + Send + Sync + 'static,
+    ) -> Self
     where
         I: DeserializeOwned,
-        Fut: Future<Output = Result<Details, ToolError>> + Send + 'static,
+        Fut: Future<Output = Result<ApprovalDetails, ToolError>> + Send + 'static,
     {
         self.edit(|tool| {
             tool.preview = Some(Arc::new(move |input| {
@@ -275,10 +279,10 @@ impl Tool {
         self.0.needs_approval.as_ref().is_some_and(|condition| condition(input))
     }
 
-    pub(crate) async fn preview(&self, input: &Value) -> Result<Details, ToolError> {
+    pub(crate) async fn preview(&self, input: &Value) -> Result<ApprovalDetails, ToolError> {
         match &self.0.preview {
             Some(preview) => preview(input.clone()).await,
-            None => Ok(Details::info(self.0.spec.description())),
+            None => Ok(ApprovalDetails::info(self.0.spec.description())),
         }
     }
 

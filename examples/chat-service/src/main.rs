@@ -63,7 +63,7 @@ async fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| cancel.cancel()) });
     while let Some(chunk) = stream.next().await {
         match chunk {
-            Chunk::Delta { text, .. } => print!("{}", printable(&text)),
+            Chunk::Delta { delta, .. } => print!("{}", printable(&delta)),
             Chunk::Reset { text, .. } => print!("\n(trying again)\n{}", printable(&text)),
             _ => println!(),
         }
@@ -76,7 +76,7 @@ async fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
             println!("source: {} <{url}>", title.as_deref().unwrap_or("untitled"));
         }
     }
-    if let Some(tokens) = reply.token_count {
+    if let Some(tokens) = reply.usage.total() {
         println!("{tokens} tokens");
     }
     match reply.outcome {

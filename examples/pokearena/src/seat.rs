@@ -219,7 +219,7 @@ impl Seat {
             Some(0 | 1) => Ending::Lost,
             _ => {
                 let why = self.last_error.take();
-                let with_why = |why| GameResult::with_note(Ending::Abandoned, why);
+                let with_why = |why| GameResult::from(Ending::Abandoned).with_note(why);
                 return why.map_or(Ending::Abandoned.into(), with_why);
             }
         };

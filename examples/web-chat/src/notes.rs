@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use lariat_agent_loop::Tool;
-use lariat_agent_loop::tools::Details;
+use lariat_agent_loop::tools::ApprovalDetails;
 use similar::TextDiff;
 use tokio::sync::Mutex;
 
@@ -32,11 +32,11 @@ pub fn add(path: PathBuf) -> Tool {
     })
     .destructive()
     .needs_approval()
-    .with_preview(move |note: Note| {
+    .with_approval_details(move |note: Note| {
         let path = previewed.clone();
         async move {
             let (old, new) = change(&path, &note).await?;
-            Ok(Details::edit(
+            Ok(ApprovalDetails::edit(
                 "notes.md",
                 TextDiff::from_lines(&old, &new).unified_diff().to_string(),
             ))

@@ -68,7 +68,7 @@ fn assert_valid(messages: &[Message]) {
 }
 
 fn answer_all(journal: &mut Journal, rng: &mut fastrand::Rng) {
-    while let Some(pending) = journal.pending().first().copied().cloned() {
+    while let Some(pending) = journal.pending().into_iter().next() {
         let approvals = [Answer::Once, Answer::Deny(None), Answer::Modify(json!({ "n": 2 }))];
         let answer = match pending.approval {
             Some(_) => rng.choice(approvals).unwrap(),

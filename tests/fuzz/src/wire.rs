@@ -42,7 +42,7 @@ pub(crate) static MODELS: LazyLock<Vec<(Backend, Arc<dyn LanguageModel>)>> = Laz
     let ollama = lariat_ollama::Ollama::new(settings()).unwrap();
     models.push((Backend::Ollama, Arc::new(ollama.model("m"))));
     for dialect in lariat_openai::Dialect::all() {
-        let service = lariat_openai::OpenAi::with_dialect(dialect, settings()).unwrap();
+        let service = lariat_openai::OpenAi::for_dialect(dialect, settings()).unwrap();
         models.push((Backend::OpenAi, Arc::new(service.model("gpt-5"))));
     }
     models

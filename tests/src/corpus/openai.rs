@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Corpus, assert_valid, every_kind_of_call};
 
 fn service(dialect: Dialect, url: &str) -> OpenAi {
-    OpenAi::with_dialect(dialect, Settings::new().base_url(url)).unwrap()
+    OpenAi::for_dialect(dialect, Settings::new().base_url(url)).unwrap()
 }
 
 fn corpus(dialect: Dialect, model: &str) -> Corpus<OpenAiModel> {

@@ -10,6 +10,7 @@ use lariat_provider_core::{
     CallOptions, ErrorKind, Finish, JsonFormat, LanguageModel, LanguageModelExt, ToolChoice,
     ToolSpec,
 };
+use lariat_provider_http::adapter::SettingsExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -153,7 +154,7 @@ routes! {
 #[tokio::test]
 #[ignore = "needs llama.cpp"]
 async fn the_llama_cpp_dialect_keeps_its_word_too() {
-    let model = OpenAi::with_dialect(Dialect::LLAMA_CPP, llama_cpp()).unwrap().model(MODEL);
+    let model = OpenAi::for_dialect(Dialect::LLAMA_CPP, llama_cpp()).unwrap().model(MODEL);
     keeps_its_word(Arc::new(model)).await;
 }
 

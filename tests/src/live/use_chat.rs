@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
-use lariat_agent_loop::tools::{Details, ToolReply};
+use lariat_agent_loop::tools::{ApprovalDetails, ToolReply};
 use lariat_agent_loop::{Agent, Artifact, CancelToken, MemoryStore, Tool};
 use lariat_provider_core::*;
 use lariat_server::Server;
@@ -55,10 +55,11 @@ fn tools(saved: Arc<Mutex<Vec<String>>>) -> [Tool; 3] {
         saved.lock().unwrap().push(input.what);
         async { Ok(ToolReply::text("saved").with_artifact(Artifact::new("text/plain", "A", "a"))) }
     });
-    let preview =
-        |input: Input| async move { Ok(Details::edit("a.txt", format!("+{}", input.what))) };
+    let preview = |input: Input| async move {
+        Ok(ApprovalDetails::edit("a.txt", format!("+{}", input.what)))
+    };
     [
-        save.needs_approval().with_preview(preview),
+        save.needs_approval().with_approval_details(preview),
         Tool::client(Tool::spec_of::<Input>("locate", "Asks the browser")),
         Tool::new("echo", "Repeats", |input: Input| async { Ok(input.what) }).read_only(),
     ]

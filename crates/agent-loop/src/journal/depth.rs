@@ -1,26 +1,10 @@
-//! JSON parsers stop at 128 levels, so deeper data would make a journal that cannot be opened.
+//! Keeps out of a journal the data that nests too deep to be read back.
 
 use lariat_provider_core::Content;
+use lariat_provider_core::nesting::is_too_deep;
 use serde_json::Value;
 
 use crate::{Artifact, ToolOutput};
-
-const MAX_DEPTH: usize = 100;
-
-pub(crate) fn is_too_deep(value: &Value) -> bool {
-    fn deeper_than(value: &Value, levels: usize) -> bool {
-        match value {
-            Value::Array(items) => {
-                levels == 0 || items.iter().any(|item| deeper_than(item, levels - 1))
-            }
-            Value::Object(fields) => {
-                levels == 0 || fields.values().any(|field| deeper_than(field, levels - 1))
-            }
-            _ => false,
-        }
-    }
-    deeper_than(value, MAX_DEPTH)
-}
 
 pub(crate) fn holds_too_deep(content: &Content) -> bool {
     match content {

@@ -1,5 +1,6 @@
 //! Makes a conversation from outside one that every provider accepts.
 
+use lariat_provider_core::nesting::MAX_DEPTH;
 use lariat_provider_core::{Role, ToolCall, ToolResult};
 
 use super::calls::NOT_RUN;
@@ -13,9 +14,9 @@ pub(crate) fn repair(messages: &[Message]) -> Result<Vec<Message>, Error> {
     let mut open: Vec<&ToolCall> = Vec::new();
     for message in messages {
         if message.content().iter().any(depth::holds_too_deep) {
-            return Err(invalid(
-                "a call or result in the history nests deeper than 100; flatten it",
-            ));
+            return Err(invalid(format!(
+                "a call or result in the history nests deeper than {MAX_DEPTH}; flatten it"
+            )));
         }
         if message.role() == Role::Tool {
             for result in message.tool_results() {

@@ -9,6 +9,7 @@ pub(crate) mod state;
 use std::fmt;
 
 use entry::Entry;
+use lariat_provider_core::nesting::{MAX_DEPTH, is_too_deep};
 pub use record::{ApprovalRecord, RunRecord, StepRecord};
 use serde_json::Value;
 use state::State;
@@ -44,19 +45,14 @@ impl Journal {
     }
 
     /// The calls that the suspended run waits for.
-    pub fn pending(&self) -> Vec<&Pending> {
-        self.state
-            .calls()
-            .filter(|_| self.is_suspended())
-            .into_iter()
-            .flat_map(|calls| calls.pending())
-            .collect()
+    pub fn pending(&self) -> Vec<Pending> {
+        self.waiting().cloned().collect()
     }
 
     /// Answers the pending call whose [`Pending::id`] is `id`. A wrong or repeated answer is
     /// refused and changes nothing.
     pub fn answer(&mut self, id: &str, mut answer: Answer) -> Result<(), Error> {
-        let Some(pending) = self.pending().into_iter().find(|pending| pending.id == id) else {
+        let Some(pending) = self.waiting().find(|pending| pending.id == id) else {
             let answered =
                 |entry: &Entry| matches!(entry, Entry::Answered { id: old, .. } if old == id);
             return Err(match self.entries.iter().any(answered) {
@@ -78,8 +74,8 @@ impl Journal {
         }
         match &mut answer {
             Answer::Result(output) => depth::flatten_reply(output, &mut []),
-            Answer::Modify(input) if depth::is_too_deep(input) => {
-                return Err(invalid("the arguments nest deeper than 100"));
+            Answer::Modify(input) if is_too_deep(input) => {
+                return Err(invalid(format!("the arguments nest deeper than {MAX_DEPTH}")));
             }
             _ => {}
         }
@@ -119,6 +115,14 @@ impl Journal {
     /// The whole conversation. Each call has a result, unless the last run is open.
     pub fn history(&self) -> Vec<Message> {
         self.state.messages().cloned().collect()
+    }
+
+    fn waiting(&self) -> impl Iterator<Item = &Pending> {
+        self.state
+            .calls()
+            .filter(|_| self.is_suspended())
+            .into_iter()
+            .flat_map(|calls| calls.pending())
     }
 
     fn is_suspended(&self) -> bool {

@@ -45,9 +45,7 @@ async fn play(seed: u64) -> usize {
         if !journal.runs().last().is_some_and(RunRecord::is_open) || rng.u8(..10) == 0 {
             journal.begin([Message::user("Go")]).unwrap();
         }
-        for pending in
-            journal.pending().into_iter().filter(|_| rng.bool()).cloned().collect::<Vec<_>>()
-        {
+        for pending in journal.pending().into_iter().filter(|_| rng.bool()).collect::<Vec<_>>() {
             let answer = match pending.approval {
                 None => Answer::Result(ToolOutput::text("picked")),
                 Some(_) if rng.bool() => Answer::Deny(None),

@@ -180,7 +180,7 @@ async fn a_paused_turn_continues_by_itself() {
 #[tokio::test]
 async fn tools_get_the_runs_values_and_artifacts_stay_out_of_the_prompt() {
     let model = ScriptedModel::new([call("who"), say("Done.")]);
-    let who = Tool::with_context("who", "", |(): (), context: Context| async move {
+    let who = Tool::new_with_context("who", "", |(): (), context: Context| async move {
         let reply = ToolReply::text(context.value::<String>().ok_or("no user")?);
         Ok(reply.with_artifact(Artifact::new("text/plain", "Card", "for people")))
     });

@@ -38,7 +38,7 @@ async fn read(mut stream: ChatStream) -> (Vec<String>, ChatReply) {
         assert_eq!(chunk.message_id(), stream.message_id());
         assert!(done.is_none(), "{chunk:?} came after the done chunk");
         match chunk {
-            Chunk::Delta { text, .. } => {
+            Chunk::Delta { delta: text, .. } => {
                 shown += &text;
                 seen.push(text);
             }
@@ -79,7 +79,7 @@ async fn streams_only_text_and_ends_with_everything() {
     ])
     .await;
     assert_eq!(seen, ["Looking.", "\n\nFound", " it."]);
-    assert_eq!((reply.token_count, &reply.outcome), (Some(69), &Outcome::Completed));
+    assert_eq!((reply.usage.total(), &reply.outcome), (Some(69), &Outcome::Completed));
     assert_eq!(reply.artifacts.len(), 1);
     assert_eq!(reply.artifacts[0].content.as_array().unwrap().len(), 4);
     assert_eq!(
@@ -194,7 +194,7 @@ async fn a_command_adds_instructions_to_its_request_only() {
 async fn tools_get_the_session_and_the_callers_values() {
     let model =
         ScriptedModel::new([Script::new().call("who", json!({"entries": []})), Script::new()]);
-    let who = Tool::with_context("who", "Who asks", |_: Search, context: Context| async move {
+    let who = Tool::new_with_context("who", "Who asks", |_: Search, context: Context| async move {
         let session = context.value::<SessionId>().map(SessionId::as_str);
         Ok(format!("{session:?} {:?}", context.value::<u8>()))
     });

@@ -33,7 +33,7 @@ pub(crate) async fn call(args: &CallArgs, interrupt: &Interrupt) -> Result<Statu
 
 async fn stream(args: &CallArgs, line_is_open: &mut bool) -> Result<Option<FinishReason>> {
     let mut config = Config::load(&args.model)?;
-    let model = config.models(&args.model)?.get(config.model())?;
+    let model = config.providers(&args.model).model(config.model())?;
     let message = prompt::message(&args.prompt).await?;
     let mut call = CallOptions::from_messages(
         config.system.take().map(Message::system).into_iter().chain([message]),

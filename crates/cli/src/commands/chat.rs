@@ -163,7 +163,7 @@ impl Chat<'_> {
             ("model", spec) => {
                 if !spec.is_empty() {
                     self.workbench.agent =
-                        agent.to_builder().model(self.workbench.models.get(spec)?).build()?;
+                        agent.to_builder().model(self.workbench.providers.model(spec)?).build()?;
                 }
                 terminal::out(&format!("{:?}\n", self.workbench.agent.model()))
             }

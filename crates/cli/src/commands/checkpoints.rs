@@ -5,14 +5,14 @@ use std::time::Duration;
 use lariat_project_tools::{Change, ChangeKind, Checkpoints};
 
 use crate::args::CheckpointAction;
-use crate::exit::{Failure, Result, Status};
+use crate::exit::{Result, Status};
 use crate::{folders, terminal};
 
 const KEEP: usize = 200;
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub(crate) fn open() -> Result<Checkpoints> {
-    Checkpoints::new(folders::current()?, folders::data()?).map_err(Failure::storage)
+    Ok(Checkpoints::new(folders::current()?, folders::data()?)?)
 }
 
 pub(crate) async fn expire(checkpoints: &Checkpoints) {
@@ -31,7 +31,7 @@ pub(crate) async fn checkpoints(action: Option<&CheckpointAction>, json: bool) -
 }
 
 async fn list(checkpoints: &Checkpoints, json: bool) -> Result<()> {
-    let list = checkpoints.list().await.map_err(Failure::storage)?;
+    let list = checkpoints.list().await?;
     if list.is_empty() {
         terminal::note("this folder has no checkpoints");
     }
@@ -48,7 +48,7 @@ async fn list(checkpoints: &Checkpoints, json: bool) -> Result<()> {
 }
 
 pub(crate) async fn restore(checkpoints: &Checkpoints, id: &str, json: bool) -> Result<()> {
-    let restored = checkpoints.restore(id).await.map_err(Failure::storage)?;
+    let restored = checkpoints.restore(id).await?;
     match json {
         true => terminal::out_json(&restored),
         false => terminal::out(&format!(

@@ -1,11 +1,20 @@
 //! `lariat models` and `lariat check`.
 
+use std::sync::Arc;
+
+use lariat_agent_loop::provider_core::Provider;
+
 use crate::args::ProviderArgs;
 use crate::exit::{Result, Status};
-use crate::{providers, terminal};
+use crate::providers::Providers;
+use crate::terminal;
+
+fn find(args: &ProviderArgs) -> Result<Arc<dyn Provider>> {
+    Providers::new(&args.provider, args.base_url.as_deref()).provider(&args.provider)
+}
 
 pub(crate) async fn models(args: &ProviderArgs, json: bool) -> Result<Status> {
-    let provider = providers::provider(&args.provider, args.base_url.as_deref())?;
+    let provider = find(args)?;
     let models = provider.list_models().await?;
     if models.is_empty() {
         terminal::note(format!("{} has no models", provider.name()));
@@ -17,7 +26,7 @@ pub(crate) async fn models(args: &ProviderArgs, json: bool) -> Result<Status> {
 }
 
 pub(crate) async fn check(args: &ProviderArgs) -> Result<Status> {
-    let provider = providers::provider(&args.provider, args.base_url.as_deref())?;
+    let provider = find(args)?;
     provider.check().await?;
     terminal::out(&format!("{}: ok\n", provider.name()))?;
     Ok(Status::Completed)

@@ -18,7 +18,7 @@ fn split(spec: &str) -> (Dialect, &str) {
 }
 
 fn service(dialect: Dialect, url: &str) -> OpenAi {
-    OpenAi::with_dialect(dialect, Settings::new().base_url(url)).unwrap()
+    OpenAi::for_dialect(dialect, Settings::new().base_url(url)).unwrap()
 }
 
 fn chunks(deltas: &[Value], reason: &str) -> Vec<Value> {

@@ -10,7 +10,7 @@ fn dialects_are_found_by_name() {
     }
     assert_eq!(Dialect::named(" llamacpp "), Some(Dialect::LLAMA_CPP));
     assert_eq!(Dialect::named("gemini"), None);
-    let error = OpenAi::with_dialect(Dialect::AZURE, Settings::new()).unwrap_err();
+    let error = OpenAi::for_dialect(Dialect::AZURE, Settings::new()).unwrap_err();
     assert!(error.to_string().contains("AZURE_OPENAI_ENDPOINT"), "{error}");
 }
 
@@ -27,7 +27,7 @@ async fn each_form_of_base_url_reaches_the_right_path() {
         (Dialect::AZURE, dated, dated),
     ] {
         let settings = Settings::new().base_url(format!("{}{end}", server.url())).api_key("k");
-        let model = OpenAi::with_dialect(dialect, settings).unwrap().model("mine");
+        let model = OpenAi::for_dialect(dialect, settings).unwrap().model("mine");
         model.generate(&CallOptions::new("Hi")).await.unwrap();
         let request = server.requests().pop().unwrap();
         let keys = (request.header("api-key"), request.header("authorization"));

@@ -8,16 +8,16 @@ use std::path::{Path, PathBuf};
 use super::git::{Git, Session};
 use super::plan::Plan;
 use super::snapshot::{Entry, Kind};
-use crate::{ProjectError, os};
+use crate::error::Fault;
+use crate::os;
 
-pub(super) fn apply(root: &Path, git: &Git, plan: &Plan) -> Result<(), ProjectError> {
+pub(super) fn apply(root: &Path, git: &Git, plan: &Plan) -> Result<(), Fault> {
     let mut restore = Restore { root, modes: BTreeMap::new() };
     let changed = restore.change(git, plan);
     // Last and from the inside out, since a mode may shut us out of a directory.
     let mut closed = Ok(());
     for (dir, mode) in restore.modes.iter().rev() {
-        closed =
-            closed.and(os::set_mode(dir, *mode).map_err(ProjectError::io("set the mode of", dir)));
+        closed = closed.and(os::set_mode(dir, *mode).map_err(Fault::io("set the mode of", dir)));
     }
     changed.and(closed)
 }
@@ -29,12 +29,12 @@ struct Restore<'a> {
 }
 
 impl Restore<'_> {
-    fn change(&mut self, git: &Git, plan: &Plan) -> Result<(), ProjectError> {
+    fn change(&mut self, git: &Git, plan: &Plan) -> Result<(), Fault> {
         let contents = plan.write.values().filter(|entry| entry.kind.has_content());
         let mut objects = git.read(contents.map(|entry| entry.blob.as_str()))?;
         for (path, kind) in plan.remove.iter().rev() {
             let full = self.root.join(path);
-            self.remove(&full, *kind).map_err(ProjectError::io("remove", &full))?;
+            self.remove(&full, *kind).map_err(Fault::io("remove", &full))?;
         }
         for (path, entry) in &plan.write {
             let full = self.root.join(path);
@@ -62,7 +62,7 @@ impl Restore<'_> {
         full: &Path,
         entry: &Entry,
         objects: &mut Session<'_>,
-    ) -> Result<(), ProjectError> {
+    ) -> Result<(), Fault> {
         self.open_parent(full)?;
         let old = fs::symlink_metadata(full).ok();
         match entry.kind {

@@ -7,7 +7,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::snapshot::{Snapshot, encode};
 use super::store::Store;
-use crate::{ProjectError, os};
+use crate::error::Fault;
+use crate::os;
 
 const FILE: &str = "cache";
 /// The coarsest file times, FAT's, move in steps of two seconds.
@@ -24,7 +25,7 @@ impl Cache {
         Self(pairs.map(|(stamp, blob)| (stamp.to_owned(), blob.to_owned())).collect())
     }
 
-    pub(super) fn save(&self, store: &Store) -> Result<(), ProjectError> {
+    pub(super) fn save(&self, store: &Store) -> Result<(), Fault> {
         let text: String =
             self.0.iter().flat_map(|(stamp, blob)| [stamp, " ", blob, "\n"]).collect();
         store.write(FILE, text.as_bytes())

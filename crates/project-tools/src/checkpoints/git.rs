@@ -8,7 +8,8 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
-use crate::{ProjectError, ProjectErrorKind};
+use crate::ErrorKind;
+use crate::error::Fault;
 
 const SETTINGS: [&str; 4] =
     ["core.bigFileThreshold=4m", "core.compression=1", "core.fsync=objects,reference", "gc.auto=0"];
@@ -25,7 +26,7 @@ impl Git {
         Self { dir: dir.to_owned(), log, log_path }
     }
 
-    pub(super) fn start(&self, args: &[&str]) -> Result<Session<'_>, ProjectError> {
+    pub(super) fn start(&self, args: &[&str]) -> Result<Session<'_>, Fault> {
         self.spawn(args, Stdio::piped())
     }
 
@@ -33,7 +34,7 @@ impl Git {
     pub(super) fn read<'a>(
         &self,
         blobs: impl Iterator<Item = &'a str>,
-    ) -> Result<Session<'_>, ProjectError> {
+    ) -> Result<Session<'_>, Fault> {
         // From a file, so that git runs ahead of us and neither side waits for the other.
         let mut list = tempfile::tempfile_in(&self.dir)?;
         list.write_all(blobs.flat_map(|blob| [blob, "\n"]).collect::<String>().as_bytes())?;
@@ -41,7 +42,7 @@ impl Git {
         self.spawn(&["cat-file", "--batch", "--buffer"], list.into())
     }
 
-    fn spawn(&self, args: &[&str], input: Stdio) -> Result<Session<'_>, ProjectError> {
+    fn spawn(&self, args: &[&str], input: Stdio) -> Result<Session<'_>, Fault> {
         let mut command = Command::new("git");
         for (name, _) in std::env::vars_os() {
             if name.to_string_lossy().to_ascii_uppercase().starts_with("GIT_") {
@@ -63,27 +64,27 @@ impl Git {
         command.stdin(input).stdout(Stdio::piped()).stderr(self.log.try_clone()?);
         let mut child = command.current_dir(&self.dir).spawn().map_err(|cause| {
             let message = format!("cannot run git ({cause}); checkpoints need it on the PATH");
-            ProjectError::new(ProjectErrorKind::Store, message)
+            Fault::new(ErrorKind::Storage, message)
         })?;
         let input = child.stdin.take().map(|pipe| BufWriter::with_capacity(1 << 16, pipe));
         let output = child.stdout.take().map(BufReader::new);
         Ok(Session { git: self, child, input, output })
     }
 
-    pub(super) fn run(&self, args: &[&str]) -> Result<String, ProjectError> {
+    pub(super) fn run(&self, args: &[&str]) -> Result<String, Fault> {
         self.start(args)?.finish()
     }
 
-    pub(super) fn damaged(&self, what: &str) -> ProjectError {
+    pub(super) fn damaged(&self, what: &str) -> Fault {
         let dir = &self.dir;
         let message = format!(
             "the checkpoints in {dir:?} cannot be used: {what}; if the disk is not full, move \
              that folder away to start afresh"
         );
-        ProjectError::new(ProjectErrorKind::Store, message)
+        Fault::new(ErrorKind::Storage, message)
     }
 
-    fn failed(&self, cause: impl ToString) -> ProjectError {
+    fn failed(&self, cause: impl ToString) -> Fault {
         let log = fs::read(&self.log_path).unwrap_or_default();
         let said = String::from_utf8_lossy(&log).lines().take(3).collect::<Vec<_>>().join(" ");
         let why = if said.is_empty() { cause.to_string() } else { said };
@@ -100,13 +101,13 @@ pub(super) struct Session<'a> {
 }
 
 impl Session<'_> {
-    pub(super) fn send(&mut self, bytes: impl AsRef<[u8]>) -> Result<(), ProjectError> {
+    pub(super) fn send(&mut self, bytes: impl AsRef<[u8]>) -> Result<(), Fault> {
         let sent = self.input.as_mut().map_or(Ok(()), |input| input.write_all(bytes.as_ref()));
         sent.map_err(|cause| self.git.failed(cause))
     }
 
     /// Copies the next object, which must be `blob`, to `sink`.
-    pub(super) fn copy(&mut self, blob: &str, sink: &mut impl Write) -> Result<(), ProjectError> {
+    pub(super) fn copy(&mut self, blob: &str, sink: &mut impl Write) -> Result<(), Fault> {
         let git = self.git;
         let output = self.output.as_mut().ok_or_else(|| git.failed("it has ended"))?;
         let mut header = String::new();
@@ -122,7 +123,7 @@ impl Session<'_> {
     }
 
     /// Ends its input, and gives what it printed.
-    pub(super) fn finish(mut self) -> Result<String, ProjectError> {
+    pub(super) fn finish(mut self) -> Result<String, Fault> {
         let flushed = self.input.take().map_or(Ok(()), |mut input| input.flush());
         let printed = self.output.take().map_or(Ok(String::new()), io::read_to_string);
         let status = self.child.wait()?;

@@ -1,7 +1,6 @@
 //! What is told of checkpoints.
 
 use std::path::Path;
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,9 +14,6 @@ pub struct Checkpoint {
     pub id: String,
     /// When it was taken, in UTC, such as `2026-01-31T09:30:00Z`.
     pub time: String,
-    /// The same time, to compute with. It is not serialised.
-    #[serde(skip)]
-    pub taken: SystemTime,
     /// The tool that was about to run, or [`RESTORE`](Self::RESTORE).
     pub tool: String,
     /// The files that changed after it: up to the next checkpoint or, for the newest, up to now.

@@ -24,7 +24,8 @@ use self::plan::Goal;
 use self::scan::scan;
 use self::store::{Record, Store};
 use crate::blocking::{Stop, blocking};
-use crate::{Project, ProjectError, ProjectErrorKind, paths};
+use crate::error::Fault;
+use crate::{Error, ErrorKind, Project, paths};
 
 type Condition = Arc<dyn Fn(&Tool, &Value) -> bool + Send + Sync>;
 
@@ -44,10 +45,10 @@ pub struct Checkpoints {
 impl Checkpoints {
     /// The checkpoints of `folder`, kept under `data_dir`, which many folders may share.
     /// Nothing is written until the first one is taken.
-    pub fn new(folder: impl AsRef<Path>, data_dir: impl AsRef<Path>) -> Result<Self, ProjectError> {
+    pub fn new(folder: impl AsRef<Path>, data_dir: impl AsRef<Path>) -> Result<Self, Error> {
         let (project, given) = (Project::open(folder)?, data_dir.as_ref());
         let data_dir =
-            std::path::absolute(given).map_err(ProjectError::io("keep checkpoints in", given))?;
+            std::path::absolute(given).map_err(Fault::io("keep checkpoints in", given))?;
         let name = format!("checkpoints-{:016x}", snapshot::stable_hash(project.folder()));
         let (store_dir, data_dir) = (data_dir.join(name).into(), data_dir.into());
         Ok(Self { project, data_dir, store_dir, condition: None, size_limit: 2 << 30 })
@@ -69,19 +70,18 @@ impl Checkpoints {
     }
 
     /// Takes a checkpoint now, with `label` as its tool, and gives its id.
-    pub async fn take(&self, label: &str) -> Result<String, ProjectError> {
-        self.take_for(label.to_owned(), None).await
+    pub async fn take(&self, label: &str) -> Result<String, Error> {
+        Ok(self.take_for(label.to_owned(), None).await?)
     }
 
     /// The checkpoints, newest first.
-    pub async fn list(&self) -> Result<Vec<Checkpoint>, ProjectError> {
+    pub async fn list(&self) -> Result<Vec<Checkpoint>, Error> {
         self.with_records(|this, store, records, stop| {
             let Some(last) = records.last() else { return Ok(Vec::new()) };
             let now = scan(this, store, targets(&records), stop)?;
             let latest = store.load(last)?.changes_to(&now);
             let changes = store.changes()?.into_iter().skip(1).chain([latest]);
             let describe = |(record, files): (Record, _)| Checkpoint {
-                taken: UNIX_EPOCH.checked_add(record.since_epoch).unwrap_or(UNIX_EPOCH),
                 id: record.id,
                 time: record.time,
                 tool: record.tool,
@@ -97,7 +97,7 @@ impl Checkpoints {
 
     /// Puts the folder back as it was at a checkpoint, after taking one that undoes this.
     /// Once it has begun to change files it finishes, even if the future is dropped.
-    pub async fn restore(&self, id: &str) -> Result<Restored, ProjectError> {
+    pub async fn restore(&self, id: &str) -> Result<Restored, Error> {
         let wanted = id.trim().to_ascii_lowercase();
         let restored = self.with_records(move |this, store, records, stop| {
             let from = records.iter().position(|record| record.id == wanted);
@@ -122,13 +122,13 @@ impl Checkpoints {
         restored.await?.flatten().ok_or_else(|| {
             let folder = self.project.folder();
             let message = format!("{folder:?} has no checkpoint {id:?}; list them to see the ids");
-            ProjectError::new(ProjectErrorKind::UnknownCheckpoint, message)
+            Error::new(ErrorKind::InvalidRequest, message)
         })
     }
 
     /// Removes the checkpoints that are older than `max_age` or not among the newest `keep`,
     /// frees their space, and says how many they were.
-    pub async fn expire(&self, keep: usize, max_age: Duration) -> Result<usize, ProjectError> {
+    pub async fn expire(&self, keep: usize, max_age: Duration) -> Result<usize, Error> {
         self.with_records(move |_, store, records, _| {
             let oldest = UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(max_age);
             let young = records.iter().rev().take_while(|record| record.since_epoch > oldest);
@@ -144,7 +144,7 @@ impl Checkpoints {
         .map(Option::unwrap_or_default)
     }
 
-    async fn take_for(&self, tool: String, path: Option<String>) -> Result<String, ProjectError> {
+    async fn take_for(&self, tool: String, path: Option<String>) -> Result<String, Fault> {
         let this = self.clone();
         blocking(move |stop| {
             let root = this.project.folder();
@@ -156,7 +156,7 @@ impl Checkpoints {
                 && this.excluded(&store).iter().any(|excluded| full.starts_with(excluded))
             {
                 let message = format!("{full:?} is in the data directory, which is never saved");
-                return Err(ProjectError::new(ProjectErrorKind::Conflict, message));
+                return Err(Fault::new(ErrorKind::Conflict, message));
             }
             let records = store.records()?;
             let mut pinned = targets(&records);
@@ -171,17 +171,18 @@ impl Checkpoints {
     /// Does `work` under the lock, or gives `None` if there is no store yet.
     async fn with_records<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Self, &Store, Vec<Record>, &Stop) -> Result<T, ProjectError> + Send + 'static,
-    ) -> Result<Option<T>, ProjectError> {
+        work: impl FnOnce(&Self, &Store, Vec<Record>, &Stop) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<Option<T>, Error> {
         let this = self.clone();
         blocking(move |stop| {
-            if !this.store_dir.try_exists().map_err(ProjectError::io("open", &this.store_dir))? {
+            if !this.store_dir.try_exists().map_err(Fault::io("open", &this.store_dir))? {
                 return Ok(None);
             }
             let store = Store::open(&this.store_dir, this.project.folder(), stop)?;
             work(&this, &store, store.records()?, stop).map(Some)
         })
         .await
+        .map_err(Error::from)
     }
 
     /// Our own directories, where they lie inside the folder.

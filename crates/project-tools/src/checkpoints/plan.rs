@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use super::snapshot::{Entry, Kind, Snapshot, parents};
 use super::store::{Record, Store};
 use super::{Change, ChangeKind};
+use crate::ErrorKind;
+use crate::error::Fault;
 use crate::ignores::{self, GITIGNORE, Ignores};
-use crate::{ProjectError, ProjectErrorKind};
 
 /// The state to go back to.
 pub(super) struct Goal<'a> {
@@ -30,7 +31,7 @@ impl<'a> Goal<'a> {
         store: &Store,
         record: &Record,
         later: &[Record],
-    ) -> Result<Self, ProjectError> {
+    ) -> Result<Self, Fault> {
         let snapshot = store.load(record)?;
         let mut goal = Self { root, rules: saved_rules(root, store, &snapshot)?, snapshot };
         // An ignored file that a later call was the first to name goes back to how that call
@@ -74,7 +75,7 @@ impl<'a> Goal<'a> {
     }
 
     /// The steps from `now`, which has every covered path of the goal pinned.
-    pub(super) fn plan(&self, now: &Snapshot) -> Result<Plan, ProjectError> {
+    pub(super) fn plan(&self, now: &Snapshot) -> Result<Plan, Fault> {
         let mut plan = Plan::default();
         for (path, wanted) in &self.snapshot.0 {
             let held = wanted.kind.has_content() || wanted.kind == Kind::Dir;
@@ -108,7 +109,7 @@ impl<'a> Goal<'a> {
 
 impl Plan {
     /// Refuses to put anything where something is that must be kept.
-    fn check(&self, now: &Snapshot) -> Result<(), ProjectError> {
+    fn check(&self, now: &Snapshot) -> Result<(), Fault> {
         for (path, new) in &self.write {
             let stays = |(at, entry): &(&PathBuf, &Entry)| match entry.kind {
                 Kind::Absent => false,
@@ -123,7 +124,7 @@ impl Plan {
                     "nothing was restored: {path:?} cannot come back while {obstacle:?}, which \
                      checkpoints do not cover, is in the way; move that and try again"
                 );
-                return Err(ProjectError::new(ProjectErrorKind::Conflict, message));
+                return Err(Fault::new(ErrorKind::Conflict, message));
             }
         }
         Ok(())
@@ -146,7 +147,7 @@ fn saved_rules(
     root: &Path,
     store: &Store,
     snapshot: &Snapshot,
-) -> Result<HashMap<PathBuf, Ignores>, ProjectError> {
+) -> Result<HashMap<PathBuf, Ignores>, Fault> {
     let mut files: Vec<_> =
         snapshot.0.iter().filter(|(path, _)| path.ends_with(GITIGNORE)).collect();
     files.sort_by_key(|(path, _)| path.iter().count());

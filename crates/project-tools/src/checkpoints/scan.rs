@@ -11,9 +11,10 @@ use super::git::Session;
 use super::snapshot::{Entry, Kind, Snapshot, parents};
 use super::store::{IMPORT, Store};
 use crate::blocking::Stop;
+use crate::error::Fault;
 use crate::ignores::Ignores;
 use crate::walk::Walk;
-use crate::{ProjectError, ProjectErrorKind, os};
+use crate::{ErrorKind, os};
 
 const MAX_ENTRIES: usize = 500_000;
 const CHUNK: u64 = 1 << 20;
@@ -24,7 +25,7 @@ pub(super) fn scan(
     store: &Store,
     pinned: BTreeSet<&Path>,
     stop: &Stop,
-) -> Result<Snapshot, ProjectError> {
+) -> Result<Snapshot, Fault> {
     let root = checkpoints.project.folder();
     let excluded = checkpoints.excluded(store);
     let mut scan = Scan {
@@ -62,7 +63,7 @@ struct Scan<'a> {
 
 impl Scan<'_> {
     /// Lists what is at `path`, if anything.
-    fn note(&mut self, path: &Path, closed: bool, hidden: bool) -> Result<(), ProjectError> {
+    fn note(&mut self, path: &Path, closed: bool, hidden: bool) -> Result<(), Fault> {
         self.stop.check()?;
         let full = self.root.join(path);
         let metadata = match fs::symlink_metadata(&full) {
@@ -87,25 +88,25 @@ impl Scan<'_> {
         Ok(())
     }
 
-    fn count(&mut self, path: &Path, metadata: &Metadata) -> Result<(), ProjectError> {
+    fn count(&mut self, path: &Path, metadata: &Metadata) -> Result<(), Fault> {
         let room = self.room.checked_sub(metadata.len());
         self.room = room.ok_or_else(|| self.too_large(&format!("{} bytes", self.limit), path))?;
         self.contents.push((path.to_owned(), cache::stamp(path, metadata)));
         Ok(())
     }
 
-    fn too_large(&self, limit: &str, path: &Path) -> ProjectError {
+    fn too_large(&self, limit: &str, path: &Path) -> Fault {
         let message = format!(
             "{:?} is over a checkpoint's limit of {limit}, reached at {path:?}; add what needs no \
              saving to .gitignore, or work in a smaller folder",
             self.root
         );
-        ProjectError::new(ProjectErrorKind::TooLarge, message)
+        Fault::new(ErrorKind::TooLarge, message)
     }
 
     /// Covers `path`, and lists the directories on the way to it. It looks only where the walk
     /// did not, and never through a link.
-    fn pin(&mut self, path: &Path) -> Result<(), ProjectError> {
+    fn pin(&mut self, path: &Path) -> Result<(), Fault> {
         if self.snapshot.kind(path).is_some_and(|kind| kind != Kind::Other) {
             return Ok(());
         }
@@ -123,7 +124,7 @@ impl Scan<'_> {
     }
 
     /// Stores the content that is new, and gives every file and link its blob.
-    fn save(mut self, store: &Store) -> Result<Snapshot, ProjectError> {
+    fn save(mut self, store: &Store) -> Result<Snapshot, Fault> {
         let (known, mut cache) = (Cache::load(store), Cache::default());
         let (mut done, mut sent) = (Vec::new(), Vec::new());
         let mut import = store.git.start(&[&IMPORT[..], &["--export-marks=marks"]].concat())?;
@@ -155,12 +156,7 @@ impl Scan<'_> {
     }
 
     /// Sends one file or link to git. False if it has gone since the walk.
-    fn send(
-        &self,
-        import: &mut Session<'_>,
-        path: &Path,
-        mark: usize,
-    ) -> Result<bool, ProjectError> {
+    fn send(&self, import: &mut Session<'_>, path: &Path, mark: usize) -> Result<bool, Fault> {
         let full = self.root.join(path);
         let (size, mut content) = match self.open(&full, self.snapshot.kind(path)) {
             Ok(opened) => opened,
@@ -175,7 +171,7 @@ impl Scan<'_> {
             let read = content.by_ref().take(left.min(CHUNK)).read_to_end(&mut chunk);
             if read.map_err(|cause| unreadable(&full, cause))? == 0 {
                 let message = format!("{full:?} shrank while it was being saved; try again");
-                return Err(ProjectError::new(ProjectErrorKind::Io, message));
+                return Err(Fault::new(ErrorKind::Storage, message));
             }
             import.send(&chunk)?;
             left -= chunk.len() as u64;
@@ -206,6 +202,6 @@ fn is_gone(cause: &io::Error) -> bool {
     matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
-fn unreadable(path: &Path, cause: io::Error) -> ProjectError {
-    ProjectError::io("save", path)(cause).and("make it readable, or add it to .gitignore")
+fn unreadable(path: &Path, cause: io::Error) -> Fault {
+    Fault::io("save", path)(cause).and("make it readable, or add it to .gitignore")
 }

@@ -13,7 +13,8 @@ use super::Change;
 use super::git::Git;
 use super::snapshot::{self, Entry, Snapshot};
 use crate::blocking::Stop;
-use crate::{ProjectError, ProjectErrorKind, os};
+use crate::error::Fault;
+use crate::{ErrorKind, os};
 
 const FORMAT: u64 = 1;
 const FORMAT_FILE: &str = "format.json";
@@ -59,14 +60,13 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub(super) fn open(dir: &Path, folder: &Path, stop: &Stop) -> Result<Self, ProjectError> {
-        os::create_private_dir(dir)
-            .map_err(ProjectError::io("create the checkpoint store", dir))?;
+    pub(super) fn open(dir: &Path, folder: &Path, stop: &Stop) -> Result<Self, Fault> {
+        os::create_private_dir(dir).map_err(Fault::io("create the checkpoint store", dir))?;
         let dir = fs::canonicalize(dir)?;
         let append = |path: &Path| {
             let mut options = File::options();
             options.create(true).truncate(false).write(true).append(cfg!(unix));
-            options.open(path).map_err(ProjectError::io("open", path))
+            options.open(path).map_err(Fault::io("open", path))
         };
         let lock = append(&dir.join("lock"))?;
         wait_for(&lock, &dir, stop)?;
@@ -88,17 +88,17 @@ impl Store {
     }
 
     /// Whether the store has been set up.
-    fn check_format(&self) -> Result<bool, ProjectError> {
+    fn check_format(&self) -> Result<bool, Fault> {
         let path = self.dir.join(FORMAT_FILE);
         let bytes = match fs::read(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(false),
-            read => read.map_err(ProjectError::io("read", &path))?,
+            read => read.map_err(Fault::io("read", &path))?,
         };
         let json: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         match json.get("format").and_then(Value::as_u64) {
             Some(FORMAT) => Ok(true),
-            Some(newer) if newer > FORMAT => Err(ProjectError::new(
-                ProjectErrorKind::NewerFormat,
+            Some(newer) if newer > FORMAT => Err(Fault::new(
+                ErrorKind::Storage,
                 format!(
                     "the checkpoints in {:?} have format {newer}, and this release reads format \
                      {FORMAT}; upgrade Lariat",
@@ -125,7 +125,7 @@ impl Store {
     }
 
     /// Writes one of the store's own files, whole or not at all.
-    pub(super) fn write(&self, name: &str, bytes: &[u8]) -> Result<(), ProjectError> {
+    pub(super) fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Fault> {
         let path = self.dir.join(name);
         let write = || {
             let mut temp = os::temp_beside(&path, true)?;
@@ -134,11 +134,11 @@ impl Store {
             temp.persist(&path)?;
             Ok(())
         };
-        write().map_err(ProjectError::io("write", &path))
+        write().map_err(Fault::io("write", &path))
     }
 
     /// The checkpoints, oldest first.
-    pub(super) fn records(&self) -> Result<Vec<Record>, ProjectError> {
+    pub(super) fn records(&self) -> Result<Vec<Record>, Fault> {
         let format = "%(objectname) %(committerdate:format:%Y-%m-%dT%H:%M:%SZ) %(subject)";
         self.each_commit(format, |line| {
             let mut fields = line.splitn(3, ' ');
@@ -158,7 +158,7 @@ impl Store {
     }
 
     /// For each checkpoint, oldest first, what changed since the one before.
-    pub(super) fn changes(&self) -> Result<Vec<Vec<Change>>, ProjectError> {
+    pub(super) fn changes(&self) -> Result<Vec<Vec<Change>>, Fault> {
         self.each_commit("%(body)", |line| serde_json::from_str(line).ok())
     }
 
@@ -166,14 +166,14 @@ impl Store {
         &self,
         format: &str,
         parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Vec<T>, ProjectError> {
+    ) -> Result<Vec<T>, Fault> {
         let format = format!("--format={format}");
         let lines = self.git.run(&["for-each-ref", &format, "refs/checkpoints"])?;
         let parsed: Option<_> = lines.lines().filter(|line| !line.is_empty()).map(parse).collect();
         parsed.ok_or_else(|| self.git.damaged("a checkpoint's description is unreadable"))
     }
 
-    pub(super) fn load(&self, record: &Record) -> Result<Snapshot, ProjectError> {
+    pub(super) fn load(&self, record: &Record) -> Result<Snapshot, Fault> {
         let lines = self.git.run(&["ls-tree", "-r", &record.reference()])?;
         let entries = lines.lines().map(|line| {
             let (object, name) = line.split_once('\t')?;
@@ -190,7 +190,7 @@ impl Store {
         snapshot: &Snapshot,
         tool: &str,
         target: Option<&Path>,
-    ) -> Result<String, ProjectError> {
+    ) -> Result<String, Fault> {
         let changes = match last {
             Some(last) => self.load(last)?.changes_to(snapshot),
             None => Vec::new(),
@@ -220,7 +220,7 @@ impl Store {
     }
 
     /// Removes checkpoints, and all content that no other one holds.
-    pub(super) fn remove(&self, records: &[Record]) -> Result<(), ProjectError> {
+    pub(super) fn remove(&self, records: &[Record]) -> Result<(), Fault> {
         let mut update = self.git.start(&["update-ref", "--stdin"])?;
         for record in records {
             update.send(format!("delete {}\n", record.reference()))?;
@@ -232,20 +232,20 @@ impl Store {
     }
 }
 
-fn wait_for(lock: &File, dir: &Path, stop: &Stop) -> Result<(), ProjectError> {
+fn wait_for(lock: &File, dir: &Path, stop: &Stop) -> Result<(), Fault> {
     let since = Instant::now();
     loop {
         match lock.try_lock() {
             Ok(()) => return Ok(()),
             Err(TryLockError::Error(cause)) => {
-                return Err(ProjectError::io("lock", dir)(cause));
+                return Err(Fault::io("lock", dir)(cause));
             }
             Err(TryLockError::WouldBlock) if since.elapsed() > LOCK_WAIT => {
                 let message = format!(
                     "another process has held the checkpoints in {dir:?} for {LOCK_WAIT:?}; end it \
                      or try again"
                 );
-                return Err(ProjectError::new(ProjectErrorKind::Store, message));
+                return Err(Fault::new(ErrorKind::Storage, message));
             }
             Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
         }

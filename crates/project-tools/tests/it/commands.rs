@@ -1,8 +1,8 @@
 use std::process::Command;
 use std::time::Duration;
 
-use lariat_project_tools::tools::{Details, ToolError};
-use lariat_project_tools::{CommandConfig, Effect, ProjectError, ProjectErrorKind, Tool};
+use lariat_project_tools::tools::{ApprovalDetails, ToolError};
+use lariat_project_tools::{CommandConfig, Effect, Error, ErrorKind, Tool};
 use serde_json::json;
 
 use crate::support::{Folder, until};
@@ -27,7 +27,7 @@ fn running(folder: &Folder) -> usize {
     String::from_utf8(states).unwrap().lines().filter(|state| !state.contains('Z')).count()
 }
 
-fn declare(folder: &Folder, keys: &str) -> Result<Tool, ProjectError> {
+fn declare(folder: &Folder, keys: &str) -> Result<Tool, Error> {
     let text = format!("name = 'own'\ndescription = 'Ours'\nother_program = 1\n{keys}");
     folder.project.command_tool(toml::from_str::<CommandConfig>(&text).unwrap())
 }
@@ -37,7 +37,7 @@ async fn the_shell_asks_with_the_command_and_runs_it_in_the_folder() {
     let folder = Folder::with(&[("f", "content\n")]);
     let command = "cat f -; echo careful >&2";
     assert_eq!(folder.ok("shell", json!({"command": command})).await, "content\n[stderr]\ncareful");
-    assert_eq!(*folder.asked.lock().unwrap(), [Details::exec(command)]);
+    assert_eq!(*folder.asked.lock().unwrap(), [ApprovalDetails::exec(command)]);
     assert_eq!(folder.ok("shell", json!({"command": "true"})).await, "[No output.]");
     folder.refused("shell", json!({"command": "echo why; exit 3"}), "status: 3).\nwhy").await;
 }
@@ -121,7 +121,7 @@ async fn a_declared_command_gets_its_arguments_only_on_stdin() {
     let reply = scheduler.call("own", json!({"text": "it's $(touch x)"})).await.unwrap();
     assert_eq!(reply.output.to_text(), "1 {text} $HOME\n{\"text\":\"it's $(touch x)\"}");
     let shown = r#"bin/run '{text} $HOME' <<< '{"text":"it'\''s $(touch x)"}'"#;
-    assert_eq!(*folder.asked.lock().unwrap(), [Details::exec(shown)]);
+    assert_eq!(*folder.asked.lock().unwrap(), [ApprovalDetails::exec(shown)]);
     assert!(!folder.has("x"));
     let error = scheduler.call("own", json!({"text": 1})).await.unwrap_err();
     assert_eq!(error.code(), ToolError::INVALID_ARGUMENTS);
@@ -160,7 +160,7 @@ fn a_wrong_declaration_names_the_tool_and_the_key() {
         ("command = ['true']\nschema.required = 3", "`schema`"),
     ] {
         let error = declare(&folder, keys).unwrap_err();
-        assert_eq!(error.kind(), ProjectErrorKind::InvalidConfig);
+        assert_eq!(error.kind(), ErrorKind::InvalidRequest);
         assert!(
             error.to_string().contains("\"own\"") && error.to_string().contains(key),
             "{error}"

@@ -2,7 +2,7 @@ use std::fs::File;
 use std::io::read_to_string;
 use std::path::Path;
 
-use lariat_project_tools::tools::{Answer, Details, ToolError};
+use lariat_project_tools::tools::{Answer, ApprovalDetails, ToolError};
 use serde_json::{Value, json};
 
 use crate::support::Folder;
@@ -18,8 +18,8 @@ async fn writes_and_edits_ask_with_a_unified_diff() {
     assert_eq!((created.as_str(), folder.read("x/y/new").as_str()), ("Created x/y/new.", "hi\n"));
     assert_eq!(folder.ok("edit_file", edit("b", "c")).await, "Changed f.");
     let expected = [
-        Details::edit("x/y/new", "--- /dev/null\n+++ b/x/y/new\n@@ -0,0 +1 @@\n+hi\n"),
-        Details::edit("f", "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n"),
+        ApprovalDetails::edit("x/y/new", "--- /dev/null\n+++ b/x/y/new\n@@ -0,0 +1 @@\n+hi\n"),
+        ApprovalDetails::edit("f", "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n"),
     ];
     assert_eq!(*folder.asked.lock().unwrap(), expected);
 }

@@ -1,6 +1,6 @@
 //! Checkpoints and ignored files.
 
-use lariat_project_tools::ProjectErrorKind;
+use lariat_project_tools::ErrorKind;
 use serde_json::json;
 
 use crate::support::{Folder, names};
@@ -112,7 +112,7 @@ async fn an_uncovered_file_in_the_way_stops_a_restore_before_it_starts() {
         folder.sh(&format!("touch made; {change}"));
         let after = folder.state();
         let error = folder.checkpoints.restore(&id).await.unwrap_err();
-        assert_eq!(error.kind(), ProjectErrorKind::Conflict);
+        assert_eq!(error.kind(), ErrorKind::Conflict);
         assert!(error.to_string().contains(obstacle), "{error}");
         assert!(folder.state() == after && !folder.has("../a"));
     }

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use lariat_project_tools::tools::ToolError;
-use lariat_project_tools::{Checkpoint, Checkpoints, ProjectErrorKind};
+use lariat_project_tools::{Checkpoint, Checkpoints, ErrorKind};
 use serde_json::json;
 
 use crate::support::{Folder, names, state_of};
@@ -112,13 +112,13 @@ async fn the_list_is_newest_first_with_what_each_call_changed() {
     assert_eq!(list.len(), 2);
     assert_eq!(list[0].tool, "shell");
     assert_eq!(names(&list[0].files), ["Deleted a", "Modified b"]);
-    let Checkpoint { id, time, taken, .. } = &list[1];
+    let Checkpoint { id, time, .. } = &list[1];
     let files = json!([{"path": "new", "kind": "added"}]);
     assert_eq!(
         json!(list[1]),
         json!({"id": id, "time": time, "tool": "write_file", "files": files})
     );
-    assert!(time.len() == 20 && time.ends_with('Z') && taken.elapsed().unwrap().as_secs() < 3600);
+    assert!(time.len() == 20 && time.ends_with('Z') && time.as_str() > "2025");
 
     let restored = folder.checkpoints.restore(&format!(" {}\n", id.to_uppercase())).await.unwrap();
     assert_eq!(names(&restored.files), ["Added a", "Modified b", "Deleted new"]);
@@ -133,7 +133,7 @@ async fn an_unknown_id_changes_nothing() {
     for checkpoints in 0..2 {
         for id in ["", "HEAD", "--all", "0123456789"] {
             let error = folder.checkpoints.restore(id).await.unwrap_err();
-            assert_eq!(error.kind(), ProjectErrorKind::UnknownCheckpoint);
+            assert_eq!(error.kind(), ErrorKind::InvalidRequest);
         }
         assert_eq!(folder.checkpoints.list().await.unwrap().len(), checkpoints);
         folder.take().await;

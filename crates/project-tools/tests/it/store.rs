@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use lariat_project_tools::{Checkpoints, ProjectErrorKind};
+use lariat_project_tools::{Checkpoints, ErrorKind};
 
 use crate::support::{Folder, state_of, until};
 
@@ -170,9 +170,7 @@ async fn the_store_is_private_names_its_format_and_refuses_a_newer_one() {
     assert_eq!(folder.store().metadata().unwrap().permissions().mode() & 0o777, 0o700);
     let file = folder.store().join("format.json");
     assert!(fs::read_to_string(&file).unwrap().contains("\"format\":1"));
-    for (text, kind) in
-        [("{\"format\":2}", ProjectErrorKind::NewerFormat), ("?", ProjectErrorKind::Store)]
-    {
+    for (text, kind) in [("{\"format\":2}", ErrorKind::Storage), ("?", ErrorKind::Storage)] {
         fs::write(&file, text).unwrap();
         let (before, checkpoints) = (state_of(&folder.store()), &folder.checkpoints);
         let errors = [
@@ -192,7 +190,7 @@ async fn folders_that_share_a_data_directory_have_their_own_checkpoints() {
     let id = folder.take().await;
     let other = Checkpoints::new(folder.path("../other"), folder.path("../data")).unwrap();
     other.take("other").await.unwrap();
-    assert_eq!(other.restore(&id).await.unwrap_err().kind(), ProjectErrorKind::UnknownCheckpoint);
+    assert_eq!(other.restore(&id).await.unwrap_err().kind(), ErrorKind::InvalidRequest);
 }
 
 #[tokio::test]
@@ -209,10 +207,7 @@ async fn expiry_drops_the_oldest_and_frees_their_space() {
     assert!(size() > 300_000);
     assert_eq!(checkpoints.expire(1, day).await.unwrap(), 1);
     assert!(size() < 50_000);
-    assert_eq!(
-        checkpoints.restore(&oldest).await.unwrap_err().kind(),
-        ProjectErrorKind::UnknownCheckpoint
-    );
+    assert_eq!(checkpoints.restore(&oldest).await.unwrap_err().kind(), ErrorKind::InvalidRequest);
     folder.sh("rm kept");
     folder.restore(&kept).await;
     assert_eq!(folder.state(), before);

@@ -6,7 +6,9 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use lariat_project_tools::tools::{Answer, Details, Pending, Registry, Scheduler, ToolError};
+use lariat_project_tools::tools::{
+    Answer, ApprovalDetails, Pending, Registry, Scheduler, ToolError,
+};
 use lariat_project_tools::{Change, Checkpoints, Project, Tool};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -16,7 +18,7 @@ pub(crate) struct Folder {
     pub(crate) outside: TempDir,
     pub(crate) project: Project,
     pub(crate) checkpoints: Checkpoints,
-    pub(crate) asked: Arc<Mutex<Vec<Details>>>,
+    pub(crate) asked: Arc<Mutex<Vec<ApprovalDetails>>>,
 }
 
 impl Folder {

@@ -17,11 +17,11 @@ async fn every_part_has_its_v3_shape_and_reads_back() {
     (call.provider_executed, call.dynamic) = (true, true);
     let handle = out.start_tool_call(call);
     out.end_tool_call(handle);
-    out.tool_approval_request("a".into(), "c".into());
+    out.tool_approval_request("a", "c");
     let mut result = ProviderToolResult::new("c", "f", json!(1));
     (result.is_error, result.preliminary) = (true, true);
     out.tool_result(result);
-    out.file("image/png".into(), "AAAA".into(), Metadata::new());
+    out.file("image/png", "AAAA", Metadata::new());
     out.source(Source::url("https://a.test", None));
     out.source(Source::document("text/plain", "Notes", Some("n.txt".into())));
     out.raw(json!([1]));

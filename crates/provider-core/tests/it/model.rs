@@ -102,3 +102,22 @@ async fn the_registry_splits_at_the_first_colon_and_lists_its_providers() {
     let error = registry.provider("one").unwrap().check().await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
 }
+
+#[test]
+fn a_lazy_provider_is_made_once_and_its_failure_harms_no_other() {
+    let made = std::sync::Arc::new(std::sync::atomic::AtomicUsize::new(0));
+    let count = made.clone();
+    let registry = ProviderRegistry::new()
+        .with_lazy::<Named>("broken", || Err(Error::new(ErrorKind::Auth, "no key")))
+        .with_lazy("Good", move || {
+            count.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+            Ok(Named("good"))
+        });
+    let times = || made.load(std::sync::atomic::Ordering::Relaxed);
+    assert_eq!(registry.model("broken:x").unwrap_err().kind(), ErrorKind::Auth);
+    assert_eq!(times(), 0);
+    for _ in 0..2 {
+        assert_eq!(registry.provider("good").unwrap().name(), "good");
+    }
+    assert_eq!(times(), 1);
+}

@@ -16,7 +16,8 @@ async fn empty_deltas_and_writes_after_the_finish_leave_no_trace() {
     out.text("");
     out.reasoning("");
     out.end_text(Metadata::new());
-    out.tool_input(7, "no such call");
+    let of_another = PartWriter::new(Vec::new()).start_tool_call(RawToolCall::new("", "f", ""));
+    out.tool_input(of_another, "no such call");
     out.finish(Finish::Stop, Usage::default());
     out.text("late");
     out.finish(Finish::Length, Usage::default());

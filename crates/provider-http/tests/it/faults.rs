@@ -172,8 +172,7 @@ async fn a_finished_answer_does_not_wait_for_the_body_to_end() {
 
 #[tokio::test]
 async fn only_a_request_that_may_have_arrived_has_possible_effects() {
-    let mut service = ACME;
-    service.has_effects = true;
+    let service = ACME.effects(true);
     let has_effects = async |settings| {
         let transport = Transport::new(service.clone(), settings).unwrap();
         let error = match open::<SSE>(&transport, &CallOptions::default()).await {

@@ -1,5 +1,7 @@
 use std::collections::HashSet;
 
+use lariat_provider_http::adapter::{NameRules, ToolNames};
+
 use super::*;
 
 #[test]

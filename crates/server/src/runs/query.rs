@@ -85,6 +85,6 @@ impl Runs {
 fn approvals(chat: &Chat, journal: &Journal) -> Vec<Value> {
     let asked = journal.pending().into_iter().filter(|pending| pending.approval.is_some());
     asked
-        .map(|pending| item::with(item::pending_json(pending), "chatId", Some(&*chat.id)))
+        .map(|pending| item::with(item::pending_json(&pending), "chatId", Some(&*chat.id)))
         .collect()
 }

@@ -23,7 +23,7 @@ pub(crate) fn question(run: &RunRecord) -> Value {
 }
 
 /// The assistant's message of a run that has ended or is suspended.
-pub(crate) fn answer(run: &RunRecord, pending: &[&Pending], collector: &Collector) -> Value {
+pub(crate) fn answer(run: &RunRecord, pending: &[Pending], collector: &Collector) -> Value {
     let calls = Calls::of(run);
     let mut parts = Vec::new();
     let steps = run.steps().iter().map(|step| (&step.message, &*step.sources));
@@ -40,7 +40,7 @@ pub(crate) fn answer(run: &RunRecord, pending: &[&Pending], collector: &Collecto
     json!({"id": run.id(), "role": "assistant", "metadata": record::ending(run).1, "parts": parts})
 }
 
-fn part(content: &Content, calls: &Calls<'_>, pending: &[&Pending]) -> Option<Value> {
+fn part(content: &Content, calls: &Calls<'_>, pending: &[Pending]) -> Option<Value> {
     match content {
         Content::Text(piece) | Content::Reasoning(piece) if !piece.text.is_empty() => {
             Some(json!({"type": content.kind(), "text": piece.text, "state": "done"}))
@@ -52,7 +52,7 @@ fn part(content: &Content, calls: &Calls<'_>, pending: &[&Pending]) -> Option<Va
 }
 
 /// `None` for a call that has not had its turn, which the stream does not show either.
-fn tool_part(call: &ToolCall, calls: &Calls<'_>, pending: &[&Pending]) -> Option<Value> {
+fn tool_part(call: &ToolCall, calls: &Calls<'_>, pending: &[Pending]) -> Option<Value> {
     let id = &*call.tool_call_id;
     let waits = pending.iter().find(|pending| pending.tool_call_id == id);
     let approval = calls.approvals.get(id).and_then(|asked| match &asked.answer {

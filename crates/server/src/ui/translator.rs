@@ -87,7 +87,7 @@ impl Translator {
 
     /// Ends the stream. Approvals and client tools go out only here: until the run is stored as
     /// suspended, an answer to them would be refused.
-    pub(crate) fn end(&mut self, run: &RunRecord, pending: &[&Pending]) {
+    pub(crate) fn end(&mut self, run: &RunRecord, pending: &[Pending]) {
         self.close_blocks();
         // No event tells of a call that a crash or a cancel ended.
         let calls = Calls::of(run);

@@ -10,9 +10,10 @@ use serde_json::json;
 use crate::rig::*;
 
 fn server() -> ServerBuilder {
-    let whoami = Tool::with_context("whoami", "The caller", |(), context: Context| async move {
-        Ok(context.value::<Caller>().unwrap().name().to_owned())
-    });
+    let whoami =
+        Tool::new_with_context("whoami", "The caller", |(), context: Context| async move {
+            Ok(context.value::<Caller>().unwrap().name().to_owned())
+        });
     let model = ScriptedModel::new([calls("whoami"), says("Done.")]);
     Server::builder(agent(&model, [whoami.needs_approval()]), Arc::new(MemoryStore::new()))
 }

@@ -1,5 +1,5 @@
 use lariat_agent_loop::Tool;
-use lariat_agent_loop::tools::Details;
+use lariat_agent_loop::tools::ApprovalDetails;
 use lariat_testkit::{Script, ScriptedModel};
 use serde_json::{Value, json};
 
@@ -7,9 +7,9 @@ use crate::rig::*;
 
 fn paying(counter: &Counter, first: Script) -> (Replica, ScriptedModel) {
     let model = ScriptedModel::new([first, says("Done.")]);
-    let preview = |_: Value| async { Ok(Details::edit("ledger", "+1")) };
+    let preview = |_: Value| async { Ok(ApprovalDetails::edit("ledger", "+1")) };
     let tools = [
-        counter.tool("pay").needs_approval().with_preview(preview),
+        counter.tool("pay").needs_approval().with_approval_details(preview),
         counter.tool("write").needs_approval().destructive(),
         Tool::client(Tool::spec_of::<()>("locate", "Where the user is")),
     ];

@@ -20,7 +20,7 @@ async fn every_kind_of_part_streams_replays_and_reloads_alike() {
         search.provider_executed = true;
         out.tool_call(search);
         out.tool_result(ProviderToolResult::new("s", "search", Value::Null));
-        out.file("image/png".into(), "aGk=".into(), Metadata::new());
+        out.file("image/png", "aGk=", Metadata::new());
         let call = out.start_tool_call(RawToolCall::new("e", "echo", ""));
         out.tool_input(call, "{\"a\":");
         out.tool_input(call, "1}");
@@ -57,7 +57,7 @@ async fn every_kind_of_part_streams_replays_and_reloads_alike() {
 
 #[tokio::test]
 async fn artifacts_go_out_merged_and_progress_is_transient() {
-    let search = Tool::with_context("search", "Searches", |(), context: Context| async move {
+    let search = Tool::new_with_context("search", "Searches", |(), context: Context| async move {
         context.progress(Progress::new(1.0, Some(2.0)));
         tokio::task::yield_now().await;
         let found = json!([{"pmid": "1"}, {"title": context.tool_call_id()}]);

@@ -60,10 +60,9 @@ async fn always_covers_calls_that_are_already_queued_and_can_be_saved_and_revoke
 
 #[tokio::test]
 async fn modified_arguments_are_validated_and_shown_again_and_are_what_runs() {
-    let tool =
-        Log::default().tool("t", 0).needs_approval().with_preview(|input: Value| async move {
-            Ok(Details::exec(format!("run {}", input["n"])))
-        });
+    let tool = Log::default().tool("t", 0).needs_approval().with_approval_details(
+        |input: Value| async move { Ok(ApprovalDetails::exec(format!("run {}", input["n"]))) },
+    );
     let answers = vec![
         Answer::Modify(json!({"n": "x"})),
         Answer::Modify(json!({"n": 13})),
@@ -81,7 +80,7 @@ async fn modified_arguments_are_validated_and_shown_again_and_are_what_runs() {
     let asked = asked.lock().unwrap();
     assert!(asked[1].note.as_ref().unwrap().contains("integer") && asked[1].input["n"] == 1);
     assert!(asked[2].note.as_ref().unwrap().contains("never 13"));
-    assert_eq!(asked[3].approval, Some(Details::exec("run 2")));
+    assert_eq!(asked[3].approval, Some(ApprovalDetails::exec("run 2")));
     assert_ne!(asked[0].id, asked[3].id);
 }
 
@@ -130,14 +129,18 @@ async fn other_calls_go_on_up_to_the_barrier() {
 async fn an_approval_does_not_hold_once_the_diff_has_changed() {
     let (log, file) = (Log::default(), Arc::new(Mutex::new("one")));
     let current = file.clone();
-    let preview =
-        move |_: Value| std::future::ready(Ok(Details::edit("f", *current.lock().unwrap())));
-    let scheduler =
-        scheduler([log.tool("edit", 0).destructive().needs_approval().with_preview(preview)]);
+    let preview = move |_: Value| {
+        std::future::ready(Ok(ApprovalDetails::edit("f", *current.lock().unwrap())))
+    };
+    let scheduler = scheduler([log
+        .tool("edit", 0)
+        .destructive()
+        .needs_approval()
+        .with_approval_details(preview)]);
     let first = pending(&finish(batch(&scheduler, &["edit"])).await).remove(0);
     *file.lock().unwrap() = "two";
     let second = pending(&resume(&scheduler, &first, Answer::Once).await).remove(0);
-    assert_eq!(second.approval, Some(Details::edit("f", "two")));
+    assert_eq!(second.approval, Some(ApprovalDetails::edit("f", "two")));
     assert!(log.lines().is_empty());
     resume(&scheduler, &second, Answer::Once).await;
     assert_eq!(log.lines(), ["+edit", "-edit"]);

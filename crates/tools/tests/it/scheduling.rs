@@ -77,7 +77,7 @@ async fn one_call_can_be_cancelled_queued_or_running() {
 async fn dropping_a_batch_signals_its_tools() {
     let log = Log::default();
     let seen = log.clone();
-    let tool = Tool::with_context("wait", "", move |(): (), context: Context| {
+    let tool = Tool::new_with_context("wait", "", move |(): (), context: Context| {
         let seen = seen.clone();
         async move {
             context.cancel_token().cancelled().await;
@@ -121,7 +121,7 @@ async fn timeouts_and_panics_become_errors_and_are_counted() {
 
 #[tokio::test]
 async fn a_flood_of_progress_leaves_only_the_latest() {
-    let tool = Tool::with_context("count", "", |(): (), context: Context| async move {
+    let tool = Tool::new_with_context("count", "", |(): (), context: Context| async move {
         (1..=10_000).for_each(|n| context.progress(Progress::new(n.into(), None)));
         Ok(context.tool_call_id().to_owned())
     });

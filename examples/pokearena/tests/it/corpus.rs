@@ -28,7 +28,7 @@ async fn a_real_team_is_sent_whole_and_can_practise() {
     assert_eq!(peer.receive().await, read("submit-team.assembled.json")[0]);
 
     let report = first_action().play(client.join("practice").await.unwrap()).await.unwrap();
-    assert_ne!(report.outcome.ending, Ending::Abandoned);
+    assert_ne!(report.result.ending, Ending::Abandoned);
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ async fn a_real_model_plays_a_battle_and_makes_most_decisions_itself() {
     let report = harness.play_with(battle, |decision| println!("{decision}")).await.unwrap();
     println!("{report}; {:?} tokens", report.usage.total());
 
-    assert_ne!(report.outcome.ending, Ending::Abandoned);
+    assert_ne!(report.result.ending, Ending::Abandoned);
     assert!(report.made_by(0) * 2 > report.decisions.len(), "{report}");
 }
 
@@ -42,7 +42,7 @@ async fn the_official_mcp_client_plays_a_battle() {
     assert_eq!(played["tools"], json!(["join", "view", "wait", "act", "leave"]));
     assert!(played["actions"].as_u64().unwrap() >= 3);
     let outcomes =
-        (played["outcome"].as_str().unwrap(), rival.await.unwrap().unwrap().outcome.ending);
+        (played["outcome"].as_str().unwrap(), rival.await.unwrap().unwrap().result.ending);
     let agree = [("won", Ending::Lost), ("lost", Ending::Won), ("draw", Ending::Draw)];
     assert!(agree.contains(&outcomes), "{outcomes:?}");
 }

@@ -15,7 +15,7 @@ use crate::{first_action, gateway};
 
 async fn play_out(harness: Harness<Battle>, link: &str) -> Report {
     let report = harness.play(Client::new().join(link).await.unwrap()).await.unwrap();
-    assert_ne!(report.outcome.ending, Ending::Abandoned, "{report}");
+    assert_ne!(report.result.ending, Ending::Abandoned, "{report}");
     assert!(report.decisions.len() > 3, "{report}");
     report
 }
@@ -77,7 +77,7 @@ async fn a_socket_dropped_in_mid_turn_changes_nothing_in_the_battle() {
     let story = |report: Report| {
         (
             report.made_by(0),
-            report.outcome,
+            report.result,
             report.decisions.into_iter().map(|d| d.action).collect::<Vec<_>>(),
         )
     };
@@ -89,7 +89,7 @@ async fn two_clients_with_the_same_team_and_mind_draw() {
     let gateway = gateway(|settings| settings.repeat_every = Duration::from_millis(20)).await;
     let [red, blue] = gateway.between_clients();
     let (red, blue) = tokio::join!(play_out(first_action(), &red), play_out(first_action(), &blue));
-    assert_eq!([red.outcome.ending, blue.outcome.ending], [Ending::Draw; 2]);
+    assert_eq!([red.result.ending, blue.result.ending], [Ending::Draw; 2]);
 }
 
 #[tokio::test]
@@ -118,7 +118,7 @@ async fn a_battle_that_the_other_side_leaves_is_abandoned() {
     let [red, blue] = gateway.between_clients();
     let red = Client::new().join(&red).await.unwrap();
     drop(Client::new().join(&blue).await.unwrap());
-    let outcome = first_action().play(red).await.unwrap().outcome;
+    let outcome = first_action().play(red).await.unwrap().result;
     assert_eq!(outcome.to_string(), "abandoned (a player left, so the battle is abandoned)");
 }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use lariat_anthropic::Anthropic;
 use lariat_gemini::Gemini;
 use lariat_giselle::Giselle;
-use lariat_harness::provider_core::{ModelInfo, Provider, ProviderRegistry};
-use lariat_harness::{Error, ErrorKind, LanguageModel, async_trait};
+use lariat_harness::provider_core::ProviderRegistry;
+use lariat_harness::{Error, ErrorKind, LanguageModel};
 use lariat_ollama::Ollama;
 use lariat_openai::{Dialect, OpenAi};
 
@@ -32,45 +32,14 @@ pub(crate) async fn find(spec: &str) -> Result<Arc<dyn LanguageModel>, Error> {
 
 fn registry() -> ProviderRegistry {
     let registry = ProviderRegistry::new()
-        .with(Lazy::new("anthropic", Anthropic::from_env))
-        .with(Lazy::new("gemini", Gemini::from_env))
-        .with(Lazy::new("giselle", Giselle::from_env))
-        .with(Lazy::new("ollama", Ollama::from_env));
+        .with_lazy("anthropic", Anthropic::from_env)
+        .with_lazy("gemini", Gemini::from_env)
+        .with_lazy("giselle", Giselle::from_env)
+        .with_lazy("ollama", Ollama::from_env);
     #[cfg(feature = "embedded")]
     let registry = registry.with(lariat_embedded::Embedded::new().progress(true));
     Dialect::all().fold(registry, |registry, dialect| {
-        let make = move || OpenAi::with_dialect(dialect, dialect.env_settings());
-        registry.with(Lazy::new(dialect.name(), make))
+        let make = move || OpenAi::for_dialect(dialect, dialect.env_settings());
+        registry.with_lazy(dialect.name(), make)
     })
-}
-
-/// A provider that is made when it is used, so that the settings of the others do not matter.
-struct Lazy<F> {
-    name: &'static str,
-    make: F,
-}
-
-impl<F> Lazy<F> {
-    fn new(name: &'static str, make: F) -> Self {
-        Self { name, make }
-    }
-}
-
-#[async_trait]
-impl<P: Provider, F: Fn() -> Result<P, Error> + Send + Sync> Provider for Lazy<F> {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn language_model(&self, id: &str) -> Result<Arc<dyn LanguageModel>, Error> {
-        (self.make)()?.language_model(id)
-    }
-
-    async fn list_models(&self) -> Result<Vec<ModelInfo>, Error> {
-        (self.make)()?.list_models().await
-    }
-
-    async fn check(&self) -> Result<(), Error> {
-        (self.make)()?.check().await
-    }
 }

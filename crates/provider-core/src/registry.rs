@@ -1,0 +1,79 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use crate::{Error, ErrorKind, LanguageModel, Provider};
+
+type Lookup = Arc<dyn Fn() -> Result<Arc<dyn Provider>, Error> + Send + Sync>;
+
+/// Resolves `provider:model` among the providers that a program put in it.
+#[derive(Clone, Default)]
+pub struct ProviderRegistry(BTreeMap<String, Lookup>);
+
+impl ProviderRegistry {
+    /// No providers.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a provider, in place of any of the same name.
+    #[must_use]
+    pub fn with(mut self, provider: impl Provider + 'static) -> Self {
+        let provider: Arc<dyn Provider> = Arc::new(provider);
+        self.0.insert(key(provider.name()), Arc::new(move || Ok(provider.clone())));
+        self
+    }
+
+    /// Adds a provider that is made when it is first asked for, so that wrong settings of one
+    /// that is not used do no harm: `.with_lazy("ollama", Ollama::from_env)`.
+    #[must_use]
+    pub fn with_lazy<P: Provider + 'static>(
+        mut self,
+        name: &str,
+        make: impl Fn() -> Result<P, Error> + Send + Sync + 'static,
+    ) -> Self {
+        let made = OnceLock::<Arc<dyn Provider>>::new();
+        let lookup = move || match made.get() {
+            Some(provider) => Ok(provider.clone()),
+            None => make().map(|new| made.get_or_init(|| Arc::new(new)).clone()),
+        };
+        self.0.insert(key(name), Arc::new(lookup));
+        self
+    }
+
+    /// The provider of this name, in any letter case.
+    pub fn provider(&self, name: &str) -> Result<Arc<dyn Provider>, Error> {
+        match self.0.get(&key(name)) {
+            Some(lookup) => lookup(),
+            None => Err(self.refuse(&format!("provider '{name}' is not supported; use"))),
+        }
+    }
+
+    /// The model that `spec` names. It splits at the first colon: `ollama:granite4:350m`.
+    pub fn model(&self, spec: &str) -> Result<Arc<dyn LanguageModel>, Error> {
+        match spec.split_once(':') {
+            Some((provider, id)) if !id.trim().is_empty() => {
+                self.provider(provider)?.language_model(id.trim())
+            }
+            _ => {
+                Err(self
+                    .refuse(&format!("'{spec}' does not name a model; write PROVIDER:MODEL, with")))
+            }
+        }
+    }
+
+    fn refuse(&self, why: &str) -> Error {
+        let names: Vec<_> = self.0.keys().map(String::as_str).collect();
+        Error::new(ErrorKind::InvalidRequest, format!("{why} one of: {}", names.join(", ")))
+    }
+}
+
+fn key(name: &str) -> String {
+    name.trim().to_ascii_lowercase()
+}
+
+impl fmt::Debug for ProviderRegistry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
