@@ -17,7 +17,7 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(45);
 pub(crate) const CREATE_VERSIONS: &str =
     "CREATE TABLE IF NOT EXISTS lariat_migrations (version BIGINT PRIMARY KEY)";
 pub(crate) const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM lariat_migrations";
-pub(crate) const SET_VERSION: &str = "INSERT INTO lariat_migrations VALUES ($1)";
+pub(crate) const SET_VERSION: &str = "INSERT INTO lariat_migrations (version) VALUES ($1)";
 pub(crate) const LEN: &str = "SELECT len FROM lariat_logs WHERE key = $1";
 pub(crate) const READ: &str =
     "SELECT entry FROM lariat_entries WHERE key = $1 AND position >= $2 ORDER BY position";

@@ -25,10 +25,12 @@ const MIGRATIONS: &[&str] = &["
 "];
 
 const BEGIN: &str = "BEGIN IMMEDIATE";
-const CREATE: &str = "INSERT INTO lariat_logs VALUES ($1, $2 + $3, $4) ON CONFLICT DO NOTHING";
+const CREATE: &str = "
+    INSERT INTO lariat_logs (key, len, updated_ms) VALUES ($1, $2 + $3, $4)
+    ON CONFLICT DO NOTHING";
 const GROW: &str =
     "UPDATE lariat_logs SET len = $2 + $3, updated_ms = $4 WHERE key = $1 AND len = $2";
-const INSERT: &str = "INSERT INTO lariat_entries VALUES ($1, $2, $3)";
+const INSERT: &str = "INSERT INTO lariat_entries (key, position, entry) VALUES ($1, $2, $3)";
 
 /// A [`Store`] in one SQLite file, which the processes of one machine can share. Clones share
 /// the connections.

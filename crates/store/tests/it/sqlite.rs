@@ -92,3 +92,18 @@ async fn a_bad_url_is_explained_without_its_password() {
         assert!(error.contains(cause) && !error.contains("hunter2"), "{url}: {error}");
     }
 }
+
+#[tokio::test]
+async fn a_column_that_a_later_release_adds_is_no_obstacle() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("runs.db");
+    let mut later = SqliteConnection::connect(&(url(&path) + "?mode=rwc")).await.unwrap();
+    let script = "CREATE TABLE lariat_migrations (version BIGINT, added TEXT)";
+    sqlx::raw_sql(script).execute(&mut later).await.unwrap();
+    let store = SqliteStore::open(&path).await.unwrap();
+    let script =
+        "ALTER TABLE lariat_logs ADD added TEXT; ALTER TABLE lariat_entries ADD added TEXT";
+    sqlx::raw_sql(script).execute(&mut later).await.unwrap();
+    store.append("k", 0, &texts(&["a"])).await.unwrap();
+    assert_eq!(store.read("k", 0).await.unwrap(), ["a"]);
+}
