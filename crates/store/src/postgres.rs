@@ -1,8 +1,8 @@
-use std::fmt;
 use std::time::Duration;
+use std::{env, fmt, io};
 
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{Connection, PgConnection, PgPool};
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgSslMode};
+use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
 
 use crate::sql::{self, failed};
 use crate::{Error, LogInfo, Store, async_trait, invalid};
@@ -29,20 +29,21 @@ const HAS_VERSIONS: &str = "SELECT to_regclass('lariat_migrations') IS NOT NULL"
 // An append is one statement, so a replica that freezes holds no lock.
 const CREATE: &str = "
     WITH log AS (
-        INSERT INTO lariat_logs VALUES ($1, $2 + cardinality($3), $4)
+        INSERT INTO lariat_logs (key, len, updated_ms) VALUES ($1, $2 + cardinality($3), $4)
         ON CONFLICT DO NOTHING RETURNING key
     )
-    INSERT INTO lariat_entries
+    INSERT INTO lariat_entries (key, position, entry)
     SELECT key, $2 + n - 1, entry FROM log, unnest($3) WITH ORDINALITY AS added (entry, n)";
 const GROW: &str = "
     WITH log AS (
         UPDATE lariat_logs SET len = len + cardinality($3), updated_ms = $4
         WHERE key = $1 AND len = $2 RETURNING key
     )
-    INSERT INTO lariat_entries
+    INSERT INTO lariat_entries (key, position, entry)
     SELECT key, $2 + n - 1, entry FROM log, unnest($3) WITH ORDINALITY AS added (entry, n)";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A [`Store`] in Postgres, for replicas on several machines. Clones share up to ten connections.
 #[derive(Clone)]
@@ -65,8 +66,16 @@ impl PostgresStore {
             .map_err(|_| sql::cannot_open(&place, "another migration holds the lock; try again"))?
             .map_err(|cause| sql::cannot_open(&place, cause))?;
         let pool = PgPoolOptions::new().max_connections(10).acquire_timeout(sql::PATIENCE);
+        let pool = pool.after_release(|connection, _| Box::pin(answers(connection)));
         Ok(Self(pool.connect_lazy_with(options)))
     }
+}
+
+/// After a dropped query, sqlx waits for the answer with no limit and keeps the pool's slot.
+/// An error here closes the connection instead.
+async fn answers(connection: &mut PgConnection) -> sqlx::Result<bool> {
+    tokio::time::timeout(PING_TIMEOUT, connection.ping()).await.map_err(io::Error::from)??;
+    Ok(true)
 }
 
 /// No error here quotes the URL, which may hold a password.
@@ -81,7 +90,33 @@ fn options(url: &str) -> Result<PgConnectOptions, Error> {
     if rest.split_once(['/', '?', '#']).is_some_and(|(_, tail)| tail.contains('@')) {
         return Err(malformed());
     }
-    url.parse().map_err(|_| malformed())
+    let options = url.parse().map_err(|_| malformed())?;
+    check_tls(&options)?;
+    Ok(options)
+}
+
+/// Refuses the settings under which sqlx checks less than libpq does.
+fn check_tls(options: &PgConnectOptions) -> Result<(), Error> {
+    // sqlx would fall back to `prefer`.
+    let mode = env::var_os("PGSSLMODE").map(|mode| mode.to_string_lossy().parse::<PgSslMode>());
+    if let Some(Err(_)) = mode {
+        return Err(invalid("PGSSLMODE names no known mode; set it to verify-full, or unset it"));
+    }
+    match options.get_ssl_mode() {
+        PgSslMode::Require if has_root_certificate(options) => Err(invalid(
+            "sslmode=require would ignore the root certificate (sslrootcert or PGSSLROOTCERT) and accept any server; use sslmode=verify-full",
+        )),
+        PgSslMode::VerifyCa => Err(invalid(
+            "sslmode=verify-ca would accept a public certificate for any host; use sslmode=verify-full",
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Only the URL that sqlx writes tells. An odd user or host makes that panic, so both are replaced.
+fn has_root_certificate(options: &PgConnectOptions) -> bool {
+    let url = options.clone().username("user").socket("socket").to_url_lossy();
+    url.query_pairs().any(|(key, _)| key == "sslrootcert")
 }
 
 async fn migrate(mut connection: PgConnection) -> Result<(), sqlx::error::BoxDynError> {

@@ -73,3 +73,26 @@ async fn a_store_outlives_its_connections_and_shows_no_password() {
     })
     .await;
 }
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn dropped_queries_that_get_no_answer_give_their_connections_up() {
+    with_schema(async |url, admin| {
+        let store = PostgresStore::open(&url).await.unwrap();
+        sqlx::raw_sql("BEGIN; LOCK lariat_entries").execute(&mut *admin).await.unwrap();
+        let waiting =
+            "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'lariat_entries'::regclass";
+        let pool_is_full = async {
+            while sqlx::query_scalar::<_, i64>(waiting).fetch_one(&mut *admin).await.unwrap() < 10 {
+                tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+            }
+        };
+        tokio::select! {
+            read = join_all((0..10).map(|_| store.read("k", 0))) => panic!("{read:?}"),
+            () = pool_is_full => {}
+        }
+        assert!(store.list("").await.unwrap().is_empty());
+        sqlx::raw_sql("COMMIT").execute(admin).await.unwrap();
+    })
+    .await;
+}

@@ -4,6 +4,7 @@
 mod live;
 mod sqlite;
 mod suite;
+mod tls;
 
 mod memory {
     use std::sync::Arc;
