@@ -1,18 +1,18 @@
 //! Streamable HTTP. rmcp keeps the session and resumes streams; the reading of answers is ours.
 
 use std::collections::HashMap;
-use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
+use std::{fmt, io};
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
-use reqwest::{Client, Response, Url, redirect};
-use rmcp::model::ClientJsonRpcMessage;
-use rmcp::transport::common::client_side_sse::ExponentialBackoff;
+use reqwest::{Client, ClientBuilder, Response, Url, redirect};
+use rmcp::model::{ClientJsonRpcMessage, ClientNotification, ClientRequest};
+use rmcp::transport::common::client_side_sse::SseRetryPolicy;
 use rmcp::transport::common::http_header::HEADER_SESSION_ID;
 use rmcp::transport::streamable_http_client::{
     SseError, StreamableHttpClient, StreamableHttpClientTransport,
@@ -33,6 +33,28 @@ pub(crate) type HttpError = StreamableHttpError<reqwest::Error>;
 pub(crate) struct Http {
     client: Client,
     link: Arc<Link>,
+    handshake_timeout: Duration,
+    /// Whether the server has ever granted the standing stream, which carries its notifications.
+    listened: Arc<AtomicBool>,
+}
+
+/// When to reopen a stream. rmcp tells nobody else that it has given one up.
+struct Reopen(Arc<Link>);
+
+impl SseRetryPolicy for Reopen {
+    fn retry(&self, failures: usize) -> Option<Duration> {
+        let millis = [200, 400, 800, 1600].get(failures).copied();
+        if millis.is_none() {
+            self.0.lose_stream();
+        }
+        millis.map(Duration::from_millis)
+    }
+}
+
+impl fmt::Debug for Reopen {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reopen").finish_non_exhaustive()
+    }
 }
 
 pub(crate) fn transport(
@@ -43,15 +65,16 @@ pub(crate) fn transport(
     let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url =
         url.ok_or("its `url` is not valid; write it as http://HOST:PORT/PATH or https://…")?;
-    let mut backoff = ExponentialBackoff::default();
-    (backoff.max_times, backoff.base_duration) = (Some(4), Duration::from_millis(200));
     let mut settings = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers(config)?)
         .max_concurrent_requests(256)
         // What is sent again is decided in one place, for both transports.
         .reinit_on_expired_session(false);
-    settings.retry_config = Arc::new(backoff);
-    Ok(StreamableHttpClientTransport::with_client(Http { client: client(&url)?, link }, settings))
+    settings.retry_config = Arc::new(Reopen(link.clone()));
+    // Later than the limit on the whole start, whose error names the setting.
+    let handshake_timeout = config.startup_timeout.saturating_add(Duration::from_secs(1));
+    let http = Http { client: client(&url)?, link, handshake_timeout, listened: Arc::default() };
+    Ok(StreamableHttpClientTransport::with_client(http, settings))
 }
 
 fn headers(config: &ServerConfig) -> Result<Headers, String> {
@@ -71,6 +94,19 @@ fn headers(config: &ServerConfig) -> Result<Headers, String> {
 }
 
 fn client(url: &Url) -> Result<Client, String> {
+    if !cfg!(feature = "tls") && url.scheme() == "https" {
+        return Err("this build has no TLS; turn on the `tls` feature of lariat-mcp".to_owned());
+    }
+    let built = builder(url).build();
+    // A bare container has no certificates to load. Plain HTTP needs them only for an HTTPS proxy.
+    #[cfg(feature = "tls")]
+    if built.is_err() && url.scheme() == "http" {
+        return builder(url).tls_certs_only([]).build().map_err(describe);
+    }
+    built.map_err(describe)
+}
+
+fn builder(url: &Url) -> ClientBuilder {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let loopback = host.rsplit('.').next() == Some("localhost")
         || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback());
@@ -92,13 +128,10 @@ fn client(url: &Url) -> Result<Client, String> {
     }
     #[cfg(feature = "tls")]
     if loopback && url.scheme() == "http" {
-        // A bare container has no certificates to load.
+        // With no proxy either, loading certificates is wasted work.
         builder = builder.tls_certs_only([]);
     }
-    if !cfg!(feature = "tls") && url.scheme() == "https" {
-        return Err("this build has no TLS; turn on the `tls` feature of lariat-mcp".to_owned());
-    }
-    builder.build().map_err(describe)
+    builder
 }
 
 impl Http {
@@ -168,6 +201,10 @@ impl StreamableHttpClient for Http {
         if let Some(session) = session {
             request = request.header(HEADER_SESSION_ID, &*session);
         }
+        // rmcp's worker cannot be cancelled during the handshake, and would keep the socket.
+        if is_handshake(&message) {
+            request = request.timeout(self.handshake_timeout);
+        }
         if !self.link.depart(&message) {
             return Err(failed("the request was withdrawn"));
         }
@@ -206,11 +243,26 @@ impl StreamableHttpClient for Http {
         _: Option<String>,
         headers: Headers,
     ) -> Result<Events, HttpError> {
-        let limit = self.link.max_message_size;
+        let (limit, resumes) = (self.link.max_message_size, last_event.is_some());
         let events = self
             .client
             .get_stream_with_max_sse_event_size(url, session, last_event, None, headers, limit);
-        Ok(self.relay(events.await.map_err(without_url)?))
+        let listened = self.listened.load(Ordering::SeqCst);
+        match events.await.map_err(without_url) {
+            Ok(events) => {
+                self.listened.fetch_or(!resumes, Ordering::SeqCst);
+                Ok(self.relay(events))
+            }
+            // To the first GET, a 404 may only mean that the server has no route for it.
+            Err(HttpError::SessionExpired) if resumes || listened => {
+                self.link.lose_stream();
+                // For an expiry, rmcp makes up an error that reads as the server's answer.
+                Err(HttpError::ServerDoesNotSupportSse)
+            }
+            // After some kinds of error rmcp gives up without asking `Reopen`.
+            Err(error) if listened => Err(failed(error.to_string())),
+            Err(error) => Err(error),
+        }
     }
 
     async fn delete_session(
@@ -221,6 +273,18 @@ impl StreamableHttpClient for Http {
         headers: Headers,
     ) -> Result<(), HttpError> {
         self.client.delete_session(url, session, None, headers).await.map_err(without_url)
+    }
+}
+
+fn is_handshake(message: &ClientJsonRpcMessage) -> bool {
+    match message {
+        ClientJsonRpcMessage::Request(message) => {
+            matches!(message.request, ClientRequest::InitializeRequest(_))
+        }
+        ClientJsonRpcMessage::Notification(message) => {
+            matches!(message.notification, ClientNotification::InitializedNotification(_))
+        }
+        _ => false,
     }
 }
 

@@ -90,6 +90,12 @@ impl Link {
         self.retired.store(true, Ordering::SeqCst);
     }
 
+    /// Retires it because a stream is gone for good, along with any word of new tools.
+    pub(crate) fn lose_stream(&self) {
+        self.retire();
+        self.stale.store(true, Ordering::SeqCst);
+    }
+
     pub(crate) fn is_retired(&self) -> bool {
         self.retired.load(Ordering::SeqCst)
     }
