@@ -1,6 +1,7 @@
 //! Serves any [`Environment`] over MCP. The client brings the model, so the server holds no key.
 
 mod game;
+mod input;
 mod tools;
 
 use std::fmt;
@@ -8,6 +9,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use game::{Board, Game};
+use input::Input;
+use lariat_agent_loop::CancelToken;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -83,16 +86,17 @@ impl McpServer {
             Error::new(ErrorKind::Protocol, message)
         };
         let game = Arc::new(Mutex::new(None));
-        let ended =
-            match (Session { server: self, game: game.clone() }).serve((input, output)).await {
-                Ok(running) => running.waiting().await.map(drop).map_err(|cause| failed(&cause)),
-                Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-                // Its own text quotes the message, which can hold a link with a secret.
-                Err(ServerInitializeError::ExpectedInitializeRequest(_)) => {
-                    Err(failed(&"it did not begin with `initialize`"))
-                }
-                Err(cause) => Err(failed(&cause)),
-            };
+        let input = Input { reader: input, hung_up: CancelToken::new() };
+        let session = Session { server: self, game: game.clone(), hung_up: input.hung_up.clone() };
+        let ended = match session.serve((input, output)).await {
+            Ok(running) => running.waiting().await.map(drop).map_err(|cause| failed(&cause)),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            // Its own text quotes the message, which can hold a link with a secret.
+            Err(ServerInitializeError::ExpectedInitializeRequest(_)) => {
+                Err(failed(&"it did not begin with `initialize`"))
+            }
+            Err(cause) => Err(failed(&cause)),
+        };
         if let Some(game) = game.lock().await.take() {
             game.leave().await;
         }
@@ -109,6 +113,7 @@ impl fmt::Debug for McpServer {
 struct Session {
     server: McpServer,
     game: Arc<Mutex<Option<Game>>>,
+    hung_up: CancelToken,
 }
 
 const NO_GAME: &str = "you are not in a game; call join";
@@ -147,7 +152,7 @@ impl Session {
 
     async fn wait(&self, arguments: &Arguments) -> Result<CallToolResult, String> {
         let board = self.board().await?;
-        board.wait(arguments.timeout()?).await;
+        self.hung_up.until_cancelled(board.wait(arguments.timeout()?)).await;
         tools::describe(board.show())
     }
 
@@ -156,7 +161,7 @@ impl Session {
         let timeout = arguments.timeout()?;
         let board = self.board().await?;
         board.choose(arguments.choice()?, arguments.turn()?)?;
-        board.wait(timeout).await;
+        self.hung_up.until_cancelled(board.wait(timeout)).await;
         tools::describe(board.show())
     }
 

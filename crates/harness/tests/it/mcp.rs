@@ -147,6 +147,23 @@ async fn leaving_and_hanging_up_both_give_up_the_game() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn hanging_up_ends_the_calls_that_wait() {
+    let game = Doors { delay: Duration::from_secs(200), ..doors() };
+    let mut client = Client::playing(&game).await;
+    for (name, arguments) in [("act", json!({ "choice": 0 })), ("wait", json!({}))] {
+        let params = json!({ "name": name, "arguments": arguments });
+        client
+            .send(json!({ "jsonrpc": "2.0", "id": name, "method": "tools/call", "params": params }))
+            .await;
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+    drop(client.pipe);
+    // The paused clock moves only once every task is idle.
+    tokio::time::sleep(Duration::from_millis(1)).await;
+    assert_eq!(game.log(), ["red", "left"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_environment_that_panics_ends_only_its_game() {
     let mut client = Client::playing(&Doors { doors: vec!["trap"], ..doors() }).await;
     client.fails("act", json!({ "choice": 0 }), "crashed").await;
