@@ -11,8 +11,14 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use crate::ErrorKind;
 use crate::error::Fault;
 
-const SETTINGS: [&str; 4] =
-    ["core.bigFileThreshold=4m", "core.compression=1", "core.fsync=objects,reference", "gc.auto=0"];
+const SETTINGS: [&str; 5] = [
+    "core.bigFileThreshold=4m",
+    "core.compression=1",
+    "core.fsync=objects,reference",
+    // `init` turns it on where the disk ignores case, and `fast-import` then merges names.
+    "core.ignorecase=false",
+    "gc.auto=0",
+];
 
 pub(super) struct Git {
     dir: PathBuf,
@@ -55,6 +61,9 @@ impl Git {
             ("GIT_CONFIG_NOSYSTEM", "1"),
             ("GIT_ATTR_NOSYSTEM", "1"),
             ("GIT_DIR", "git"),
+            // Git 3 has other defaults, and the store clears only the locks of `files`.
+            ("GIT_DEFAULT_REF_FORMAT", "files"),
+            ("GIT_DEFAULT_HASH", "sha1"),
         ]);
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
         // Ctrl-C in the terminal must not cut a restore short.

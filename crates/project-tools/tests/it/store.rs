@@ -143,6 +143,32 @@ async fn locks_that_a_killed_git_left_are_no_obstacle() {
     assert_eq!(folder.checkpoints.expire(0, Duration::MAX).await.unwrap(), 2);
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn names_that_differ_in_case_stay_apart_in_a_store_that_ignores_case() {
+    // These two fall into the same tree of a checkpoint.
+    let folder = Folder::with(&[("xt_MARK.h", "upper"), ("xt_mark.h", "lower")]);
+    folder.take().await;
+    folder.sh("git config --file ../data/*/git/config core.ignorecase true");
+    let (before, id) = (folder.state(), folder.take().await);
+    folder.sh("rm xt_*");
+    folder.restore(&id).await;
+    assert_eq!(folder.state(), before);
+}
+
+#[tokio::test]
+async fn gits_default_formats_do_not_decide_the_stores() {
+    let folder = Folder::with(&[]);
+    folder.take().await;
+    folder.sh("rm -r ../data/*/git ../data/*/format.json");
+    // The store is git's home, so this stands in for the defaults of Git 3.
+    let defaults = "[init]\ndefaultRefFormat = reftable\ndefaultObjectFormat = sha256\n";
+    fs::write(folder.store().join(".gitconfig"), defaults).unwrap();
+    folder.take().await;
+    let config = fs::read_to_string(folder.store().join("git/config")).unwrap();
+    assert!(!config.contains("reftable") && !config.contains("sha256"), "{config}");
+}
+
 #[tokio::test]
 async fn a_dropped_future_does_all_or_nothing() {
     let folder = Folder::with(&[]);
