@@ -148,13 +148,20 @@ async fn a_declaration_sets_the_approval_and_the_time_limit() {
 }
 
 #[test]
+fn a_timeout_that_is_no_duration_is_refused_on_reading() {
+    for seconds in ["-1", "inf"] {
+        let text = format!("name = 'own'\ndescription = ''\ncommand = []\ntimeout = {seconds}");
+        let error = toml::from_str::<CommandConfig>(&text).unwrap_err();
+        assert!(error.message().contains("`timeout`"), "{error}");
+    }
+}
+
+#[test]
 fn a_wrong_declaration_names_the_tool_and_the_key() {
     let folder = Folder::with(&[]);
     for (keys, key) in [
         ("command = []", "`command`"),
         ("command = ['true']\ntimeout = 0", "`timeout`"),
-        ("command = ['true']\ntimeout = -1", "`timeout`"),
-        ("command = ['true']\ntimeout = inf", "`timeout`"),
         ("command = ['true']\nschema = 'text'", "`schema`"),
         ("command = ['true']\nschema.type = 'string'", "`schema`"),
         ("command = ['true']\nschema.required = 3", "`schema`"),
