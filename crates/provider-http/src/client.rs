@@ -40,17 +40,46 @@ pub(crate) fn build(settings: &Settings, base: &Url) -> Result<Client, Error> {
         .redirect(redirect::Policy::none())
         .retry(reqwest::retry::never())
         .connect_timeout(settings.connect_timeout.unwrap_or(CONNECT_TIMEOUT));
+    let proxy = settings.proxy.as_ref().map(|url| proxy(url.expose_secret())).transpose()?;
     if is_loopback(base) {
         builder = builder.no_proxy();
-    } else if let Some(url) = &settings.proxy {
-        let proxy = Proxy::all(url.expose_secret()).map_err(|cause| {
-            invalid(format!("the proxy URL is not valid: {}", root_cause(cause)))
-        })?;
+    } else if let Some(proxy) = proxy {
         builder = builder.proxy(proxy.no_proxy(NoProxy::from_env()));
     }
     with_tls(builder, settings, base)?.build().map_err(|cause| {
         invalid(format!("the HTTP client could not be set up: {}", root_cause(cause)))
     })
+}
+
+/// reqwest takes any scheme, and then goes direct or fails at the first request.
+fn proxy(url: &str) -> Result<Proxy, Error> {
+    // Only a scheme is quoted: the rest may hold a password.
+    let scheme = url.trim().split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+    let why = match scheme.as_deref() {
+        None | Some("http" | "https") => match Proxy::all(url.trim()) {
+            Ok(proxy) => return Ok(proxy),
+            Err(cause) => root_cause(cause),
+        },
+        Some(scheme) if scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
+            format!("the scheme '{scheme}' is not supported")
+        }
+        Some(_) => "its scheme is not supported".to_owned(),
+    };
+    Err(invalid(format!(
+        "the proxy URL is not valid ({why}); write it as http://HOST:PORT or https://HOST:PORT"
+    )))
+}
+
+/// Whether a plain http request may go through a proxy that speaks TLS.
+#[cfg(feature = "tls")]
+fn has_tls_proxy(settings: &Settings) -> bool {
+    let is_tls = |url: &str| url.trim().to_ascii_lowercase().starts_with("https://");
+    match &settings.proxy {
+        Some(url) => is_tls(url.expose_secret()),
+        None => ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"]
+            .iter()
+            .any(|name| std::env::var(name).is_ok_and(|url| is_tls(&url))),
+    }
 }
 
 #[cfg(feature = "tls")]
@@ -69,8 +98,8 @@ fn with_tls(
         }
         roots.extend(found);
     }
-    // A local server needs no certificates, and a bare container may have none to load.
-    Ok(match base.scheme() == "http" && is_loopback(base) {
+    // Plain http needs no certificates, and a bare container may have none to load.
+    Ok(match base.scheme() == "http" && (is_loopback(base) || !has_tls_proxy(settings)) {
         true => builder.tls_certs_only(roots),
         false => builder.tls_certs_merge(roots),
     })

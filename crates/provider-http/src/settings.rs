@@ -136,7 +136,8 @@ impl Settings {
         self
     }
 
-    /// Sends requests through this proxy in place of the environment's. Loopback bypasses both.
+    /// Sends requests through this `http` or `https` proxy in place of the environment's.
+    /// Loopback and the hosts in `NO_PROXY` bypass both.
     #[must_use]
     pub fn proxy(mut self, url: impl Into<String>) -> Self {
         self.proxy = Some(url.into().into());

@@ -29,6 +29,7 @@ const MAX_REDIRECTS: usize = 10;
 #[derive(Clone)]
 pub struct Transport(pub(crate) Arc<Shared>);
 
+#[derive(Clone)]
 pub(crate) struct Shared {
     pub(crate) service: Service,
     pub(crate) idle_timeout: Duration,
@@ -38,7 +39,7 @@ pub(crate) struct Shared {
     response_timeout: Duration,
     client: reqwest::Client,
     base: Url,
-    headers: HeaderMap,
+    pub(crate) headers: HeaderMap,
     settings: Settings,
 }
 
@@ -70,9 +71,12 @@ impl Transport {
 
     /// The transport for the origin that a redirect leads to. The certificates and the proxy that
     /// a client needs depend on its address, and a loopback client has neither.
-    fn moved_to(&self, url: &Url) -> Result<Self, Error> {
+    async fn moved_to(&self, url: &Url) -> Result<Self, Error> {
         let settings = self.0.settings.clone().base_url(url.origin().ascii_serialization());
-        Self::new(self.0.service.clone(), settings)
+        let service = self.0.service.clone();
+        // This reads the system's certificates from disk.
+        let built = tokio::task::spawn_blocking(move || Self::new(service, settings)).await;
+        built.map_err(|cause| invalid(format!("the HTTP client could not be set up: {cause}")))?
     }
 
     /// The service that this reaches.
@@ -167,10 +171,7 @@ impl Transport {
         let name = service.name;
         match answer {
             Ok(Ok(response)) => Ok(response),
-            Ok(Err(cause)) if cause.is_connect() => Err(Error::new(
-                ErrorKind::Network,
-                format!("cannot connect to {name} at {}: {}; {}", self.address(), root_cause(cause), service.unreachable_advice),
-            )),
+            Ok(Err(cause)) if cause.is_connect() => Err(self.not_connected(&root_cause(cause))),
             Ok(Err(cause)) => Err(self.sent(Error::new(
                 ErrorKind::Network,
                 format!("the connection to {name} at {} failed before an answer: {}; try again", self.address(), root_cause(cause)),
@@ -180,6 +181,19 @@ impl Transport {
                 format!("{name} did not answer within {response_timeout:?}; try again, or raise the response timeout"),
             ))),
         }
+    }
+
+    fn not_connected(&self, cause: &str) -> Error {
+        // These are rustls's words for every certificate that it refuses.
+        let is_untrusted = cause.contains("invalid peer certificate");
+        let advice = match is_untrusted {
+            true => {
+                "check the server's certificate, and give a private authority's in `Settings::root_certificates`"
+            }
+            false => self.0.service.unreachable_advice,
+        };
+        let message = format!("cannot connect to {self:?}: {cause}; {advice}");
+        Error::new(ErrorKind::Network, message).with_retryable(!is_untrusted)
     }
 
     /// Marks an error that came after the request may have arrived.
@@ -246,7 +260,12 @@ impl Request {
             if !response.status().is_redirection() {
                 break response;
             }
-            self.follow(&response)?;
+            let next = self.redirect(&response)?;
+            if next.origin() != self.url.origin() {
+                self.headers.clear();
+                self.transport = Box::pin(self.transport.moved_to(&next)).await?;
+            }
+            (self.url, self.redirects) = (next, self.redirects - 1);
         };
         let transport = &self.transport;
         let status = response.status();
@@ -281,16 +300,12 @@ impl Request {
         request.headers(headers)
     }
 
-    fn follow(&mut self, redirect: &Response) -> Result<(), Error> {
+    /// Where a redirect leads, if it may be followed.
+    fn redirect(&self, redirect: &Response) -> Result<Url, Error> {
         let location = redirect.headers().get("location");
         match location.and_then(|to| self.url.join(to.to_str().ok()?).ok()) {
             Some(next) if self.redirects > 0 && matches!(next.scheme(), "http" | "https") => {
-                if next.origin() != self.url.origin() {
-                    self.headers.clear();
-                    self.transport = self.transport.moved_to(&next)?;
-                }
-                (self.url, self.redirects) = (next, self.redirects - 1);
-                Ok(())
+                Ok(next)
             }
             to => Err(self.transport.sent(redirected(self.transport.0.service.name, redirect, to))),
         }

@@ -100,3 +100,16 @@ async fn loopback_bypasses_the_proxy_and_a_path_stays_under_the_base() {
     assert_eq!(server.requests()[0].path, "/v1/a%20b%3Fc?q=%26");
     assert!(proxy.requests().is_empty());
 }
+
+#[test]
+fn a_proxy_of_another_scheme_is_refused_by_name() {
+    for scheme in ["htp", "socks5"] {
+        let settings = Settings::new().proxy(format!("{scheme}://me:hush@127.0.0.1:1"));
+        let error = Transport::new(ACME, settings).unwrap_err();
+        assert_error(&error, K::InvalidRequest, &format!("the scheme '{scheme}'"));
+        assert!(!error.to_string().contains("hush"), "{error}");
+    }
+    for url in ["HTTP://127.0.0.1:1", "127.0.0.1:1", "localhost:1"] {
+        acme(Settings::new().proxy(url));
+    }
+}

@@ -41,7 +41,8 @@ async fn a_private_certificate_is_trusted_only_when_it_is_given() {
     let server = serve(Response::ndjson([json!("a"), json!(null)])).await;
     let settings = Settings::new().base_url(behind_tls(&server).await);
     let refused = read::<NDJSON>(settings.clone()).await.1.unwrap();
-    assert_error(&refused, K::Network, "certificate");
+    assert_error(&refused, K::Network, "root_certificates");
+    assert!(!refused.is_retryable());
     assert!(server.requests().is_empty());
     assert_eq!(read::<NDJSON>(settings.root_certificates(CERTIFICATE)).await, ("a".into(), None));
 }
@@ -63,4 +64,21 @@ async fn a_download_redirected_from_plain_loopback_has_the_systems_roots() {
     let download = acme(at(&mirror).api_key("secret")).get("file").follow_redirects();
     assert_eq!(download.json::<u8>().await, Ok(1));
     assert_eq!(files.requests()[0].header("authorization"), None);
+}
+
+/// Runs itself again where the system has no roots. Nothing is sent.
+#[test]
+fn plain_http_needs_no_roots_unless_its_proxy_does() {
+    if std::env::var("SSL_CERT_FILE").as_deref() != Ok("/dev/null") {
+        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+        again.args(["--exact", "tls::plain_http_needs_no_roots_unless_its_proxy_does"]);
+        let output = again.env_clear().env("SSL_CERT_FILE", "/dev/null").output().unwrap();
+        let said = String::from_utf8_lossy(&output.stdout);
+        return assert!(said.contains("ok. 1 passed"), "{said}");
+    }
+    let plain = Settings::new().base_url("http://acme.invalid");
+    acme(plain.clone());
+    acme(plain.clone().proxy("http://127.0.0.1:1"));
+    let error = Transport::new(ACME, plain.proxy("https://127.0.0.1:1")).unwrap_err();
+    assert_error(&error, K::InvalidRequest, "certificates");
 }
