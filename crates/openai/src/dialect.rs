@@ -13,7 +13,7 @@ use crate::{azure, error};
 /// # use lariat_openai::{Dialect, OpenAi};
 /// # fn main() -> Result<(), lariat_openai::Error> {
 /// for dialect in Dialect::all() {
-///     println!("{}: {:?}", dialect.name(), dialect.key_vars());
+///     println!("{}", dialect.name());
 /// }
 /// if let Some(groq) = Dialect::named("groq") {
 ///     let model = OpenAi::for_dialect(groq, groq.env_settings())?.model("openai/gpt-oss-120b");
