@@ -9,7 +9,7 @@ pub(crate) fn read(failure: &Failure<'_>) -> Error {
         _ if says(&["prompt is too long", "context limit", "context size", "context length"]) => {
             ErrorKind::ContextOverflow
         }
-        _ if says(&["credit balance", "usage limits"]) => ErrorKind::Quota,
+        _ if says(&["credit balance", "usage limits", "spend limit"]) => ErrorKind::Quota,
         "not_found_error" if says(&["model"]) => ErrorKind::ModelNotFound,
         "invalid_request_error" | "not_found_error" => ErrorKind::InvalidRequest,
         "authentication_error" | "permission_error" => ErrorKind::Auth,

@@ -13,6 +13,7 @@
 //!
 //! Thinking goes back to the model with its signature. Anthropic binds it to the system text,
 //! tools and messages before it, so once any of those has changed it is left out, with a warning.
+//! [`provider_tools`] has the tools that Anthropic runs.
 //!
 //! # Provider options
 //!
@@ -20,7 +21,7 @@
 //!
 //! | On | Option |
 //! |---|---|
-//! | a call or a model | `betas` (a list, for the `anthropic-beta` header), `disable_parallel_tool_use`, and any field of the request, such as `thinking`, `output_config` or `metadata` |
+//! | a call or a model | `betas` (a list, which joins any `anthropic-beta` header), `disable_parallel_tool_use`, and any field of the request, such as `thinking`, `output_config` or `metadata` |
 //! | a tool | `strict`, `cache_control`, and any other field of a tool |
 //! | a message or a part | `cache_control` |
 //! | a document | `citations`, `context` |
@@ -31,13 +32,13 @@ mod error;
 mod keys;
 mod model;
 mod prefix;
-mod profile;
 mod prompt;
+pub mod provider_tools;
 mod request;
+mod rules;
 mod tools;
 mod wire;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 pub use lariat_provider_core::{
@@ -46,7 +47,7 @@ pub use lariat_provider_core::{
 };
 use lariat_provider_core::{ModelInfo, async_trait};
 pub use lariat_provider_http::Settings;
-use lariat_provider_http::adapter::{SettingsExt, env_var};
+use lariat_provider_http::adapter::{SettingsExt, all_pages, env_var};
 use lariat_provider_http::{Auth, Service, Transport};
 pub use model::AnthropicModel;
 
@@ -98,18 +99,6 @@ impl Anthropic {
     pub fn model(&self, id: impl Into<String>) -> AnthropicModel {
         AnthropicModel::new(self.transport.clone(), id.into())
     }
-
-    /// A tool that Anthropic runs itself, by its dated type and its name.
-    ///
-    /// ```
-    /// # use lariat_anthropic::{Anthropic, CallOptions};
-    /// let search = Anthropic::server_tool("web_search_20250305", "web_search");
-    /// let mut call = CallOptions::new("What is new in Rust?");
-    /// call.provider_tools.push(search.with_arg("max_uses", 3));
-    /// ```
-    pub fn server_tool(dated_type: &str, name: &str) -> ProviderTool {
-        ProviderTool::new(format!("{PROVIDER}.{dated_type}"), name)
-    }
 }
 
 fn needs_key(settings: &Settings) -> bool {
@@ -137,22 +126,14 @@ impl Provider for Anthropic {
     }
 
     async fn list_models(&self) -> Result<Vec<ModelInfo>, Error> {
-        const MAX_PAGES: usize = 100;
-        let (mut models, mut cursors) = (Vec::new(), HashSet::new());
-        let first_page = || self.transport.get("models").query("limit", "1000");
-        let mut request = first_page();
-        loop {
+        all_pages(self.transport.service(), |after| async move {
+            let request = self.transport.get("models").query("limit", "1000");
+            let request = after.iter().fold(request, |request, id| request.query("after_id", id));
             let page: wire::Models = request.json().await?;
-            models.extend(page.data.into_iter().flatten().map(ModelInfo::from));
-            let Some(last) = page.last_id.filter(|_| page.has_more == Some(true)) else {
-                return Ok(models);
-            };
-            request = first_page().query("after_id", &last);
-            if !cursors.insert(last) || cursors.len() == MAX_PAGES {
-                let message = "Anthropic's list of models does not end; check the base URL";
-                return Err(Error::new(ErrorKind::Protocol, message));
-            }
-        }
+            let models = page.data.into_iter().flatten().map(ModelInfo::from).collect();
+            Ok((models, page.last_id.filter(|_| page.has_more == Some(true))))
+        })
+        .await
     }
 }
 

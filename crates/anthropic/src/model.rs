@@ -2,25 +2,28 @@ use lariat_provider_core::{
     CallOptions, Capabilities, Error, LanguageModel, StreamResponse, async_trait,
 };
 use lariat_provider_http::Transport;
+use lariat_provider_http::adapter::standing_header;
 use serde_json::{Map, Value, json};
 
 use crate::decode::Decoder;
-use crate::profile::Profile;
+use crate::rules::Rules;
 use crate::{PROVIDER, request};
+
+const BETA_HEADER: &str = "anthropic-beta";
 
 /// One model behind the Messages API.
 #[derive(Clone, Debug)]
 pub struct AnthropicModel {
     transport: Transport,
     id: String,
-    profile: Profile,
+    rules: Rules,
     /// Defaults for the call's `anthropic` provider options.
     options: Map<String, Value>,
 }
 
 impl AnthropicModel {
     pub(crate) fn new(transport: Transport, id: String) -> Self {
-        Self { transport, profile: Profile::of(&id), id, options: Map::new() }
+        Self { transport, rules: Rules::of(&id), id, options: Map::new() }
     }
 
     /// Caches the tools and system text, and the conversation as it grows, for five minutes.
@@ -32,11 +35,23 @@ impl AnthropicModel {
         self.option("cache_control", on.then(|| json!({ "type": "ephemeral" })))
     }
 
-    /// Sets one of the [provider options](crate#provider-options) for every call.
+    /// Sets one of the [provider options](crate#provider-options) for every call. A call's own
+    /// settings replace it.
     #[must_use]
     pub fn option(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.options.insert(name.to_owned(), value.into());
         self
+    }
+
+    /// `call`, with `betas` added to the header that it or the settings would send.
+    fn with_betas(&self, call: &CallOptions, betas: String) -> Box<CallOptions> {
+        let own = call.headers.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(BETA_HEADER));
+        let given =
+            own.map(|(_, value)| &**value).or(standing_header(&self.transport, BETA_HEADER));
+        let all = given.map(|given| format!("{given},{betas}")).unwrap_or(betas);
+        let mut call = Box::new(call.clone());
+        call.headers.push((BETA_HEADER.into(), all));
+        call
     }
 }
 
@@ -51,16 +66,15 @@ impl LanguageModel for AnthropicModel {
     }
 
     fn capabilities(&self) -> Capabilities {
-        self.profile.capabilities()
+        self.rules.capabilities()
     }
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {
-        let built = request::build(&self.id, self.profile, &self.options, call)?;
-        let mut request = self.transport.post("messages", &built.body)?;
+        let built = request::build(&self.id, self.rules, &self.options, call)?;
+        let request = self.transport.post("messages", &built.body)?;
         drop(built.body);
-        if let Some(betas) = built.betas {
-            request = request.header("anthropic-beta", &betas)?;
-        }
+        let with_betas = built.betas.map(|betas| self.with_betas(call, betas));
+        let call = with_betas.as_deref().unwrap_or(call);
         request.stream(call, built.warnings, Decoder::new(call, built.keys, built.prefix)).await
     }
 }

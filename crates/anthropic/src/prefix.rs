@@ -9,6 +9,7 @@
 
 use std::io;
 
+use lariat_provider_http::adapter::{NameRules, fnv};
 use serde::Serialize;
 
 /// 64-bit FNV-1a, which is the same in every process and release.
@@ -16,7 +17,7 @@ pub(crate) struct Prefix(u64);
 
 impl Prefix {
     pub(crate) fn new() -> Self {
-        Self(0xcbf2_9ce4_8422_2325)
+        Self(NameRules::hash(&[]))
     }
 
     pub(crate) fn add(&mut self, item: &impl Serialize) {
@@ -32,9 +33,7 @@ impl Prefix {
 
 impl io::Write for Prefix {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        for &byte in bytes {
-            self.0 = (self.0 ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-        }
+        self.0 = fnv(self.0, bytes);
         Ok(bytes.len())
     }
 

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use lariat_provider_core::{
     Content, File, Message, Role, Text, ToolCall, ToolContent, ToolOutput, ToolResult, Warning,
 };
-use lariat_provider_http::adapter::warn_once;
+use lariat_provider_http::adapter::{left_out, warn_once};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -18,7 +18,7 @@ use crate::tools::NAMES;
 
 #[derive(Serialize)]
 pub(crate) struct Turn<'a> {
-    role: Role,
+    pub(crate) role: Role,
     pub(crate) content: Vec<Marked<'a, Block<'a>>>,
 }
 
@@ -109,7 +109,7 @@ impl<'a, 'b> Builder<'a, 'b> {
         if message.role() == Role::System {
             // Most models refuse the role here, and moving the text up would change the prefix.
             let how = "one that follows other messages was sent as user text";
-            warn_once(self.warnings, Warning::compatibility("system message", how));
+            warn_once(self.warnings, Warning::compatibility("system messages", how));
         }
         for content in message.content() {
             let (block, options) = match content {
@@ -280,8 +280,7 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     fn leave_out(&mut self, feature: &str, why: &str) -> Option<Block<'a>> {
-        let details = format!("it was left out of the history: {why}");
-        warn_once(self.warnings, Warning::unsupported(feature, details));
+        left_out(self.warnings, feature, why);
         None
     }
 }

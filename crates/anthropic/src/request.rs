@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{
-    CallOptions, Error, ErrorKind, JsonFormat, Reasoning, Role, Setting, Warning,
+    CallOptions, Error, ErrorKind, JsonFormat, Reasoning, Role, Setting, ToolChoice, Warning,
 };
-use lariat_provider_http::adapter::{check_tool_choice, provider_options, warn_once};
-use lariat_provider_http::schema::{closed, instruction};
+use lariat_provider_http::adapter::{Fields, check_last_message, check_tool_choice, warn_once};
+use lariat_provider_http::schema::instruction;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -14,8 +14,8 @@ use crate::PROVIDER;
 use crate::block::{Block, Marked};
 use crate::keys::Keys;
 use crate::prefix::Prefix;
-use crate::profile::{Profile, Thinking};
 use crate::prompt::{self, Turn};
+use crate::rules::{Rules, Thinking};
 use crate::tools::{self, Tool};
 
 const HANDLED: &[Setting] = &[
@@ -61,30 +61,33 @@ pub(crate) struct Built<'a> {
 
 pub(crate) fn build<'a>(
     model: &'a str,
-    profile: Profile,
+    rules: Rules,
     defaults: &Map<String, Value>,
     call: &'a CallOptions,
 ) -> Result<Built<'a>, Error> {
     check_tool_choice(call)?;
     let mut warnings = call.warnings_except(HANDLED);
-    let fields = provider_options(PROVIDER, defaults, call, RESERVED, &mut warnings);
-    let mut keys = Keys::default();
-    let tools = tools::declare(call, profile, &mut keys, &mut warnings)?;
+    let fields = Fields::new(PROVIDER, defaults, call, RESERVED, &mut warnings);
+    let (mut keys, mut strict_used) = (Keys::default(), [0; 3]);
+    let tools = tools::declare(call, rules, &mut keys, &mut strict_used, &mut warnings)?;
     let (mut system, rest) = prompt::system(&call.prompt, &mut warnings);
 
-    let mut settings = Settings { fields, profile, call, warnings: &mut warnings };
-    let asked_in_words = call.response_format.as_ref().and_then(|format| settings.format(format));
+    let mut settings = Settings { fields, rules, call, warnings: &mut warnings };
+    let asked_in_words =
+        call.response_format.as_ref().and_then(|format| settings.format(format, strict_used));
     system.extend(asked_in_words.and_then(Block::text).map(|text| Marked::new(text, None)));
 
     let mut prefix = Prefix::new();
     tools.iter().for_each(|tool| tool.item.add_to(&mut prefix));
     system.iter().for_each(|block| prefix.add(&block.item));
     let messages =
-        prompt::Builder::new(profile.is_claude, &keys, &mut prefix, settings.warnings).build(rest);
+        prompt::Builder::new(rules.is_claude, &keys, &mut prefix, settings.warnings).build(rest);
     if messages.is_empty() {
         let message = "the prompt is empty; give at least one user message that is not blank";
         return Err(Error::new(ErrorKind::InvalidRequest, message));
     }
+    let model_ends = messages.last().is_some_and(|last| last.role == Role::Assistant);
+    check_last_message(&call.prompt, model_ends)?;
 
     let betas = settings.betas();
     settings.tool_choice(!tools.is_empty());
@@ -92,8 +95,7 @@ pub(crate) fn build<'a>(
     settings.thinking(prompt::lacks_opening_thought(&messages));
     settings.sampling();
     settings.container();
-    let mut settings = settings.fields;
-    settings.retain(|_, value| !value.is_null());
+    let settings = settings.fields.finish();
     let mut body = Body { model, tools, system, messages, stream: true, settings };
     body.place_cache_marks(&mut warnings);
     Ok(Built { body, betas, keys, prefix: prefix.digest(), warnings })
@@ -124,34 +126,29 @@ impl Body<'_> {
     }
 }
 
-/// The small fields of the body. It starts as the provider options, which win over the call.
+/// Writes the call's settings into the small fields of the body.
 struct Settings<'a> {
-    fields: Map<String, Value>,
-    profile: Profile,
+    fields: Fields<'a>,
+    rules: Rules,
     call: &'a CallOptions,
     warnings: &'a mut Vec<Warning>,
 }
 
 impl Settings<'_> {
-    fn set(&mut self, name: &str, value: impl Into<Value>) {
-        self.fields.entry(name).or_insert(value.into());
-    }
-
-    fn set_output(&mut self, name: &str, value: impl Into<Value>) {
-        if let Value::Object(config) = self.fields.entry("output_config").or_insert(json!({})) {
-            config.entry(name).or_insert(value.into());
-        }
-    }
-
     fn type_of(&self, name: &str) -> Option<&str> {
         self.fields.get(name)?["type"].as_str()
     }
 
     /// Returns words for the system text if the model cannot be held to the schema.
-    fn format(&mut self, format: &JsonFormat) -> Option<String> {
+    fn format(&mut self, format: &JsonFormat, mut strict_used: [usize; 3]) -> Option<String> {
         let schema = format.schema.as_deref();
-        if let Some(schema) = schema.filter(|_| self.profile.structured_output).and_then(closed) {
-            self.set_output("format", json!({ "type": "json_schema", "schema": schema }));
+        let strict = |schema| tools::strict(schema, 0, &mut strict_used);
+        if let Some(schema) = schema.filter(|_| self.rules.structured_output).and_then(strict) {
+            self.fields.set_in(
+                "output_config",
+                "format",
+                json!({ "type": "json_schema", "schema": schema }),
+            );
             return None;
         }
         let how = "the model cannot be held to this format, so the system text asks for it";
@@ -171,27 +168,35 @@ impl Settings<'_> {
     fn tool_choice(&mut self, has_tools: bool) {
         let one_at_a_time = self.fields.remove("disable_parallel_tool_use");
         if has_tools {
-            let choice = tools::choice(self.call, self.profile, one_at_a_time, self.warnings);
-            self.set("tool_choice", choice);
+            let choice = tools::choice(self.call, self.rules, one_at_a_time, self.warnings);
+            match self.call.tool_choice {
+                ToolChoice::Auto => self.fields.fill("tool_choice", choice),
+                _ => self.fields.set("tool_choice", choice),
+            }
         }
     }
 
     fn max_tokens(&mut self) {
-        let ceiling = self.profile.max_tokens;
-        let mut tokens = self.call.max_output_tokens.unwrap_or(ceiling);
-        if tokens > ceiling && self.profile.is_claude {
+        let ceiling = self.rules.max_tokens;
+        let Some(mut tokens) = self.call.max_output_tokens else {
+            return self.fields.fill("max_tokens", ceiling);
+        };
+        if tokens > ceiling && self.rules.is_claude {
             tokens = ceiling;
             let how = format!("it was lowered to this model's limit of {ceiling}");
             self.warnings.push(Warning::compatibility("maxOutputTokens", how));
         }
-        self.set("max_tokens", tokens);
+        self.fields.set("max_tokens", tokens);
     }
 
     fn thinking(&mut self, lacks_opening_thought: bool) {
-        if let Some(level) = self.call.reasoning.filter(|_| !self.fields.contains_key("thinking")) {
+        if let Some(level) =
+            self.call.reasoning.filter(|_| self.fields.of_call("thinking").is_none())
+        {
+            self.fields.drop_default("thinking");
             self.think(level);
         }
-        if self.type_of("thinking") != Some("enabled") || !self.profile.is_claude {
+        if self.type_of("thinking") != Some("enabled") || !self.rules.is_claude {
             return;
         }
         let why = match self.type_of("tool_choice") {
@@ -213,31 +218,31 @@ impl Settings<'_> {
         };
         let max_tokens = self.fields.get("max_tokens").and_then(Value::as_u64).unwrap_or(0);
         let mut warn = |why: &str| self.warnings.push(Warning::unsupported("reasoning", why));
-        match (self.profile.thinking, level) {
+        match (self.rules.thinking, level) {
             (Thinking::Never, Reasoning::Off) => {}
             (Thinking::Never, _) => warn("this model does not think"),
             (Thinking::Always, Reasoning::Off) => {
                 warn("this model always thinks, so it was asked for low effort");
-                self.set_output("effort", effort);
+                self.fields.set_in("output_config", "effort", effort);
             }
-            (_, Reasoning::Off) => self.set("thinking", json!({ "type": "disabled" })),
+            (_, Reasoning::Off) => self.fields.set("thinking", json!({ "type": "disabled" })),
             (Thinking::Budget, _) if max_tokens <= MIN_BUDGET => {
                 warn("thinking needs maxOutputTokens above 1024")
             }
             (Thinking::Budget, _) => {
                 // The limit counts thinking, so a quarter is kept for the answer.
                 let budget = budget.min(max_tokens / 4 * 3).max(MIN_BUDGET);
-                self.set("thinking", json!({ "type": "enabled", "budget_tokens": budget }));
+                self.fields.set("thinking", json!({ "type": "enabled", "budget_tokens": budget }));
             }
             (Thinking::Adaptive | Thinking::Always, _) => {
-                self.set("thinking", json!({ "type": "adaptive", "display": "summarized" }));
-                self.set_output("effort", effort);
+                self.fields.set("thinking", json!({ "type": "adaptive", "display": "summarized" }));
+                self.fields.set_in("output_config", "effort", effort);
             }
         }
     }
 
     fn sampling(&mut self) {
-        let (call, is_claude) = (self.call, self.profile.is_claude);
+        let (call, is_claude) = (self.call, self.rules.is_claude);
         let thinks = self.type_of("thinking").is_some_and(|mode| mode != "disabled");
         for (name, feature, value) in [
             ("temperature", "temperature", call.temperature.map(Value::from)),
@@ -247,20 +252,20 @@ impl Settings<'_> {
             let Some(value) = value else { continue };
             let mut warn = |why: &str| self.warnings.push(Warning::unsupported(feature, why));
             match name {
-                _ if !is_claude => self.set(name, value),
-                _ if !self.profile.takes_sampling => warn("this model takes no sampling settings"),
+                _ if !is_claude => self.fields.set(name, value),
+                _ if !self.rules.takes_sampling => warn("this model takes no sampling settings"),
                 _ if thinks => warn("Claude takes no sampling settings while it thinks"),
                 "top_p" if call.temperature.is_some() => warn("Claude takes it or temperature"),
                 "temperature" if call.temperature > Some(1.0) => {
                     let how = "it was lowered to 1, the most that Claude takes";
                     self.warnings.push(Warning::compatibility(feature, how));
-                    self.set(name, 1.0);
+                    self.fields.set(name, 1.0);
                 }
-                _ => self.set(name, value),
+                _ => self.fields.set(name, value),
             }
         }
         if !call.stop_sequences.is_empty() {
-            self.set("stop_sequences", call.stop_sequences.clone());
+            self.fields.set("stop_sequences", call.stop_sequences.clone());
         }
     }
 
@@ -271,6 +276,6 @@ impl Settings<'_> {
         let id = turn
             .take_while(|message| message.role() != Role::User)
             .find_map(|message| message.provider_options().get(PROVIDER, "container")?.get("id"));
-        self.set("container", id.cloned());
+        self.fields.fill("container", id.cloned());
     }
 }

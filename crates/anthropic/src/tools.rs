@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use lariat_provider_core::{CallOptions, Error, ProviderTool, ToolChoice, ToolSpec, Warning};
-use lariat_provider_http::adapter::NameRules;
+use lariat_provider_core::{CallOptions, Error, ProviderTool, ToolChoice, Warning};
+use lariat_provider_http::adapter::{NameRules, offered_tools, tool_schema};
 use lariat_provider_http::schema::{closed, for_each_child, object_root, plain};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -13,13 +13,13 @@ use crate::PROVIDER;
 use crate::block::{Marked, Sorted};
 use crate::keys::Keys;
 use crate::prefix::Prefix;
-use crate::profile::Profile;
+use crate::rules::Rules;
 
 /// For tool names and call ids alike.
 pub(crate) const NAMES: NameRules = NameRules::new(128);
 
-/// What all the strict tools of a request may add up to: tools, optional parameters, and
-/// parameters of a union type.
+/// What the strict tools and the output schema of a request may add up to: tools, optional
+/// parameters, and parameters of a union type.
 const STRICT_LIMITS: [usize; 3] = [20, 24, 16];
 
 #[derive(Serialize)]
@@ -44,32 +44,24 @@ impl Tool<'_> {
 
 pub(crate) fn declare<'a>(
     call: &'a CallOptions,
-    profile: Profile,
+    rules: Rules,
     keys: &mut Keys,
+    strict_used: &mut [usize; 3],
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<Marked<'a, Tool<'a>>>, Error> {
     // Claude's list stays whole, since thinking and the cache are bound to it. llama.cpp and
     // Ollama ignore `none` and the name in a choice, so only the list can hold them to it.
-    let offered = |tool: &&ToolSpec| match &call.tool_choice {
-        _ if profile.is_claude => true,
-        ToolChoice::None => false,
-        ToolChoice::Tool(name) => tool.name() == name,
-        _ => true,
-    };
-    let (mut tools, mut strict_used) = (Vec::new(), [0; 3]);
-    for spec in call.tools.iter().filter(offered) {
+    let mut tools = Vec::new();
+    for spec in offered_tools(call, !rules.is_claude) {
         let name = spec.name();
-        let mut schema = object_root(spec.input_schema()).map_err(|error| {
-            let message = format!("the tool '{name}' cannot be sent to Anthropic: {error}");
-            error.with_message(message)
-        })?;
-        match profile.is_claude {
+        let mut schema = tool_schema(spec, object_root, warnings)?;
+        match rules.is_claude {
             true => keys.declare(spec, &mut schema),
             false => schema = plain(schema),
         }
         let mut fields = fields(spec.provider_options().provider(PROVIDER));
         if fields.get("strict").is_some_and(|strict| *strict.0 == true) {
-            match strict(&schema, &mut strict_used).filter(|_| profile.structured_output) {
+            match strict(&schema, 1, strict_used).filter(|_| rules.structured_output) {
                 Some(strict) => schema = Cow::Owned(strict),
                 None => {
                     fields.remove("strict");
@@ -107,8 +99,9 @@ fn server_tool<'a>(
     Some(Marked { item, cache_control: tool.args.get("cache_control").map(Cow::Borrowed) })
 }
 
-/// The schema for a strict tool, if it has one that fits beside those `used` so far.
-fn strict(schema: &Value, used: &mut [usize; 3]) -> Option<Value> {
+/// The closed form of a schema that counts as this many `tools`, if it has one that fits beside
+/// those `used` so far.
+pub(crate) fn strict(schema: &Value, tools: usize, used: &mut [usize; 3]) -> Option<Value> {
     fn count(schema: &mut Value, totals: &mut [usize; 3]) {
         let required = schema["required"].as_array().map_or(0, Vec::len);
         if let Some(named) = schema["properties"].as_object() {
@@ -121,7 +114,7 @@ fn strict(schema: &Value, used: &mut [usize; 3]) -> Option<Value> {
         }
     }
     let (mut schema, mut totals) = (closed(schema)?, *used);
-    totals[0] += 1;
+    totals[0] += tools;
     count(&mut schema, &mut totals);
     totals.iter().zip(STRICT_LIMITS).all(|(total, limit)| *total <= limit).then(|| {
         *used = totals;
@@ -132,20 +125,20 @@ fn strict(schema: &Value, used: &mut [usize; 3]) -> Option<Value> {
 /// The `tool_choice` of a request that has tools.
 pub(crate) fn choice(
     call: &CallOptions,
-    profile: Profile,
+    rules: Rules,
     one_at_a_time: Option<Value>,
     warnings: &mut Vec<Warning>,
 ) -> Option<Value> {
     let mut choice = match &call.tool_choice {
         ToolChoice::None => return Some(json!({ "type": "none" })),
-        ToolChoice::Required if profile.takes_forced_tools => json!({ "type": "any" }),
-        ToolChoice::Tool(name) if profile.takes_forced_tools => {
+        ToolChoice::Required if rules.takes_forced_tools => json!({ "type": "any" }),
+        ToolChoice::Tool(name) if rules.takes_forced_tools => {
             json!({ "type": "tool", "name": NAMES.legal(name) })
         }
         ToolChoice::Auto if one_at_a_time.is_none() => return None,
         _ => json!({ "type": "auto" }),
     };
-    if call.tool_choice != ToolChoice::Auto && !profile.capabilities().tool_choice {
+    if call.tool_choice != ToolChoice::Auto && !rules.capabilities().tool_choice {
         let why = "this model is offered the tools, but may answer without a call";
         warnings.push(Warning::unsupported("toolChoice", why));
     }

@@ -29,7 +29,8 @@ impl OpenAiModel {
         Self { transport: service.transport.clone(), path, target, options: Map::new() }
     }
 
-    /// Sets one of the [provider options](crate#provider-options) for every call.
+    /// Sets one of the [provider options](crate#provider-options) for every call. A call's own
+    /// settings replace it.
     #[must_use]
     pub fn option(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.options.insert(name.to_owned(), value.into());

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use lariat_provider_core::{
     Content, File, FileData, Message, Role, Text, ToolCall, ToolResult, Warning,
 };
-use lariat_provider_http::adapter::warn_once;
+use lariat_provider_http::adapter::{left_out, warn_once};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -36,10 +36,22 @@ pub(crate) struct Turn<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Part<'a> {
-    Text { text: Cow<'a, str> },
-    ImageUrl { image_url: Image<'a> },
-    InputAudio { input_audio: Audio<'a> },
-    File { file: Document<'a> },
+    Text {
+        text: Cow<'a, str>,
+    },
+    ImageUrl {
+        image_url: Image<'a>,
+    },
+    InputAudio {
+        input_audio: Audio<'a>,
+    },
+    File {
+        file: Document<'a>,
+    },
+    DocumentUrl {
+        #[serde(serialize_with = "url")]
+        document_url: &'a File,
+    },
 }
 
 #[derive(Serialize)]
@@ -114,6 +126,10 @@ impl<'a> Turn<'a> {
         Self { content: vec![Part::Text { text: text.into() }], ..Self::new(role) }
     }
 
+    pub(crate) fn is_assistant(&self) -> bool {
+        self.role == "assistant"
+    }
+
     fn add(&mut self, part: Part<'a>) {
         let between = if self.role == "assistant" { "" } else { "\n\n" };
         match (self.content.last_mut(), part) {
@@ -178,14 +194,16 @@ impl<'a> Builder<'a, '_> {
                     turn.tool_calls.push(self.call(call))
                 }
                 (_, Content::ToolCall(_) | Content::ToolResult(_)) => {
-                    self.leave_out("provider-executed tools", "another provider ran them")
+                    left_out(self.warnings, "provider-executed tools", "another provider ran them")
                 }
-                (_, other) => self.leave_out(other.kind(), "a message of this role takes none"),
+                (_, other) => {
+                    left_out(self.warnings, other.kind(), "a message of this role takes none")
+                }
             }
         }
         if turn.content.is_empty() && turn.tool_calls.is_empty() {
             if turn.reasoning_content.is_some() || !turn.reasoning.is_empty() {
-                self.leave_out("reasoning", "no answer followed it");
+                left_out(self.warnings, "reasoning", "no answer followed it");
             }
             return;
         }
@@ -240,7 +258,11 @@ impl<'a> Builder<'a, '_> {
             (_, Some("reasoning_content")) if is_own => {
                 *turn.reasoning_content.get_or_insert_default() += &*piece.text
             }
-            _ => self.leave_out("reasoning", "it is another model's, or this one takes none back"),
+            _ => left_out(
+                self.warnings,
+                "reasoning",
+                "it is another model's, or this one takes none back",
+            ),
         }
     }
 
@@ -285,18 +307,16 @@ impl<'a> Builder<'a, '_> {
             }
             ("audio/wav" | "audio/x-wav", FileData::Base64(_)) => return Some(audio("wav")),
             ("audio/mpeg" | "audio/mp3", FileData::Base64(_)) => return Some(audio("mp3")),
+            ("application/pdf", _) if self.target.rules.pdf_as_url => {
+                return Some(Part::DocumentUrl { document_url: file });
+            }
             ("application/pdf", FileData::Base64(_)) => {
                 let filename = file.filename.as_deref().unwrap_or("document.pdf");
                 return Some(Part::File { file: Document { filename, file_data: file } });
             }
             _ => "the API takes images, and the bytes of PDF, WAV, MP3 or UTF-8 text",
         };
-        self.leave_out(&format!("file of type {}", file.media_type), why);
+        left_out(self.warnings, &format!("file of type {}", file.media_type), why);
         None
-    }
-
-    fn leave_out(&mut self, feature: &str, why: &str) {
-        let details = format!("it was left out of the history: {why}");
-        warn_once(self.warnings, Warning::unsupported(feature, details));
     }
 }

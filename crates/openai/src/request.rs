@@ -3,7 +3,7 @@
 use lariat_provider_core::{
     CallOptions, Error, ErrorKind, JsonFormat, Reasoning, Setting, ToolChoice, Warning,
 };
-use lariat_provider_http::adapter::{check_tool_choice, provider_options};
+use lariat_provider_http::adapter::{Fields, check_last_message, check_tool_choice};
 use lariat_provider_http::schema::instruction;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -58,7 +58,7 @@ pub(crate) fn build<'a>(
 ) -> Result<(Body<'a>, Vec<Warning>), Error> {
     check_tool_choice(call)?;
     let mut warnings = call.warnings_except(HANDLED);
-    let fields = provider_options(target.provider, defaults, call, RESERVED, &mut warnings);
+    let fields = Fields::new(target.provider, defaults, call, RESERVED, &mut warnings);
     let tools = tools::declare(target, call, &mut warnings)?;
     let (rules, has_tools) = (&target.rules, !tools.is_empty());
 
@@ -66,24 +66,25 @@ pub(crate) fn build<'a>(
     if let Some(level) = call.reasoning {
         settings.reasoning(level);
     }
+    settings.reasoning_defaults();
     settings.limits();
     settings.sampling();
     settings.tool_choice();
     let instruction = call.response_format.as_ref().and_then(|format| settings.format(format));
-    let mut settings = settings.fields;
-    settings.retain(|_, value| !value.is_null());
+    let settings = settings.fields.finish();
 
     let messages = prompt::turns(target, &call.prompt, instruction, &mut warnings);
     if messages.is_empty() {
         let message = "the prompt is empty; give at least one message with content";
         return Err(Error::new(ErrorKind::InvalidRequest, message));
     }
+    check_last_message(&call.prompt, messages.last().is_some_and(Turn::is_assistant))?;
     Ok((Body { model: &target.model, messages, tools, stream: true, settings }, warnings))
 }
 
-/// The small fields of the body. It starts as the provider options, which win over the call.
+/// Writes the call's settings into the small fields of the body.
 struct Settings<'a> {
-    fields: Map<String, Value>,
+    fields: Fields<'a>,
     rules: &'a Rules,
     call: &'a CallOptions,
     has_tools: bool,
@@ -91,8 +92,8 @@ struct Settings<'a> {
 }
 
 impl Settings<'_> {
-    fn set(&mut self, name: &str, value: impl Into<Value>) {
-        self.fields.entry(name).or_insert(value.into());
+    fn thinking(&self) -> Option<&str> {
+        self.fields.get("thinking")?["type"].as_str()
     }
 
     fn refuse(&mut self, feature: &str, why: &str) {
@@ -114,7 +115,8 @@ impl Settings<'_> {
             Effort::Unsupported if on => self.refuse("reasoning", "this model does not reason"),
             Effort::Unsupported => {}
             _ if on && self.has_tools && !self.rules.takes_effort_with_tools => {
-                self.refuse("reasoning", "this model takes no effort beside tools on this API")
+                self.fields.drop_default("reasoning_effort");
+                self.refuse("reasoning", "this model does not reason beside tools on this API")
             }
             Effort::Words(words) => {
                 if !on && word(words) != "none" {
@@ -123,36 +125,50 @@ impl Settings<'_> {
                         "this model always reasons; it was asked for its least",
                     );
                 }
-                self.set("reasoning_effort", word(words));
+                self.fields.set("reasoning_effort", word(words));
             }
             Effort::Object => {
                 let effort = word(["none", "minimal", "low", "medium", "high", "xhigh"]);
-                self.set("reasoning", json!({ "effort": effort }));
+                self.fields.set("reasoning", json!({ "effort": effort }));
             }
             Effort::ThinkingSwitch => {
-                self.set("thinking", json!({ "type": if on { "enabled" } else { "disabled" } }))
-            }
-            Effort::TemplateSwitch => {
-                let arguments = self.fields.entry("chat_template_kwargs").or_insert(json!({}));
-                if let Value::Object(arguments) = arguments {
-                    arguments.entry("enable_thinking").or_insert(on.into());
+                let mode = if on { "enabled" } else { "disabled" };
+                self.fields.set("thinking", json!({ "type": mode }));
+                self.fields.drop_default("reasoning_effort");
+                if on && self.thinking() == Some("enabled") {
+                    let effort = word(["low", "low", "low", "high", "high", "max"]);
+                    self.fields.set("reasoning_effort", effort);
                 }
             }
+            Effort::TemplateSwitch => {
+                self.fields.set_in("chat_template_kwargs", "enable_thinking", on)
+            }
+        }
+    }
+
+    /// What the server must be told, whether or not the call has a level.
+    fn reasoning_defaults(&mut self) {
+        let rules = self.rules;
+        if self.has_tools && rules.reasons_by_default && !rules.takes_effort_with_tools {
+            self.fields.fill("reasoning_effort", "none");
+        }
+        if rules.asks_for_parsed_reasoning {
+            self.fields.fill("reasoning_format", "parsed");
         }
     }
 
     fn limits(&mut self) {
         let (rules, call) = (self.rules, self.call);
         if rules.asks_for_usage {
-            self.set("stream_options", json!({ "include_usage": true }));
+            self.fields.fill("stream_options", json!({ "include_usage": true }));
         }
-        self.set(rules.max_tokens_field, call.max_output_tokens);
-        self.set(rules.seed_field, call.seed);
+        self.fields.set(rules.max_tokens_field, call.max_output_tokens);
+        self.fields.set(rules.seed_field, call.seed);
         let stops: Vec<_> = call.stop_sequences.iter().take(rules.max_stops).cloned().collect();
         if stops.len() < call.stop_sequences.len() {
             self.refuse("stopSequences", &format!("this model takes at most {}", stops.len()));
         }
-        self.set("stop", (!stops.is_empty()).then_some(stops));
+        self.fields.set("stop", (!stops.is_empty()).then_some(stops));
     }
 
     fn sampling(&mut self) {
@@ -162,8 +178,12 @@ impl Settings<'_> {
             Sampling::WhenNotReasoning => {
                 self.fields.get("reasoning_effort").is_some_and(|effort| effort == "none")
             }
+            Sampling::TopPWhenThinking => {
+                self.thinking().map_or(!self.rules.reasons_by_default, |mode| mode == "disabled")
+            }
             Sampling::Never => false,
         };
+        let takes_top_p = self.rules.sampling == Sampling::TopPWhenThinking;
         for (name, feature, value) in [
             ("temperature", "temperature", call.temperature),
             ("top_p", "topP", call.top_p),
@@ -171,15 +191,15 @@ impl Settings<'_> {
             ("frequency_penalty", "frequencyPenalty", call.frequency_penalty),
         ] {
             match value {
-                Some(_) if !allowed => {
+                Some(_) if !(allowed || name == "top_p" && takes_top_p) => {
                     self.refuse(feature, "a model that reasons does not take it")
                 }
-                value => self.set(name, value),
+                value => self.fields.set(name, value),
             }
         }
         match call.top_k {
             Some(_) if !self.rules.takes_top_k => self.refuse("topK", "it is not in this API"),
-            value => self.set("top_k", value),
+            value => self.fields.set("top_k", value),
         }
     }
 
@@ -192,7 +212,7 @@ impl Settings<'_> {
         }
         let thinking = self.fields.get("thinking").and_then(|switch| switch["type"].as_str());
         let choice = tools::choice(self.rules, self.call, thinking, self.warnings);
-        self.set("tool_choice", choice);
+        self.fields.set("tool_choice", choice);
     }
 
     /// Returns words for the system text, if the request's field is not enough.
@@ -212,7 +232,7 @@ impl Settings<'_> {
             if schema.is_some() {
                 adapt("this model takes no schema, so the system text gives it".into());
             }
-            self.set("response_format", json!({ "type": "json_object" }));
+            self.fields.set("response_format", json!({ "type": "json_object" }));
             // This mode is a 400 unless a message speaks of JSON.
             return Some(instruction(schema));
         };
@@ -226,7 +246,8 @@ impl Settings<'_> {
             }
             None => json!({ "name": name, "schema": schema }),
         };
-        self.set("response_format", json!({ "type": "json_schema", "json_schema": json_schema }));
+        self.fields
+            .set("response_format", json!({ "type": "json_schema", "json_schema": json_schema }));
         None
     }
 }

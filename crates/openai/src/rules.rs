@@ -16,8 +16,13 @@ pub(crate) struct Rules {
     pub(crate) sampling: Sampling,
     pub(crate) effort: Effort,
     pub(crate) takes_effort_with_tools: bool,
+    pub(crate) reasons_by_default: bool,
+    /// Without `reasoning_format`, reasoning arrives in the answer, between `<think>` tags.
+    pub(crate) asks_for_parsed_reasoning: bool,
     pub(crate) recall: Recall,
     pub(crate) takes_media: bool,
+    /// A PDF goes as a `document_url` part, and a `file` part is refused.
+    pub(crate) pdf_as_url: bool,
     pub(crate) ids: Ids,
     /// A user message must not follow a tool message, and a last assistant message needs `prefix`.
     pub(crate) strict_order: bool,
@@ -35,6 +40,8 @@ pub(crate) struct Rules {
 pub(crate) enum Sampling {
     Always,
     WhenNotReasoning,
+    /// `top_p` always, and the rest while `thinking` is off.
+    TopPWhenThinking,
     Never,
 }
 
@@ -46,7 +53,7 @@ pub(crate) enum Effort {
     Words([&'static str; 6]),
     /// `reasoning: {effort}`.
     Object,
-    /// `thinking: {type}`.
+    /// `thinking: {type}`, and `reasoning_effort` while that is on.
     ThinkingSwitch,
     /// `chat_template_kwargs: {enable_thinking}`.
     TemplateSwitch,
@@ -120,8 +127,11 @@ pub(crate) const COMPATIBLE: Rules = Rules {
     sampling: Sampling::Always,
     effort: Effort::Words(["none", "low", "low", "medium", "high", "high"]),
     takes_effort_with_tools: true,
+    reasons_by_default: false,
+    asks_for_parsed_reasoning: false,
     recall: Recall::Own,
     takes_media: true,
+    pdf_as_url: false,
     ids: Ids::Any,
     strict_order: false,
     json: Json::Grammar,
@@ -148,31 +158,43 @@ pub(crate) fn groq(model: &str) -> Rules {
         true => Rules { json: Json::Strict, effort: THREE_LEVELS, ..rules },
         false if model.contains("qwen") => {
             let words = ["none", "default", "default", "default", "default", "default"];
-            Rules { effort: Effort::Words(words), ..rules }
+            Rules { effort: Effort::Words(words), asks_for_parsed_reasoning: true, ..rules }
         }
         false => Rules { effort: Effort::Unsupported, ..rules },
     }
 }
 
 pub(crate) fn deepseek(model: &str) -> Rules {
+    let reasons_by_default = model != "deepseek-chat";
     Rules {
+        sampling: Sampling::TopPWhenThinking,
         effort: Effort::ThinkingSwitch,
+        reasons_by_default,
         recall: Recall::Required,
         takes_media: false,
         json: Json::Object,
-        // Other models think unless they are told not to.
-        forcing: if model == "deepseek-chat" { Forcing::Obeyed } else { Forcing::WhenNotThinking },
+        forcing: if reasons_by_default { Forcing::WhenNotThinking } else { Forcing::Obeyed },
         ..KNOWN
     }
 }
 
 /// Mistral refuses every field that it does not know.
-pub(crate) fn mistral(_model: &str) -> Rules {
+pub(crate) fn mistral(model: &str) -> Rules {
+    // These refuse any effort, even `none`. A date is the year and the month.
+    let lines = ["ministral", "codestral", "devstral", "pixtral", "voxtral", "open-"];
+    let date = model.strip_prefix("mistral-").and_then(|name| name.rsplit('-').next());
+    let never_reasons = lines.iter().any(|line| model.starts_with(line))
+        || model == "mistral-large-latest"
+        || date
+            .and_then(|date| date.parse().ok())
+            .is_some_and(|date: u16| (2300..2603).contains(&date));
+    let effort = Effort::Words(["none", "high", "high", "high", "high", "high"]);
     Rules {
         seed_field: "random_seed",
         asks_for_usage: false,
-        effort: Effort::Words(["none", "high", "high", "high", "high", "high"]),
+        effort: if never_reasons { Effort::Unsupported } else { effort },
         recall: Recall::Never,
+        pdf_as_url: true,
         ids: Ids::NineAlphanumerics,
         strict_order: true,
         json: Json::Strict,
@@ -220,12 +242,18 @@ pub(crate) fn openai(model: &str) -> Rules {
             let words = ["minimal", "minimal", "low", "medium", "high", "high"];
             Rules { effort: Effort::Words(words), ..reasoning }
         }
+        // It has no `none`, so this API refuses it any tools.
+        Some((6, _)) if name.contains("-astra") => {
+            let words = ["low", "low", "low", "medium", "high", "xhigh"];
+            Rules { effort: Effort::Words(words), ..reasoning }
+        }
         Some(version) => {
             let top = if version > (5, 1) { "xhigh" } else { "high" };
             Rules {
                 sampling: Sampling::WhenNotReasoning,
                 effort: Effort::Words(["none", "low", "low", "medium", "high", top]),
                 takes_effort_with_tools: version < (5, 4),
+                reasons_by_default: version >= (5, 6),
                 ..reasoning
             }
         }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{CallOptions, Error, ToolChoice, ToolSpec, Warning};
-use lariat_provider_http::adapter::NameRules;
+use lariat_provider_http::adapter::{NameRules, offered_tools, tool_schema};
 use lariat_provider_http::schema::{closed, for_each_child, object_root, plain};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -33,19 +33,9 @@ pub(crate) fn declare<'a>(
     call: &'a CallOptions,
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<Tool<'a>>, Error> {
-    // Given tools and `none`, Ollama still calls them and llama.cpp lets the call out as text.
-    let offered = |tool: &&ToolSpec| match &call.tool_choice {
-        _ if !target.rules.narrows_tools => true,
-        ToolChoice::None => false,
-        ToolChoice::Tool(name) => tool.name() == name,
-        _ => true,
-    };
     let declare = |tool: &'a ToolSpec| {
         let name = tool.name();
-        let mut parameters = object_root(tool.input_schema()).map_err(|error| {
-            let message = format!("the tool '{name}' cannot be sent: {error}");
-            error.with_message(message)
-        })?;
+        let mut parameters = tool_schema(tool, object_root, warnings)?;
         if target.rules.plain_schemas {
             parameters = plain(parameters);
         }
@@ -64,7 +54,8 @@ pub(crate) fn declare<'a>(
         };
         Ok(Tool { r#type: "function", function })
     };
-    call.tools.iter().filter(offered).map(declare).collect()
+    // Given tools and `none`, Ollama still calls them and llama.cpp lets the call out as text.
+    offered_tools(call, target.rules.narrows_tools).map(declare).collect()
 }
 
 /// The `tool_choice` of a request that has tools.

@@ -34,6 +34,7 @@ pub mod adapter;
 mod body;
 mod client;
 mod failure;
+mod fields;
 mod frame;
 #[cfg(fuzzing)]
 #[doc(hidden)]

@@ -42,10 +42,13 @@ impl NameRules {
 
     /// FNV-1a. Unlike the standard hasher it is the same in every process and release.
     pub fn hash(bytes: &[u8]) -> u64 {
-        bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| {
-            (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
-        })
+        fnv(0xcbf2_9ce4_8422_2325, bytes)
     }
+}
+
+/// Carries a [`NameRules::hash`] on over more bytes.
+pub fn fnv(hash: u64, bytes: &[u8]) -> u64 {
+    bytes.iter().fold(hash, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
 }
 
 /// Maps the stand-ins of [`NameRules::legal`] back to the names of a call's tools.

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use lariat_provider_core::{Error, ErrorKind};
 use serde_json::{Map, Value};
 
-pub use crate::subset::{closed, instruction, plain};
+pub use crate::subset::{closed, const_to_enum, instruction, plain, rename_one_of};
 
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 const MAX_DEPTH: usize = 64;
@@ -151,6 +151,16 @@ pub fn object_root(schema: &Value) -> Result<Cow<'_, Value>, Error> {
         root.insert("properties".into(), Map::new().into());
     }
     Ok(Cow::Owned(root.into()))
+}
+
+/// Whether [`object_root`] loses a choice between alternatives.
+pub(crate) fn has_root_alternatives(schema: &Value) -> bool {
+    fn chooses(schema: &Value) -> bool {
+        let mut parts = schema["allOf"].as_array().into_iter().flatten();
+        schema["anyOf"].is_array() || schema["oneOf"].is_array() || parts.any(chooses)
+    }
+    let may_refer = schema.get("$ref").or(schema.get("allOf")).is_some();
+    chooses(schema) || may_refer && inline_refs(schema).is_ok_and(|(whole, _)| chooses(&whole))
 }
 
 fn fold(schema: Value) -> Map<String, Value> {

@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::schema::{for_each_child, inline_refs, merge};
 
 const STRUCTURE: [&str; 8] =
     ["type", "properties", "required", "items", "anyOf", "enum", "const", "description"];
 const NOISE: [&str; 5] = ["$schema", "$id", "$comment", "title", "additionalProperties"];
+const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];
 const INEXPRESSIBLE: [&str; 4] = ["allOf", "oneOf", "prefixItems", "patternProperties"];
 
 /// `schema` as constrained decoding takes it: references written out, every object closed to
@@ -33,6 +34,7 @@ fn close(schema: &mut Value) -> bool {
         merge(object, only);
     }
     rename_one_of(object);
+    split_enum(object);
     let has = |keyword: &str| object.contains_key(keyword);
     let is_object = has("properties") || allows(object, "object");
     let is_open = object.get("additionalProperties").map_or(!has("properties"), |to| to != false);
@@ -51,6 +53,36 @@ fn close(schema: &mut Value) -> bool {
         object.insert("additionalProperties".into(), false.into());
     }
     fits
+}
+
+/// Anthropic refuses an `enum` beside a list of types, so each type gets a branch with its values.
+fn split_enum(schema: &mut Map<String, Value>) {
+    let (Some(Value::Array(kinds)), Some(Value::Array(values)), None) =
+        (schema.get("type"), schema.get("enum"), schema.get("anyOf"))
+    else {
+        return;
+    };
+    let is_a = |kind: &str, value: &Value| match value {
+        Value::Null => kind == "null",
+        Value::Bool(_) => kind == "boolean",
+        Value::Number(number) => kind == "number" || kind == "integer" && !number.is_f64(),
+        Value::String(_) => kind == "string",
+        Value::Array(_) => kind == "array",
+        Value::Object(_) => kind == "object",
+    };
+    let branch = |kind: &str| {
+        let own: Vec<_> = values.iter().filter(|value| is_a(kind, value)).collect();
+        (!own.is_empty()).then(|| match kind {
+            "null" => json!({ "type": kind }),
+            _ => json!({ "type": kind, "enum": own }),
+        })
+    };
+    let named = TYPES.into_iter().filter(|kind| kinds.iter().any(|one| one == kind));
+    let branches: Vec<_> = named.filter_map(branch).collect();
+    if !branches.is_empty() {
+        schema.retain(|keyword, _| keyword != "type" && keyword != "enum");
+        schema.insert("anyOf".into(), branches.into());
+    }
 }
 
 fn allows(schema: &Map<String, Value>, kind: &str) -> bool {
@@ -77,7 +109,15 @@ fn describe_limits(schema: &mut Map<String, Value>) {
     }
 }
 
-fn rename_one_of(schema: &mut Map<String, Value>) {
+/// Writes a `const` as an `enum` of one value.
+pub fn const_to_enum(schema: &mut Map<String, Value>) {
+    if let Some(only) = schema.remove("const") {
+        schema.insert("enum".into(), vec![only].into());
+    }
+}
+
+/// Writes a `oneOf` as an `anyOf`, unless there is one already.
+pub fn rename_one_of(schema: &mut Map<String, Value>) {
     if !schema.contains_key("anyOf")
         && let Some(branches) = schema.remove("oneOf")
     {
@@ -116,9 +156,7 @@ fn respell(schema: &mut Value) {
         Value::Bool(true) => *schema = Map::new().into(),
         Value::Object(object) => {
             rename_one_of(object);
-            if let Some(only) = object.remove("const") {
-                object.insert("enum".into(), vec![only].into());
-            }
+            const_to_enum(object);
             for_each_child(object, respell);
         }
         _ => {}
@@ -136,8 +174,6 @@ pub fn instruction(schema: Option<&Value>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

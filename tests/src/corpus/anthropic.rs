@@ -1,4 +1,4 @@
-use lariat_anthropic::{Anthropic, AnthropicModel, Provider, Settings};
+use lariat_anthropic::{Anthropic, AnthropicModel, Provider, Settings, provider_tools};
 use lariat_provider_core::{
     CallOptions, ErrorKind, File, Message, Metadata, ToolOutput, ToolResult,
 };
@@ -52,7 +52,7 @@ async fn requests_fit_the_schema() {
         let corpus = corpus(model);
         for mut call in every_kind_of_call() {
             assert_valid("anthropic", &corpus.replay("text", &call).await.1);
-            call.provider_tools.push(Anthropic::server_tool("web_search_20250305", "web_search"));
+            call.provider_tools.push(provider_tools::dated("web_search_20250305", "web_search"));
             call.provider_options = Metadata::new()
                 .with("anthropic", "cache_control", json!({ "type": "ephemeral" }))
                 .with("anthropic", "disable_parallel_tool_use", true);

@@ -40,7 +40,7 @@ async fn another_providers_history_is_made_acceptable() {
         { "role": "assistant", "content": [{ "type": "text", "text": "It is" }] },
     ]);
     assert_eq!(body["messages"], expected);
-    assert_eq!(warnings, ["reasoning", "provider-executed tools", "system message"]);
+    assert_eq!(warnings, ["reasoning", "provider-executed tools", "system messages"]);
 }
 
 #[tokio::test]

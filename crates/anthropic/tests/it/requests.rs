@@ -1,5 +1,5 @@
 use lariat_anthropic::provider_core::{JsonFormat, Metadata, Reasoning, ToolChoice};
-use lariat_anthropic::{LanguageModel, Message, ProviderTool};
+use lariat_anthropic::{LanguageModel, Message, ProviderTool, provider_tools};
 
 use super::*;
 
@@ -115,7 +115,7 @@ async fn tools_get_a_plain_root_and_stay_within_the_strict_limits() {
         (0..21).map(|n| tool(&format!("t{n}")).with_provider_options(strict.clone())).collect();
     call.tools.push(ToolSpec::new("either", "", json!({ "anyOf": [tool("a").input_schema()] })));
     call.provider_tools = vec![
-        Anthropic::server_tool("web_search_20250305", "web_search").with_arg("max_uses", 2),
+        provider_tools::dated("web_search_20250305", "web_search").with_arg("max_uses", 2),
         ProviderTool::new("google.googleSearch", "search"),
     ];
     let (body, warnings) = sent(CLAUDE, &call).await;
@@ -126,7 +126,7 @@ async fn tools_get_a_plain_root_and_stay_within_the_strict_limits() {
         tools[22..],
         [json!({ "type": "web_search_20250305", "name": "web_search", "max_uses": 2 })]
     );
-    assert_eq!(warnings, ["strict", "provider tool google.googleSearch"]);
+    assert_eq!(warnings, ["strict", "inputSchema", "provider tool google.googleSearch"]);
 }
 
 #[tokio::test]
@@ -150,4 +150,61 @@ async fn caching_is_one_switch_and_never_more_than_four_marks() {
     }
     let body = server.requests().pop().unwrap().json();
     assert_eq!([&body["cache_control"], &body["system"][0]["cache_control"]], [&mark; 2]);
+}
+
+#[tokio::test]
+async fn the_output_schema_shares_the_strict_limits_with_the_tools() {
+    let optional = |count: usize| {
+        let named =
+            Value::from_iter((0..count).map(|n| (format!("p{n}"), json!({ "type": "string" }))));
+        json!({ "type": "object", "properties": named })
+    };
+    let strict = Metadata::new().with("anthropic", "strict", true);
+    for (count, fits) in [(4, true), (5, false)] {
+        let mut call = CallOptions::new("Hi");
+        call.tools =
+            vec![ToolSpec::new("a", "", optional(20)).with_provider_options(strict.clone())];
+        call.response_format = Some(JsonFormat::new(optional(count)));
+        let (body, warnings) = sent(CLAUDE, &call).await;
+        assert_eq!(body["tools"][0]["strict"], true);
+        let held = body["output_config"]["format"].is_object();
+        assert_eq!([held, body["system"].is_null(), warnings.is_empty()], [fits; 3]);
+    }
+}
+
+#[tokio::test]
+async fn a_nullable_enum_becomes_alternatives() {
+    let unit = json!({ "type": ["string", "null"], "enum": ["a", null] });
+    let mut call = CallOptions::new("Hi");
+    call.response_format =
+        Some(JsonFormat::new(json!({ "type": "object", "properties": { "unit": unit } })));
+    assert_eq!(
+        sent(CLAUDE, &call).await.0["output_config"]["format"]["schema"]["properties"]["unit"],
+        json!({ "anyOf": [{ "type": "string", "enum": ["a"] }, { "type": "null" }] })
+    );
+}
+
+#[tokio::test]
+async fn settings_layer_as_model_then_call_then_provider_options() {
+    let server = ReplayServer::from_fn(|_| answer(&[], "end_turn")).await.unwrap();
+    let model =
+        anthropic(&server).model(CLAUDE).option("temperature", 0.25).option("max_tokens", 7);
+    let model = model
+        .option("thinking", json!({ "type": "adaptive" }))
+        .option("output_config", json!({ "effort": "high" }));
+    let send = async |call: &CallOptions| {
+        model.generate(call).await.unwrap();
+        let body = server.requests().pop().unwrap().json();
+        let (mode, effort) = (&body["thinking"]["type"], &body["output_config"]["effort"]);
+        json!([body["temperature"], body["max_tokens"], mode, effort])
+    };
+    let mut call = CallOptions::new("Hi");
+    assert_eq!(send(&call).await, json!([0.25, 7, "adaptive", "high"]));
+    call.reasoning = Some(Reasoning::Low);
+    assert_eq!(send(&call).await[3], "low");
+    (call.temperature, call.max_output_tokens) = (Some(0.5), Some(8));
+    call.reasoning = Some(Reasoning::Off);
+    assert_eq!(send(&call).await, json!([0.5, 8, "disabled", "high"]));
+    call.provider_options = Metadata::new().with("anthropic", "temperature", 0.75);
+    assert_eq!(send(&call).await[0], 0.75);
 }

@@ -1,5 +1,5 @@
-use lariat_anthropic::provider_core::{Metadata, ToolChoice};
-use lariat_anthropic::{ErrorKind, Provider};
+use lariat_anthropic::provider_core::{File, Metadata, ToolChoice};
+use lariat_anthropic::{ErrorKind, Message, Provider};
 
 use super::*;
 
@@ -34,7 +34,11 @@ async fn a_call_that_cannot_work_is_not_sent() {
     let server = ReplayServer::start([]).await.unwrap();
     let mut unknown = CallOptions::new("Hi");
     unknown.tool_choice = ToolChoice::Tool("absent".into());
-    for call in [CallOptions::new(" "), unknown] {
+    let after_an_answer =
+        |last| CallOptions::from_messages([Message::user("Hi"), Message::assistant("Ho"), last]);
+    let blank = after_an_answer(Message::user(" "));
+    let video = after_an_answer(Message::user(File::new("video/mp4", "AAAA")));
+    for call in [CallOptions::new(" "), unknown, blank, video] {
         let error = anthropic(&server).model(CLAUDE).generate(&call).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidRequest);
     }
@@ -53,6 +57,7 @@ async fn each_failure_has_its_kind() {
         (409, "", "no", "", K::InvalidRequest, true),
         (413, "request_too_large", "no", "", K::TooLarge, false),
         (429, "rate_limit_error", "no", "", K::RateLimit, true),
+        (429, "rate_limit_error", "over your monthly spend limit", "", K::Quota, false),
         (500, "api_error", "no", "false", K::Server, false),
         (529, "overloaded_error", "no", "", K::Overloaded, true),
     ] {
@@ -79,4 +84,17 @@ async fn the_model_list_follows_pages_but_not_in_circles() {
     assert_eq!(json!(models), expected);
     assert_eq!(server.requests()[1].path, "/v1/models?limit=1000&after_id=a");
     assert_eq!(anthropic(&server).list_models().await.unwrap_err().kind(), ErrorKind::Protocol);
+}
+
+#[tokio::test]
+async fn betas_join_the_header_of_the_settings_or_the_call() {
+    let server = ReplayServer::from_fn(|_| answer(&[], "end_turn")).await.unwrap();
+    let settings = Settings::new().base_url(server.url()).header("Anthropic-Beta", "a");
+    let model = Anthropic::new(settings).unwrap().model(CLAUDE).option("betas", json!(["b"]));
+    let mut call = CallOptions::new("Hi");
+    model.generate(&call).await.unwrap();
+    call.headers.push(("Anthropic-Beta".into(), "c".into()));
+    model.generate(&call).await.unwrap();
+    let requests = server.requests();
+    assert_eq!([0, 1].map(|at| requests[at].header("anthropic-beta")), ["a,b", "c,b"].map(Some));
 }

@@ -1,5 +1,5 @@
-use lariat_openai::provider_core::{JsonFormat, Metadata, Reasoning, ToolChoice};
-use lariat_openai::{LanguageModel, Message};
+use lariat_openai::provider_core::{File, JsonFormat, Metadata, Reasoning, ToolChoice};
+use lariat_openai::{ErrorKind, LanguageModel, Message};
 
 use super::*;
 
@@ -39,6 +39,15 @@ async fn a_reasoning_level_takes_each_servers_form() {
         ("openai:gpt-5", R::Off, "/reasoning_effort", json!("minimal"), 1),
         ("openai:gpt-4o", R::High, "/reasoning_effort", json!(null), 1),
         ("deepseek:deepseek-v4-flash", R::Off, "/thinking/type", json!("disabled"), 0),
+        ("deepseek:deepseek-v4-flash", R::Off, "/reasoning_effort", json!(null), 0),
+        ("deepseek:deepseek-v4-flash", R::Minimal, "/reasoning_effort", json!("low"), 0),
+        ("deepseek:deepseek-v4-flash", R::Max, "/reasoning_effort", json!("max"), 0),
+        ("openai:gpt-6-astra", R::Off, "/reasoning_effort", json!("low"), 1),
+        ("mistral:mistral-small-2603", R::Low, "/reasoning_effort", json!("high"), 0),
+        ("mistral:mistral-medium-3-5", R::Off, "/reasoning_effort", json!("none"), 0),
+        ("mistral:mistral-large-4-0", R::High, "/reasoning_effort", json!("high"), 0),
+        ("mistral:mistral-medium-2508", R::High, "/reasoning_effort", json!(null), 1),
+        ("mistral:codestral-latest", R::Off, "/reasoning_effort", json!(null), 0),
         ("openrouter:x/y", R::Low, "/reasoning/effort", json!("low"), 0),
         ("vllm:qwen", R::Low, "/chat_template_kwargs/enable_thinking", json!(true), 0),
     ] {
@@ -131,5 +140,94 @@ async fn strict_mode_is_used_only_where_it_keeps_the_meaning() {
         let closed = format["schema"]["additionalProperties"] == false;
         let required = format["schema"]["required"] == json!(["n"]);
         assert_eq!([format["strict"] == true, closed, required, warnings.is_empty()], [strict; 4]);
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_reasons_by_default_is_told_not_to_beside_tools() {
+    for (spec, has_tools, level, expected) in [
+        ("openai:gpt-5.6", true, None, json!(["none", []])),
+        ("openai:gpt-6-sol", true, Some(Reasoning::High), json!(["none", ["reasoning"]])),
+        ("openai:gpt-5.6", false, None, json!([null, []])),
+        ("openai:gpt-5.4", true, None, json!([null, []])),
+    ] {
+        let mut call = CallOptions::new("Hi");
+        (call.reasoning, call.tools) = (level, Vec::from_iter(has_tools.then(|| tool("a"))));
+        let (body, warnings) = sent(spec, &call).await;
+        assert_eq!(json!([body["reasoning_effort"], warnings]), expected, "{spec}");
+    }
+}
+
+#[tokio::test]
+async fn deepseek_takes_no_temperature_while_it_thinks() {
+    for (model, level, expected) in [
+        ("deepseek-v4-flash", None, json!([null, 0.5, ["temperature"]])),
+        ("deepseek-v4-flash", Some(Reasoning::Off), json!([0.5, 0.5, []])),
+        ("deepseek-chat", None, json!([0.5, 0.5, []])),
+        ("deepseek-chat", Some(Reasoning::Low), json!([null, 0.5, ["temperature"]])),
+    ] {
+        let mut call = CallOptions::new("Hi");
+        (call.reasoning, call.temperature, call.top_p) = (level, Some(0.5), Some(0.5));
+        let (body, warnings) = sent(&format!("deepseek:{model}"), &call).await;
+        assert_eq!(json!([body["temperature"], body["top_p"], warnings]), expected, "{model}");
+    }
+}
+
+#[tokio::test]
+async fn groq_is_asked_to_keep_qwens_reasoning_out_of_the_answer() {
+    let call = CallOptions::new("Hi");
+    assert_eq!(sent("groq:qwen/qwen3-32b", &call).await.0["reasoning_format"], "parsed");
+    assert_eq!(sent("groq:openai/gpt-oss-20b", &call).await.0.get("reasoning_format"), None);
+}
+
+#[tokio::test]
+async fn mistral_gets_a_pdf_as_a_document_url() {
+    let call = CallOptions::from_messages([Message::user(File::new("application/pdf", "AAAA"))]);
+    assert_eq!(
+        sent("mistral:mistral-small-latest", &call).await.0["messages"][0]["content"],
+        json!([{ "type": "document_url", "document_url": "data:application/pdf;base64,AAAA" }])
+    );
+}
+
+#[tokio::test]
+async fn settings_layer_as_model_then_call_then_provider_options() {
+    let server = ReplayServer::start([answer(&[], "stop")]).await.unwrap();
+    let model = service(Dialect::VLLM, server.url()).model("m");
+    let model = model.option("temperature", 0.25).option("top_k", 1).option("seed", 1);
+    let model = model
+        .option("stream_options", Value::Null)
+        .option("chat_template_kwargs", json!({ "enable_thinking": true, "other": 1 }));
+    let mut call = CallOptions::new("Hi");
+    (call.temperature, call.seed, call.reasoning) = (Some(0.5), Some(2), Some(Reasoning::Off));
+    call.provider_options = Metadata::new().with("vllm", "seed", 3);
+    model.generate(&call).await.unwrap();
+    let body = server.requests()[0].json();
+    let names = ["top_k", "temperature", "seed", "stream_options", "chat_template_kwargs"];
+    assert_eq!(
+        json!(names.map(|name| &body[name])),
+        json!([1, 0.5, 3, null, { "enable_thinking": false, "other": 1 }])
+    );
+}
+
+#[tokio::test]
+async fn alternatives_at_the_root_of_a_tool_give_a_warning() {
+    let either = json!({ "oneOf": [tool("a").input_schema(), tool("b").input_schema()] });
+    for schema in [json!({ "$ref": "#/$defs/E", "$defs": { "E": either } }), either] {
+        let mut call = CallOptions::new("Hi");
+        call.tools = vec![ToolSpec::new("either", "", schema)];
+        assert_eq!(sent("openai:gpt-4o", &call).await.1, ["inputSchema"]);
+    }
+}
+
+#[tokio::test]
+async fn a_last_message_that_yields_nothing_is_refused() {
+    let server = ReplayServer::start([]).await.unwrap();
+    let video = Message::user(File::new("video/mp4", "AAAA"));
+    for (last, cause) in [(Message::user(""), "is empty"), (video, "video/mp4")] {
+        let call =
+            CallOptions::from_messages([Message::user("Hi"), Message::assistant("Ho"), last]);
+        let model = service(Dialect::OPENAI, server.url()).model("gpt-4o");
+        let error = model.generate(&call).await.unwrap_err();
+        assert!(error.kind() == ErrorKind::InvalidRequest && error.to_string().contains(cause));
     }
 }

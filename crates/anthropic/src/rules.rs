@@ -3,7 +3,7 @@
 use lariat_provider_core::Capabilities;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Profile {
+pub(crate) struct Rules {
     /// If not, the server only speaks the protocol, as llama.cpp and Ollama do.
     pub(crate) is_claude: bool,
     pub(crate) max_tokens: u32,
@@ -23,7 +23,7 @@ pub(crate) enum Thinking {
 }
 
 /// llama.cpp and Ollama both ignore `output_config`.
-const OTHER: Profile = Profile {
+const OTHER: Rules = Rules {
     is_claude: false,
     max_tokens: 4096,
     thinking: Thinking::Budget,
@@ -32,7 +32,7 @@ const OTHER: Profile = Profile {
     structured_output: false,
 };
 
-impl Profile {
+impl Rules {
     /// Reads `claude-opus-4-1-20250805`, `claude-3-7-sonnet-latest` and gateways' spellings such
     /// as `anthropic/claude-haiku-4.5`. A Claude with no version counts as the newest.
     pub(crate) fn of(id: &str) -> Self {
