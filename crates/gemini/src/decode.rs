@@ -1,14 +1,14 @@
 use lariat_provider_core::{
     Error, Finish, FinishReason, Metadata, PartWriter, RawToolCall, ResponseMetadata, Usage,
 };
-use lariat_provider_http::adapter::ToolNames;
+use lariat_provider_http::adapter::{ToolNames, not_this_api};
 use lariat_provider_http::{Decode, Framing, parse_event};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::server::{ServerCalls, ServerPart};
 use crate::sources::{self, Sources};
-use crate::{GOOGLE, SERVICE, error, key, wire};
+use crate::{GOOGLE, SERVICE, key, wire};
 
 #[derive(Default)]
 pub(crate) struct Decoder {
@@ -38,7 +38,7 @@ impl Decode for Decoder {
             return match data.trim_end() {
                 "[DONE]" => Ok(()),
                 _ if data.contains("\"error\"") => Err(SERVICE.error_in_stream(data)),
-                _ => Err(error::not_gemini()),
+                _ => Err(not_this_api(&SERVICE)),
             };
         }
         let chunk: wire::Chunk<'_> = parse_event(SERVICE.name(), data)?;
@@ -70,7 +70,7 @@ impl Decode for Decoder {
             std::mem::take(&mut self.sources).finish(&mut self.metadata, out);
             out.finish_with(reason, self.usage(), std::mem::take(&mut self.metadata));
         }
-        if self.started { Ok(()) } else { Err(error::not_gemini()) }
+        if self.started { Ok(()) } else { Err(not_this_api(&SERVICE)) }
     }
 
     fn usage(&self) -> Usage {

@@ -24,6 +24,7 @@ pub(crate) fn read(failure: &Failure<'_>) -> Error {
         Some(404) if code.is_some() && words.to_ascii_lowercase().contains("model") => {
             failure.error(ErrorKind::ModelNotFound, &words)
         }
+        _ if words.contains("credits are depleted") => failure.error(ErrorKind::Quota, &words),
         Some(429) if details().any(is_daily_quota) => advise(
             ErrorKind::Quota,
             "the quota is a daily one, so wait until it resets or raise it",
@@ -36,12 +37,6 @@ pub(crate) fn read(failure: &Failure<'_>) -> Error {
         Some(wait) => error.with_retry_after(wait),
         None => error,
     }
-}
-
-pub(crate) fn not_gemini() -> Error {
-    let message =
-        "the answer is JSON but not Gemini's; check that the base URL points at the Gemini API";
-    Error::new(ErrorKind::Protocol, message)
 }
 
 fn is_about_the_key(detail: &Value) -> bool {

@@ -11,8 +11,8 @@
 //! ```
 //!
 //! Thought signatures and Gemini's call ids travel in the reply's message and go back with it.
-//! Thought summaries come when [`CallOptions::reasoning`] is set. [`tools`] has the tools that
-//! Google runs. An output schema may refer to itself only through optional properties.
+//! Thought summaries come when [`CallOptions::reasoning`] is set. [`provider_tools`] has the tools
+//! that Google runs. An output schema may refer to itself only through optional properties.
 //!
 //! # Provider options
 //!
@@ -33,19 +33,18 @@
 
 mod decode;
 mod error;
-mod family;
-mod history;
 mod model;
-mod offer;
 mod part;
+mod prompt;
+pub mod provider_tools;
 mod request;
+mod rules;
 mod schema;
 mod server;
 mod sources;
-pub mod tools;
+mod tools;
 mod wire;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -55,7 +54,7 @@ pub use lariat_provider_core::{
 };
 use lariat_provider_core::{ModelInfo, async_trait};
 pub use lariat_provider_http::Settings;
-use lariat_provider_http::adapter::NameRules;
+use lariat_provider_http::adapter::{NameRules, all_pages, not_this_api};
 use lariat_provider_http::{Auth, Service, Transport};
 pub use model::GeminiModel;
 
@@ -64,7 +63,7 @@ const PROVIDER: &str = "gemini";
 const GOOGLE: &str = "google";
 /// A declaration may also hold `.` and `:`, but calls and responses may not.
 const NAMES: NameRules = NameRules::new(128).letter_first();
-const MAX_PAGES: usize = 100;
+const VERTEX_ENDING: &str = "/publishers/google";
 
 /// The metadata that a part needs to go back as it came.
 mod key {
@@ -96,11 +95,11 @@ impl Gemini {
     /// The API as `settings` describe it. Its response and idle timeouts default to 5 minutes.
     ///
     /// `/v1beta` is added to a base URL that does not end in a version or in Vertex AI's
-    /// `/publishers/google`. A missing key is an error at the first request.
+    /// `/publishers/google`. At any base URL, a missing key is an error at the first request.
     pub fn new(settings: Settings) -> Result<Self, Error> {
         let transport = Transport::new(SERVICE, settings)?;
         let address = transport.address();
-        let endings = ["/v1", "/v1alpha", "/v1beta", "/v1beta1", "/publishers/google"];
+        let endings = ["/v1", "/v1alpha", "/v1beta", "/v1beta1", VERTEX_ENDING];
         let version = if endings.iter().any(|end| address.ends_with(end)) { "" } else { "v1beta/" };
         Ok(Self { transport, version })
     }
@@ -129,7 +128,7 @@ impl Gemini {
         let page: wire::Page = request.query("pageSize", size).json().await?;
         // Only a later page can be empty.
         match token.is_none() && page.models.is_none() {
-            true => Err(error::not_gemini()),
+            true => Err(not_this_api(&SERVICE)),
             false => Ok(page),
         }
     }
@@ -146,27 +145,20 @@ impl Provider for Gemini {
     }
 
     async fn list_models(&self) -> Result<Vec<ModelInfo>, Error> {
-        let (mut models, mut seen, mut token) = (Vec::new(), HashSet::new(), None);
-        while seen.len() < MAX_PAGES && seen.insert(token.clone()) {
+        all_pages(self.transport.service(), |token| async move {
             let page = self.page("1000", token.as_deref()).await?;
             let listed = page.models.into_iter().flatten().filter(wire::Model::can_chat);
-            models.extend(listed.map(|listed| {
+            let models = listed.map(|listed| {
                 let id = listed.name.strip_prefix("models/").unwrap_or(&listed.name);
                 let mut model = ModelInfo::new(id);
                 model.display_name = listed.display_name;
                 model.max_input_tokens = listed.input_token_limit;
                 model.max_output_tokens = listed.output_token_limit;
                 model
-            }));
-            token = page.next_page_token.filter(|token| !token.is_empty());
-            if token.is_none() {
-                return Ok(models);
-            }
-        }
-        let message = format!(
-            "Gemini's list of models repeats a page or has more than {MAX_PAGES}; check that the base URL passes `pageToken` on"
-        );
-        Err(Error::new(ErrorKind::Protocol, message))
+            });
+            Ok((models.collect(), page.next_page_token))
+        })
+        .await
     }
 
     async fn check(&self) -> Result<(), Error> {

@@ -5,25 +5,27 @@ use lariat_provider_http::adapter::ToolNames;
 use serde_json::{Map, Value};
 
 use crate::decode::Decoder;
-use crate::family::Family;
-use crate::{Gemini, NAMES, PROVIDER, request};
+use crate::rules::Rules;
+use crate::{Gemini, NAMES, PROVIDER, VERTEX_ENDING, request};
 
 /// One model of the Gemini API.
 #[derive(Clone, Debug)]
 pub struct GeminiModel {
     api: Gemini,
     id: String,
-    family: Family,
+    rules: Rules,
     /// Defaults for the call's `google` provider options.
     options: Map<String, Value>,
 }
 
 impl GeminiModel {
     pub(crate) fn new(api: Gemini, id: &str) -> Self {
-        Self { api, id: id.to_owned(), family: Family::of(id), options: Map::new() }
+        let rules = Rules::of(id, api.transport.address().ends_with(VERTEX_ENDING));
+        Self { api, id: id.to_owned(), rules, options: Map::new() }
     }
 
-    /// Sets one of the [provider options](crate#provider-options) for every call.
+    /// Sets one of the [provider options](crate#provider-options) for every call. A call's own
+    /// settings replace it.
     #[must_use]
     pub fn option(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.options.insert(name.to_owned(), value.into());
@@ -53,15 +55,15 @@ impl LanguageModel for GeminiModel {
 
     fn capabilities(&self) -> Capabilities {
         Capabilities::default()
-            .with_constrained_json(self.family != Family::Gemma)
-            .with_tool_choice(self.family != Family::Gemma)
-            .with_json_with_tools(self.family.is_3_or_later())
+            .with_constrained_json(!self.rules.is_gemma)
+            .with_tool_choice(!self.rules.is_gemma)
+            .with_json_with_tools(self.rules.is_3_or_later)
     }
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {
         // In a block, so that the body takes no room in the future while it waits.
         let response = {
-            let (body, warnings) = request::build(self.family, &self.options, call)?;
+            let (body, warnings) = request::build(self.rules, &self.options, call)?;
             let request = self.api.transport.post(&self.path()?, &body)?.query("alt", "sse");
             request.stream(call, warnings, Decoder::new(ToolNames::new(call, NAMES)))
         };

@@ -4,10 +4,10 @@ use lariat_provider_core::{CallOptions, Error, Setting, Warning};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::family::Family;
-use crate::history::{self, History};
-use crate::offer::{self, Offer};
-use crate::{GOOGLE, schema};
+use crate::prompt::{self, History};
+use crate::rules::Rules;
+use crate::tools::{self, Offer};
+use crate::{GOOGLE, PROVIDER, schema};
 
 const HANDLED: &[Setting] = &[
     Setting::MaxOutputTokens,
@@ -45,24 +45,28 @@ pub(crate) struct Body<'a> {
 }
 
 pub(crate) fn build<'a>(
-    family: Family,
+    rules: Rules,
     defaults: &Map<String, Value>,
     call: &'a CallOptions,
 ) -> Result<(Body<'a>, Vec<Warning>), Error> {
     let mut warnings = call.warnings_except(HANDLED);
     // The model's defaults, then the call's settings, then its provider options.
     let mut options = defaults.clone();
-    overlay(&mut options, settings(family, call, &mut warnings));
+    overlay(&mut options, settings(rules, call, &mut warnings));
     overlay(&mut options, call.provider_options.provider(GOOGLE).cloned().unwrap_or_default());
+    if call.provider_options.provider(PROVIDER).is_some() {
+        let details = format!("Gemini's options go under `{GOOGLE}`");
+        warnings.push(Warning::unsupported(format!("providerOptions.{PROVIDER}"), details));
+    }
     if options.remove("candidateCount").is_some_and(|count| count != 1) {
         warnings.push(Warning::unsupported("candidateCount", "a call gives one answer"));
     }
-    let history = history::build(family, &call.prompt, &mut warnings)?;
-    let mut offer = offer::build(family, call, &mut options, &mut warnings)?;
+    let history = prompt::build(rules, &call.prompt, &mut warnings)?;
+    let mut offer = tools::declare(rules, call, &mut options, &mut warnings)?;
     if history.has_server_calls() {
-        offer.show_server_calls();
+        offer.show_server_calls(rules);
     }
-    if call.response_format.is_some() && offer.has_tools() && !family.is_3_or_later() {
+    if call.response_format.is_some() && offer.has_tools() && !rules.is_3_or_later {
         let details = "before Gemini 3, a request with tools cannot also ask for JSON";
         warnings.push(Warning::unsupported("responseFormat", details));
     } else if let Some(format) = &call.response_format {
@@ -76,11 +80,10 @@ pub(crate) fn build<'a>(
         }
     }
     let top_level = TOP_LEVEL_OPTIONS.iter().filter_map(|key| options.remove_entry(*key)).collect();
-    warnings.dedup();
     Ok((Body { history, offer, generation_config: options, top_level }, warnings))
 }
 
-fn settings(family: Family, call: &CallOptions, warnings: &mut Vec<Warning>) -> Map<String, Value> {
+fn settings(rules: Rules, call: &CallOptions, warnings: &mut Vec<Warning>) -> Map<String, Value> {
     let stops: Vec<_> = call.stop_sequences.iter().take(MAX_STOP_SEQUENCES).cloned().collect();
     if stops.len() < call.stop_sequences.len() {
         let details = format!("Gemini takes {MAX_STOP_SEQUENCES}, so the rest were left out");
@@ -89,16 +92,26 @@ fn settings(family: Family, call: &CallOptions, warnings: &mut Vec<Warning>) -> 
     if call.seed.is_some_and(|seed| i32::try_from(seed).is_err()) {
         warnings.push(Warning::compatibility("seed", "Gemini takes only its low 32 bits"));
     }
+    let mut if_taken = |name: &'static str, is_taken: bool, value: Option<Value>| {
+        if value.is_some() && !is_taken {
+            warnings.push(Warning::unsupported(name, "this model does not take it"));
+        }
+        (name, value.filter(|_| is_taken))
+    };
     [
         ("maxOutputTokens", call.max_output_tokens.map(Value::from)),
-        ("temperature", call.temperature.map(Value::from)),
-        ("topP", call.top_p.map(Value::from)),
-        ("topK", call.top_k.map(Value::from)),
-        ("presencePenalty", call.presence_penalty.map(Value::from)),
-        ("frequencyPenalty", call.frequency_penalty.map(Value::from)),
+        if_taken("temperature", rules.takes_sampling, call.temperature.map(Value::from)),
+        if_taken("topP", rules.takes_sampling, call.top_p.map(Value::from)),
+        if_taken("topK", rules.takes_sampling, call.top_k.map(Value::from)),
+        if_taken("presencePenalty", rules.takes_penalties, call.presence_penalty.map(Value::from)),
+        if_taken(
+            "frequencyPenalty",
+            rules.takes_penalties,
+            call.frequency_penalty.map(Value::from),
+        ),
         ("seed", call.seed.map(|seed| (seed as i32).into())),
         ("stopSequences", (!stops.is_empty()).then(|| stops.into())),
-        ("thinkingConfig", call.reasoning.and_then(|level| family.thinking(level, warnings))),
+        ("thinkingConfig", call.reasoning.and_then(|level| rules.thinking(level, warnings))),
     ]
     .into_iter()
     .filter_map(|(name, value)| Some((name.to_owned(), value?)))

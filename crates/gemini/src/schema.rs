@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use lariat_provider_core::Warning;
-use lariat_provider_http::schema::{for_each_child, merge};
+use lariat_provider_http::schema::{const_to_enum, for_each_child, merge};
 use serde_json::{Value, json};
 
 const HONOURED: &str = "$id $defs $ref $anchor type format title description enum items \
@@ -35,9 +35,7 @@ fn rewrite(schema: &mut Value, lost: &mut BTreeSet<String>) {
         object.remove("allOf");
         merge(object, only);
     }
-    if let Some(only) = object.remove("const") {
-        object.insert("enum".into(), json!([only]));
-    }
+    const_to_enum(object);
     if let Some(definitions) = object.remove("definitions") {
         object.entry("$defs").or_insert(definitions);
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use lariat_provider_core::{Metadata, PartWriter, ProviderToolResult, RawToolCall};
 use serde_json::{Value, json};
 
-use crate::{GOOGLE, key, tools};
+use crate::{GOOGLE, key, provider_tools};
 
 /// Our ids for the calls, by Google's. Older models give none, and answer the latest call.
 #[derive(Default)]
@@ -52,8 +52,10 @@ impl ServerPart {
             }
         }
         let name = match (inner, object[key::TOOL_TYPE].as_str().unwrap_or("TOOL")) {
-            (None, _) => tools::CODE_EXECUTION.to_owned(),
-            (_, search) if search.starts_with("GOOGLE_SEARCH") => tools::GOOGLE_SEARCH.to_owned(),
+            (None, _) => provider_tools::CODE_EXECUTION.to_owned(),
+            (_, search) if search.starts_with("GOOGLE_SEARCH") => {
+                provider_tools::GOOGLE_SEARCH.to_owned()
+            }
             (_, other) => other.to_ascii_lowercase(),
         };
         let id = object[key::ID].as_str().map(str::to_owned);

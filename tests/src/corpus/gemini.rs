@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use lariat_gemini::{Gemini, GeminiModel, Provider, Settings, tools};
+use lariat_gemini::{Gemini, GeminiModel, Provider, Settings, provider_tools};
 use lariat_provider_core::{
     CallOptions, ErrorKind, File, Message, Metadata, RawToolCall, ToolContent, ToolOutput,
     ToolResult,
@@ -54,11 +54,11 @@ async fn recorded_statuses_give_the_right_error_or_list() {
 async fn requests_fit_the_schema() {
     let mut with_extras = every_kind_of_call().pop().unwrap();
     with_extras.provider_tools = vec![
-        tools::google_search(),
-        tools::url_context(),
-        tools::code_execution(),
-        tools::google_maps(),
-        tools::file_search(["fileSearchStores/1"]),
+        provider_tools::google_search(),
+        provider_tools::url_context(),
+        provider_tools::code_execution(),
+        provider_tools::google_maps(),
+        provider_tools::file_search(["fileSearchStores/1"]),
     ];
     let safety = json!([{ "category": "HARM_CATEGORY_HARASSMENT", "threshold": "BLOCK_NONE" }]);
     with_extras.provider_options = Metadata::new()
@@ -68,7 +68,8 @@ async fn requests_fit_the_schema() {
         .with("google", "strictTools", true)
         .with("google", "retrievalConfig", json!({ "languageCode": "pt" }))
         .with("google", "responseModalities", vec!["TEXT", "IMAGE"]);
-    for model in ["gemma-3-27b-it", "gemini-2.0-flash", "gemini-2.5-pro", NEWEST] {
+    for model in ["gemma-3-27b-it", "gemma-4-31b-it", "gemini-2.0-flash", "gemini-2.5-pro", NEWEST]
+    {
         for call in every_kind_of_call().iter().chain([&with_extras]) {
             assert_valid("gemini", &corpus(model).replay("text", call).await.1);
         }

@@ -21,6 +21,7 @@ async fn each_refusal_has_its_kind_and_next_step() {
         (403, "No", &none, K::Auth, "API key"),
         (404, "models/x is not found", &none, K::ModelNotFound, "model id"),
         (429, "Spent", &daily, K::Quota, "daily"),
+        (429, "Your prepayment credits are depleted.", &none, K::Quota, "billing"),
         (429, "Slow down", &none, K::RateLimit, "wait"),
         (503, "Busy", &none, K::Overloaded, "later"),
     ] {

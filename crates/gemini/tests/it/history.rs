@@ -51,7 +51,7 @@ async fn a_reply_goes_back_as_it_came() {
 
     let (body, warnings) = send(OLD, &next).await;
     assert!(!body.to_string().contains("GOOGLE_SEARCH_WEB"));
-    assert_warned(&warnings, &["tool-call", "tool-result"]);
+    assert_warned(&warnings, &["provider-executed tools"]);
 }
 
 #[tokio::test]
@@ -141,7 +141,7 @@ async fn what_another_provider_left_is_ignored_and_empty_turns_go() {
     let foreign = Message::new(Role::Assistant, [Content::from(""), search.into()]);
     let (body, warnings) = send(NEW, &after_hi([foreign])).await;
     assert_eq!(body, json!({ "contents": [{ "role": "user", "parts": [{ "text": "Hi" }] }] }));
-    assert_warned(&warnings, &["tool-call"]);
+    assert_warned(&warnings, &["provider-executed tools"]);
     let error = try_send(NEW, &CallOptions::new("")).await.unwrap_err();
     assert!(error.to_string().contains("the prompt is empty"), "{error}");
 }

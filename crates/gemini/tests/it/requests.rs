@@ -1,7 +1,7 @@
 use lariat_gemini::provider_core::{
     JsonFormat, Metadata, Reasoning as R, ToolChoice, ToolOutput, ToolResult,
 };
-use lariat_gemini::{LanguageModel, Message, ProviderTool, tools};
+use lariat_gemini::{LanguageModel, Message, ProviderTool, provider_tools};
 
 use super::*;
 
@@ -16,7 +16,6 @@ async fn settings_and_provider_options_land_in_their_places() {
     let mut call = hi(|call| call.tools = vec![tool("f")]);
     (call.max_output_tokens, call.top_k, call.seed) = (Some(9), Some(3), Some((1 << 32) + 7));
     (call.temperature, call.top_p) = (Some(0.5), Some(0.25));
-    (call.presence_penalty, call.frequency_penalty) = (Some(1.0), Some(2.0));
     call.stop_sequences = "abcdef".chars().map(String::from).collect();
     call.reasoning = Some(R::High);
     call.provider_options = Metadata::new()
@@ -26,13 +25,14 @@ async fn settings_and_provider_options_land_in_their_places() {
         .with("google", "candidateCount", 2)
         .with("google", "thinkingConfig", json!({ "thinkingBudget": -1 }))
         .with("google", "responseModalities", vec!["TEXT", "IMAGE"])
+        .with("gemini", "misplaced", 1)
         .with("other", "ignored", 1);
     let (body, warnings) = send(NEW, &call).await;
     assert_eq!(
         body["generationConfig"],
         json!({
             "maxOutputTokens": 9, "topK": 3, "seed": 7, "temperature": 0.5, "topP": 0.25,
-            "presencePenalty": 1.0, "frequencyPenalty": 2.0, "stopSequences": ["a", "b", "c", "d", "e"],
+            "stopSequences": ["a", "b", "c", "d", "e"],
             "thinkingConfig": { "includeThoughts": true, "thinkingBudget": -1 },
             "responseModalities": ["TEXT", "IMAGE"],
         })
@@ -42,7 +42,10 @@ async fn settings_and_provider_options_land_in_their_places() {
         body["toolConfig"],
         json!({ "retrievalConfig": { "languageCode": "pt" }, "functionCallingConfig": { "mode": "VALIDATED" } })
     );
-    assert_warned(&warnings, &["stopSequences", "seed", "candidateCount"]);
+    assert_warned(
+        &warnings,
+        &["stopSequences", "seed", "providerOptions.gemini", "candidateCount"],
+    );
 }
 
 #[tokio::test]
@@ -68,6 +71,11 @@ async fn reasoning_takes_the_form_that_each_model_accepts() {
         ("gemini-3-pro-preview", R::Medium, json!("HIGH"), false),
         ("gemini-3.1-pro-preview", R::Medium, json!("MEDIUM"), false),
         ("gemini-3.1-pro-preview", R::Minimal, json!("LOW"), false),
+        ("gemini-3.1-flash-image", R::Low, json!("MINIMAL"), false),
+        ("gemini-3.1-flash-image", R::Medium, json!("HIGH"), false),
+        ("gemma-3-27b-it", R::High, json!(null), true),
+        ("gemma-4-31b-it", R::Low, json!("HIGH"), false),
+        ("gemma-4-31b-it", R::Off, json!("MINIMAL"), false),
         ("gemini-flash-latest", R::Max, json!("HIGH"), false),
     ] {
         let (body, warnings) = send(model, &hi(|call| call.reasoning = Some(wanted))).await;
@@ -93,7 +101,7 @@ async fn tool_choice_becomes_a_mode() {
     let error = try_send(NEW, &with(ToolChoice::Tool("g".into()))).await.unwrap_err();
     assert!(error.to_string().contains("names 'g'"), "{error}");
     let mut call = hi(|call| call.tool_choice = ToolChoice::Required);
-    call.provider_tools = vec![tools::google_search()];
+    call.provider_tools = vec![provider_tools::google_search()];
     let (_, warnings) = send(NEW, &call).await;
     assert_warned(&warnings, &["toolChoice"]);
 }
@@ -144,11 +152,11 @@ async fn an_illegal_name_is_mapped_everywhere_and_back() {
 async fn googles_tools_mix_with_functions_only_from_gemini_3() {
     let mut call = CallOptions::new("Hi");
     call.provider_tools = vec![
-        tools::google_search(),
-        tools::url_context(),
-        tools::code_execution(),
-        tools::google_maps(),
-        tools::file_search(["fileSearchStores/1"]),
+        provider_tools::google_search(),
+        provider_tools::url_context(),
+        provider_tools::code_execution(),
+        provider_tools::google_maps(),
+        provider_tools::file_search(["fileSearchStores/1"]),
         ProviderTool::new("other.search", "search"),
     ];
     let (body, warnings) = send(OLD, &call).await;
@@ -159,11 +167,11 @@ async fn googles_tools_mix_with_functions_only_from_gemini_3() {
             { "fileSearch": { "fileSearchStoreNames": ["fileSearchStores/1"] } },
         ])
     );
-    assert_warned(&warnings, &["other.search"]);
-    (call.tools, call.provider_tools) = (vec![tool("f")], vec![tools::google_search()]);
+    assert_warned(&warnings, &["provider tool other.search"]);
+    (call.tools, call.provider_tools) = (vec![tool("f")], vec![provider_tools::google_search()]);
     let (body, warnings) = send(OLD, &call).await;
     assert_eq!(body["tools"][1], Value::Null);
-    assert_warned(&warnings, &["google.googleSearch"]);
+    assert_warned(&warnings, &["provider tool google.googleSearch"]);
     let (body, _) = send(NEW, &call).await;
     assert_eq!(body["tools"][1], json!({ "googleSearch": {} }));
     assert_eq!(body["toolConfig"], json!({ "includeServerSideToolInvocations": true }));
@@ -211,4 +219,41 @@ async fn an_output_schema_is_put_in_the_keywords_that_gemini_honours() {
         })
     );
     assert!(matches!(&warnings[..], [only] if only.contains("enforce pattern,")), "{warnings:?}");
+}
+
+#[tokio::test]
+async fn sampling_that_a_model_refuses_or_ignores_is_left_out_with_a_warning() {
+    let all = ["temperature", "topP", "topK", "presencePenalty", "frequencyPenalty"];
+    let mut call = hi(|call| call.top_k = Some(3));
+    (call.temperature, call.top_p) = (Some(0.5), Some(0.25));
+    (call.presence_penalty, call.frequency_penalty) = (Some(1.0), Some(2.0));
+    for (model, taken) in [
+        ("gemini-2.0-flash", 5),
+        (OLD, 3),
+        (NEW, 3),
+        ("gemini-3.5-flash-lite", 0),
+        ("gemini-3.6-flash", 0),
+    ] {
+        let (body, warnings) = send(model, &call).await;
+        let sent: Vec<_> =
+            all.into_iter().filter(|name| body["generationConfig"][name].is_number()).collect();
+        assert_eq!(sent, all[..taken], "{model}");
+        assert_warned(&warnings, &all[taken..]);
+    }
+}
+
+#[tokio::test]
+async fn vertex_is_not_asked_to_show_its_own_calls() {
+    let server = ReplayServer::start([Response::sse([finish("STOP")])]).await.unwrap();
+    let vertex = gemini(&format!("{}/v1/publishers/google", server.url()));
+    let call = hi(|call| call.provider_tools = vec![provider_tools::google_search()]);
+    vertex.model(NEW).generate(&call).await.unwrap();
+    assert_eq!(server.requests()[0].json().get("toolConfig"), None);
+}
+
+#[tokio::test]
+async fn a_last_message_that_yields_nothing_is_refused() {
+    let call = hi(|call| call.prompt.extend([Message::assistant("Ho"), Message::user("")]));
+    let error = try_send(NEW, &call).await.unwrap_err();
+    assert!(error.to_string().contains("the last user message is empty"), "{error}");
 }

@@ -8,10 +8,11 @@ use std::collections::{BTreeMap, VecDeque};
 use lariat_provider_core::{
     Content, Error, ErrorKind, File, Message, Role, ToolCall, ToolResult, Warning,
 };
+use lariat_provider_http::adapter::{check_last_message, left_out, warn_once};
 use serde::Serialize;
 
-use crate::family::Family;
 use crate::part::{Data, Part};
+use crate::rules::Rules;
 
 /// Stands in for the signature of a call that another model made.
 const UNSIGNED: &str = "skip_thought_signature_validator";
@@ -39,7 +40,7 @@ impl History<'_> {
 }
 
 struct Builder<'a, 'w> {
-    family: Family,
+    rules: Rules,
     system: Vec<Part<'a>>,
     turns: Vec<Turn<'a>>,
     /// The calls of the last model turn, and the results that have come for them, by id.
@@ -49,12 +50,12 @@ struct Builder<'a, 'w> {
 }
 
 pub(crate) fn build<'a>(
-    family: Family,
+    rules: Rules,
     prompt: &'a [Message],
     warnings: &mut Vec<Warning>,
 ) -> Result<History<'a>, Error> {
     let (system, turns, calls, results) = Default::default();
-    let mut builder = Builder { family, system, turns, calls, results, warnings };
+    let mut builder = Builder { rules, system, turns, calls, results, warnings };
     for message in prompt {
         builder.message(message)?;
     }
@@ -63,8 +64,9 @@ pub(crate) fn build<'a>(
     if turns.is_empty() {
         return Err(invalid("the prompt is empty; give at least one user message".into()));
     }
+    check_last_message(prompt, turns.last().is_some_and(|last| last.role == MODEL))?;
     // Gemma refuses a system instruction.
-    if family == Family::Gemma && !system.is_empty() {
+    if rules.is_gemma && !system.is_empty() {
         system.push(Data::Text("\n\n".into()).plain());
         let mut parts = std::mem::take(&mut system);
         if turns.first().is_some_and(|first| first.role == USER) {
@@ -92,7 +94,7 @@ impl<'a> Builder<'a, '_> {
             (Role::System, last) => {
                 if last.is_some() {
                     let details = "Gemini takes them only at the start, so a later one moved there";
-                    self.warnings.push(Warning::compatibility("system messages", details));
+                    warn_once(self.warnings, Warning::compatibility("system messages", details));
                 }
                 if !self.system.is_empty() {
                     self.system.push(Data::Text("\n\n".into()).plain());
@@ -131,22 +133,25 @@ impl<'a> Builder<'a, '_> {
             }
             _ => None,
         };
-        let part = part.filter(|part| self.family.is_3_or_later() || !part.data.is_server_call());
+        let part = part.filter(|part| self.rules.is_3_or_later || !part.data.is_server_call());
         if part.is_none() {
-            let details = "this model cannot take it there, so it was left out of the history";
-            self.warnings.push(Warning::unsupported(content.kind(), details));
+            let feature = match content {
+                Content::File(file) => &format!("file of type {}", file.media_type),
+                Content::ToolCall(_) | Content::ToolResult(_) => "provider-executed tools",
+                other => other.kind(),
+            };
+            left_out(self.warnings, feature, "this model cannot take it there");
         }
         part
     }
 
     fn call(&mut self, call: &'a ToolCall) -> Part<'a> {
         let mut part = Data::call(call).marked(&call.provider_options);
-        if self.calls.is_empty() && self.family.is_3_or_later() {
+        if self.calls.is_empty() && self.rules.is_3_or_later {
             part.thought_signature.get_or_insert(UNSIGNED);
         }
         if !(call.input.is_object() || call.input.is_null()) {
-            let details = format!("that of '{}' is not an object", call.tool_name);
-            self.warnings.push(Warning::unsupported("a call's input", details));
+            left_out(self.warnings, "tool input", "Gemini takes only an object");
         }
         self.calls.push(call);
         part
@@ -183,7 +188,7 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn fits_in_response(&self, file: &File) -> bool {
-        self.family.is_3_or_later()
+        self.rules.is_3_or_later
             && (file.is_image() || file.media_type == "application/pdf")
             && matches!(Data::file(file), Some(Data::Inline { .. }))
     }
