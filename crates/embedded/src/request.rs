@@ -4,6 +4,7 @@ use lariat_provider_core::{
     CallOptions, Content, Error, JsonFormat, Message, Reasoning, Role, Setting, ToolChoice,
     ToolSpec, Warning,
 };
+use lariat_provider_http::adapter::warn_once;
 use lariat_provider_http::schema::inline_refs;
 use serde_json::Value;
 
@@ -145,9 +146,7 @@ fn add_turns(
 ) {
     let mut left_out = |what: &str| {
         let warning = Warning::unsupported(what, "the embedded model reads only text and calls");
-        if !warnings.contains(&warning) {
-            warnings.push(warning);
-        }
+        warn_once(warnings, warning);
     };
     let (mut texts, mut calls, mut results) = (Vec::new(), Vec::new(), Vec::new());
     for content in message.content() {

@@ -1,6 +1,7 @@
 use lariat_provider_core::{
-    Error, ErrorKind, Finish, FinishReason, PartWriter, RawToolCall, ResponseMetadata, Usage,
+    Error, Finish, FinishReason, PartWriter, RawToolCall, ResponseMetadata, Usage,
 };
+use lariat_provider_http::adapter::not_this_api;
 use lariat_provider_http::{Decode, Framing, parse_event};
 
 use crate::{SERVICE, wire};
@@ -20,8 +21,7 @@ impl Decode for Decoder {
         }
         if !std::mem::replace(&mut self.started, true) {
             if line.message.is_none() && line.done.is_none() {
-                let message = "the answer is JSON but not Ollama's; check that the base URL points at the Ollama API";
-                return Err(Error::new(ErrorKind::Protocol, message));
+                return Err(not_this_api(&SERVICE));
             }
             let present = |text: &str| (!text.is_empty()).then(|| text.to_owned());
             let mut metadata = ResponseMetadata::new(None, present(&line.model));

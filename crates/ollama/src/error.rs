@@ -13,6 +13,10 @@ pub(crate) fn read(failure: &Failure<'_>) -> Error {
         _ if FULL_CONTEXT.iter().any(|sign| words.contains(sign)) => {
             advise(ErrorKind::ContextOverflow, RAISE_CONTEXT)
         }
+        _ if words.contains("think value") && words.contains("not supported") => advise(
+            ErrorKind::Unsupported,
+            "this model takes no level, so set the option `think` to true in its place",
+        ),
         _ if words.contains("does not support") => {
             advise(ErrorKind::Unsupported, "use a model that does, or leave that out")
         }

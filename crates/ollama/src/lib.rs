@@ -20,8 +20,11 @@ mod decode;
 mod error;
 mod host;
 mod model;
+mod prompt;
 mod request;
+mod rules;
 mod schema;
+mod tools;
 mod wire;
 
 use std::sync::Arc;

@@ -6,6 +6,7 @@ use lariat_provider_http::Transport;
 use serde_json::{Map, Value, json};
 
 use crate::decode::Decoder;
+use crate::rules::Rules;
 use crate::{PROVIDER, request, wire};
 
 /// One model on an Ollama server.
@@ -13,13 +14,14 @@ use crate::{PROVIDER, request, wire};
 pub struct OllamaModel {
     transport: Transport,
     id: String,
+    rules: Rules,
     /// Defaults for the call's `ollama` provider options.
     options: Map<String, Value>,
 }
 
 impl OllamaModel {
     pub(crate) fn new(transport: Transport, id: String) -> Self {
-        Self { transport, id, options: Map::new() }
+        Self { rules: Rules::of(&id, &transport.address()), transport, id, options: Map::new() }
     }
 
     /// The size of the context, in tokens. The server's default is often only 4096.
@@ -35,7 +37,8 @@ impl OllamaModel {
         self.option("truncate", allowed)
     }
 
-    /// Sets one of the [provider options](crate) for every call.
+    /// Sets one of the [provider options](crate) for every call. A call's own settings
+    /// replace it.
     #[must_use]
     pub fn option(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.options.insert(name.to_owned(), value.into());
@@ -58,13 +61,6 @@ impl OllamaModel {
             Err(_) => Ok(false),
         }
     }
-
-    /// Whether the model runs on ollama.com, directly or through a local server.
-    fn is_cloud(&self) -> bool {
-        self.id.ends_with(":cloud")
-            || self.id.ends_with("-cloud")
-            || self.transport.address() == "https://ollama.com"
-    }
 }
 
 #[async_trait]
@@ -78,18 +74,18 @@ impl LanguageModel for OllamaModel {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities::default().with_constrained_json(!self.is_cloud())
+        Capabilities::default().with_constrained_json(!self.rules.is_cloud)
     }
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {
-        let (body, mut warnings) = request::build(&self.id, &self.options, call)?;
+        let (body, mut warnings) = request::build(&self.id, self.rules, &self.options, call)?;
         if body.has_images() && Box::pin(self.is_blind(call)).await? {
             warnings.push(Warning::unsupported(
                 "images",
                 format!("{} has no vision, so it does not see them", self.id),
             ));
         }
-        if call.response_format.is_some() && self.is_cloud() {
+        if call.response_format.is_some() && self.rules.is_cloud {
             warnings
                 .push(Warning::unsupported("responseFormat", "Ollama's cloud does not enforce it"));
         }

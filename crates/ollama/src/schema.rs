@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::Error;
-use lariat_provider_http::schema::{inline_refs, merge, object_root};
+use lariat_provider_http::schema::{const_to_enum, inline_refs, merge, object_root, rename_one_of};
 use serde_json::{Map, Value};
 
 /// Keywords that tell the model nothing.
@@ -57,14 +57,8 @@ fn simplify(schema: &mut Value) {
             }
         }
     }
-    if let Some(only) = object.remove("const") {
-        object.insert("enum".into(), vec![only].into());
-    }
-    if !object.contains_key("anyOf")
-        && let Some(branches) = object.remove("oneOf")
-    {
-        object.insert("anyOf".into(), branches);
-    }
+    const_to_enum(&mut object);
+    rename_one_of(&mut object);
     let mut notes = Vec::new();
     object.retain(|keyword, value| {
         match (keyword.as_str(), value) {

@@ -54,6 +54,11 @@ async fn each_fault_has_its_kind_and_next_step() {
         ),
         (refusal(500, "no user query found in messages"), K::ContextOverflow, "num_ctx"),
         (refusal(400, "m does not support tools"), K::Unsupported, "use a model that does"),
+        (
+            refusal(400, "think value \"high\" is not supported for this model"),
+            K::Unsupported,
+            "`think` to true",
+        ),
         (refusal(401, "unauthorized"), K::Auth, "OLLAMA_API_KEY"),
         (refusal(503, "server busy"), K::Overloaded, "try again"),
         (Response::json(&sign_in).status(401), K::Auth, "ollama signin"),

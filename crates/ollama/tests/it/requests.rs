@@ -87,7 +87,7 @@ async fn what_ollama_cannot_take_gives_a_warning() {
         (attach(File::new("application/pdf", "AAAA")), "file of type application/pdf"),
         (attach(File::new("image/png", "https://a.test/i")), "file of type image/png"),
         (said(search), "provider-executed tools"),
-        (said(ToolCall::new("a", "f", json!("{}"))), "a call's input"),
+        (said(ToolCall::new("a", "f", json!("{}"))), "tool input"),
         (offer(|call| call.tool_choice = ToolChoice::Required), "toolChoice"),
         (offer(|call| call.response_format = Some(JsonFormat::default())), "responseFormat"),
         (hi(|call| call.provider_tools = vec![ProviderTool::new("a.b", "b")]), "providerTools"),
@@ -118,7 +118,9 @@ async fn tool_choice_decides_which_tools_are_offered() {
 #[tokio::test]
 async fn a_request_that_cannot_be_right_is_refused() {
     let flag = Metadata::new().with("ollama", "truncate", "yes");
+    let silent = [Message::assistant("Ho"), Message::user(File::new("video/mp4", "AAAA"))];
     for (call, words) in [
+        (hi(|call| call.prompt.extend(silent)), "a file of type video/mp4"),
         (CallOptions::new(""), "the prompt is empty"),
         (hi(|call| call.tool_choice = ToolChoice::Tool("f".into())), "names 'f'"),
         (hi(|call| call.provider_options = flag), "give true or false"),
@@ -154,4 +156,12 @@ async fn a_cloud_model_does_not_promise_constrained_json() {
         assert_eq!(model.capabilities().constrained_json, constrained);
         assert_eq!(model.generate(&call).await.unwrap().warnings.is_empty(), constrained);
     }
+}
+
+#[tokio::test]
+async fn a_model_that_cannot_stop_thinking_is_asked_for_its_least() {
+    let server = ReplayServer::start([Response::ndjson([done()])]).await.unwrap();
+    let call = hi(|call| call.reasoning = Some(Reasoning::Off));
+    let reply = ollama(&server).model("gpt-oss:20b").generate(&call).await.unwrap();
+    assert_eq!((&server.requests()[0].json()["think"], reply.warnings.len()), (&json!("low"), 1));
 }

@@ -1,0 +1,55 @@
+//! The `tools` of a request.
+
+use std::borrow::Cow;
+
+use lariat_provider_core::{CallOptions, Error, ToolChoice, ToolSpec, Warning};
+use lariat_provider_http::adapter::{check_tool_choice, offered_tools, tool_schema};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::schema;
+
+#[derive(Serialize)]
+pub(crate) struct Tool<'a> {
+    r#type: &'static str,
+    function: Function<'a>,
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    description: Cow<'a, str>,
+    parameters: Cow<'a, Value>,
+}
+
+pub(crate) fn declare<'a>(
+    call: &'a CallOptions,
+    warnings: &mut Vec<Warning>,
+) -> Result<Vec<Tool<'a>>, Error> {
+    check_tool_choice(call)?;
+    if !matches!(call.tool_choice, ToolChoice::Auto | ToolChoice::None) {
+        warnings.push(Warning::unsupported(
+            "toolChoice",
+            "Ollama can offer tools but cannot force a call",
+        ));
+    }
+    let declare = |tool: &'a ToolSpec| {
+        let name = tool.name();
+        let (parameters, lossy) = tool_schema(tool, schema::rewrite, warnings)?;
+        if lossy {
+            let details = format!(
+                "Ollama takes no references, so a recursive or unresolved one in '{name}' was cut short"
+            );
+            warnings.push(Warning::compatibility("inputSchema", details));
+        }
+        // The server drops the root's own description, so it joins the tool's.
+        let description = match parameters["description"].as_str() {
+            Some(more) if !tool.description().contains(more) => {
+                format!("{}\n{more}", tool.description()).trim_start().to_owned().into()
+            }
+            _ => tool.description().into(),
+        };
+        Ok(Tool { r#type: "function", function: Function { name, description, parameters } })
+    };
+    offered_tools(call, true).map(declare).collect()
+}
