@@ -84,8 +84,9 @@ fn response(fault: Fault, backend: Backend) -> Response {
         // Giselle asks for one call at a time, so these two are the agent's own.
         Fault::CallsWithoutIds if backend == Backend::Giselle => {
             let call = json!({ "type": "tool_use", "tool_name": "shell" });
-            backend
-                .respond([vec![call; 2], backend.text(&["Done"]), backend.ending(false)].concat())
+            let verdict = vec![json!({ "type": "result", "status": "success" })];
+            let events = [vec![call; 2], backend.text(&["Done"]), verdict, backend.ending(false)];
+            backend.respond(events.concat())
         }
         Fault::CallsWithoutIds => backend.answer(&[], &[None, None]),
         Fault::ToolPanics | Fault::UnknownTool => backend.answer(&[], &[Some("a")]),

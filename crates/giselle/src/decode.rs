@@ -4,6 +4,7 @@ use lariat_provider_core::{
     Error, ErrorKind, Finish, FinishReason, Metadata, PartWriter, RawToolCall, ResponseMetadata,
     Usage,
 };
+use lariat_provider_http::adapter::not_this_api;
 use lariat_provider_http::{Decode, Framing, parse_event};
 use serde_json::json;
 
@@ -13,7 +14,7 @@ use crate::form::{DEADLINE, EXECUTE_TOOL, SNAPSHOT_TOOL};
 use crate::outcome::Outcome;
 use crate::session::Session;
 use crate::wire::{self, Event};
-use crate::{GiselleArtifact, PROVIDER, SERVICE};
+use crate::{GiselleArtifact, PROVIDER, RUN};
 
 pub(crate) struct Decoder {
     address: String,
@@ -201,7 +202,7 @@ impl Decode for Decoder {
         let data = self
             .token_in(data)
             .map_or(Cow::from(data), |token| data.replace(token, "[redacted]").into());
-        let event = match parse_event::<Event>(SERVICE.name(), &data) {
+        let event = match parse_event::<Event>(RUN.name(), &data) {
             Ok(event) => event,
             Err(error)
                 if !self.is_secret(&data)
@@ -230,7 +231,7 @@ impl Decode for Decoder {
 
     fn end(&mut self, out: &mut PartWriter) -> Result<(), Error> {
         if self.heard == Heard::OnlyNoise && !self.is_resume {
-            return Err(self.outcome.at_cut().unwrap_or_else(error::foreign));
+            return Err(self.outcome.at_cut().unwrap_or_else(|| not_this_api(&RUN)));
         }
         self.end_text(out);
         self.tools.close(false, out);

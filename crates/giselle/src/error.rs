@@ -10,7 +10,16 @@ pub(crate) fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidRequest, message)
 }
 
+/// A failure of `/run`, the one route that acts.
+pub(crate) fn read_run(failure: &Failure<'_>) -> Error {
+    read_any(failure, true)
+}
+
 pub(crate) fn read(failure: &Failure<'_>) -> Error {
+    read_any(failure, false)
+}
+
+fn read_any(failure: &Failure<'_>, is_run: bool) -> Error {
     let words = failure.message();
     let advise = |kind, advice: &str| failure.error_with_advice(kind, &words, advice);
     match (failure.status(), failure.json()["errorCode"].as_str()) {
@@ -32,7 +41,7 @@ pub(crate) fn read(failure: &Failure<'_>) -> Error {
         (_, Some("INVALID_REQUEST")) => {
             advise(failure.kind(), "check the agent type and the snapshot id")
         }
-        (None | Some(500..), _) => advise(failure.kind(), MAY_HAVE_ACTED),
+        (None | Some(500..), _) if is_run => advise(failure.kind(), MAY_HAVE_ACTED),
         _ => failure.error(failure.kind(), &words),
     }
 }
@@ -49,10 +58,4 @@ pub(crate) fn restarted() -> Error {
         ErrorKind::Conflict,
         "Giselle took the tool's result as the start of a new chat, so the run was stopped: the chat has expired, or the request reached another server instance; send the message again to start over",
     )
-}
-
-pub(crate) fn foreign() -> Error {
-    let message =
-        "the answer is not Giselle's; check that the base URL points at the Giselle agent API";
-    Error::new(ErrorKind::Protocol, message)
 }

@@ -19,7 +19,7 @@
 //! is the response's id, and goes back by itself when the reply is appended to the prompt. To go
 //! on with a chat by name, set `sessionId` under `giselle` in [`CallOptions::provider_options`].
 //!
-//! The agent runs its own tools, and pauses for the two in [`form`]. Any failure of a request
+//! The agent runs its own tools, and pauses for the two in [`form`]. Any failure of a run
 //! that may have reached it [may have effects](Error::may_have_effects), so the agent loop
 //! neither retries it nor falls back.
 //!
@@ -56,6 +56,7 @@ pub use lariat_provider_core::{
 };
 use lariat_provider_core::{ModelInfo, async_trait};
 pub use lariat_provider_http::Settings;
+use lariat_provider_http::adapter::with_service;
 use lariat_provider_http::{Service, Transport};
 pub use model::GiselleModel;
 pub use options::{AgentType, GiselleOptions};
@@ -67,9 +68,10 @@ const SERVICE: Service = Service::new("Giselle", "https://studio.giselles.ai/age
     .key_var("GISELLE_AGENT_API_KEY")
     // There are no keep-alive lines, so a long command in the sandbox is a long silence.
     .timeout(Duration::from_secs(600))
-    .effects(true)
     .unreachable_advice("check the base URL (GISELLE_AGENT_BASE_URL) and the network")
     .read_error(error::read);
+/// Only `/run` acts.
+const RUN: Service = SERVICE.effects(true).read_error(error::read_run);
 
 /// The agent that `options` describe: provider `giselle`, model id `giselle-agent`.
 pub fn giselle(options: GiselleOptions) -> Result<GiselleModel, Error> {
@@ -84,7 +86,8 @@ impl Giselle {
     /// The API that `options` describe.
     pub fn new(options: GiselleOptions) -> Result<Self, Error> {
         let transport = Transport::new(SERVICE, options.settings)?;
-        Ok(Self(GiselleModel { transport, agent: Arc::new(options.agent) }))
+        let runs = with_service(&transport, RUN);
+        Ok(Self(GiselleModel { transport, runs, agent: Arc::new(options.agent) }))
     }
 
     /// The API of [`GiselleOptions::from_env`].

@@ -14,6 +14,8 @@ use crate::{GiselleArtifact, MODEL_ID, PROVIDER, request, session};
 #[derive(Clone, Debug)]
 pub struct GiselleModel {
     pub(crate) transport: Transport,
+    /// The same pool, for requests that have effects.
+    pub(crate) runs: Transport,
     pub(crate) agent: Arc<Agent>,
 }
 
@@ -43,9 +45,8 @@ impl LanguageModel for GiselleModel {
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {
         let mut warnings = Vec::new();
         let turn = session::next_turn(call, &mut warnings)?;
-        let request = self
-            .transport
-            .post("run", &request::build(&self.agent, call, &turn, &mut warnings)?)?;
+        let request =
+            self.runs.post("run", &request::build(&self.agent, call, &turn, &mut warnings)?)?;
         let paused = turn.answer.map(|_| AgentTools::resumed(&call.prompt));
         let decoder = Decoder::new(self.transport.address(), turn.session, paused);
         request.stream(call, warnings, decoder).await

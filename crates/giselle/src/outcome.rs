@@ -4,7 +4,7 @@
 use lariat_provider_core::Error;
 use serde_json::Value;
 
-use crate::SERVICE;
+use crate::RUN;
 use crate::error::failed_run;
 use crate::wire::Event;
 
@@ -33,7 +33,8 @@ enum Progress {
     Started,
     /// Codex has spoken. It gives no verdict.
     Spoke,
-    /// Gemini, known by its timestamps, is at work. It ends with a `result` unless it crashes.
+    /// Gemini, known by its timestamps and tool events, is at work. It ends with a `result` unless
+    /// it crashes.
     OwesResult,
     Reported,
 }
@@ -58,17 +59,22 @@ impl Outcome {
                     _ => Progress::Spoke,
                 };
             }
+            Event::ToolUse(_) | Event::ToolResult(_)
+                if matches!(self.agent, Progress::Unknown | Progress::Started) =>
+            {
+                self.agent = Progress::OwesResult;
+            }
             Event::Stderr { content: Some(content) } if !content.trim().is_empty() => {
                 self.server_error = content.strip_prefix("[error] ").map(str::to_owned);
                 self.stderr = content[..content.floor_char_boundary(MOST_KEPT)].to_owned();
             }
             Event::Error(notice) if notice.severity.as_deref() != Some("warning") => {
-                self.failure = Some(SERVICE.error_in_stream(line));
+                self.failure = Some(RUN.error_in_stream(line));
             }
             Event::Result(verdict) => {
                 self.agent = Progress::Reported;
                 if verdict.status.as_deref() == Some("error") {
-                    self.failure.get_or_insert_with(|| SERVICE.error_in_stream(line));
+                    self.failure.get_or_insert_with(|| RUN.error_in_stream(line));
                 }
             }
             _ => {}
@@ -93,7 +99,7 @@ impl Outcome {
             Progress::Reported => return Ok(()),
             // This is all that Codex shows of a failure.
             _ if is_error_payload(&self.stderr) => {
-                return Err(SERVICE.error_in_stream(&self.stderr));
+                return Err(RUN.error_in_stream(&self.stderr));
             }
             Progress::Unknown | Progress::Spoke => return Ok(()),
             Progress::Started => "the agent exited without an answer",
@@ -107,8 +113,7 @@ impl Outcome {
 
     /// Why the response stopped short of an ending, if it said.
     pub(crate) fn at_cut(&self) -> Option<Error> {
-        let payload =
-            || is_error_payload(&self.stray).then(|| SERVICE.error_in_stream(&self.stray));
+        let payload = || is_error_payload(&self.stray).then(|| RUN.error_in_stream(&self.stray));
         self.failure
             .clone()
             .or_else(|| self.server_error.as_deref().map(failed_run))

@@ -103,15 +103,17 @@ fn warn_of_settings(call: &CallOptions, warnings: &mut Vec<Warning>) {
 fn text_of(message: &Message, warnings: &mut Vec<Warning>) -> String {
     let mut pieces = Vec::new();
     for content in message.content() {
-        let (piece, kind) = match content {
-            Content::Text(text) => (Some(Cow::from(&text.text)), "text"),
-            Content::File(file) => (file.to_prompt_text().map(Cow::from), &*file.media_type),
-            other => (None, other.kind()),
+        let piece = match content {
+            Content::Text(text) => Ok(Cow::from(&text.text)),
+            Content::File(file) => file
+                .to_prompt_text()
+                .map(Cow::from)
+                .ok_or_else(|| format!("file of type {}", file.media_type)),
+            other => Err(other.kind().to_owned()),
         };
         match piece {
-            Some(piece) => pieces.push(piece),
-            None => warnings
-                .push(Warning::unsupported(format!("{kind} content"), "Giselle takes only text")),
+            Ok(piece) => pieces.push(piece),
+            Err(feature) => warnings.push(Warning::unsupported(feature, "Giselle takes only text")),
         }
     }
     pieces.join("\n\n")
@@ -122,10 +124,7 @@ fn text_of(message: &Message, warnings: &mut Vec<Warning>) -> String {
 fn output(call: &ToolCall, output: &ToolOutput, warnings: &mut Vec<Warning>) -> Value {
     let name = &call.tool_name;
     if output.media().next().is_some() {
-        warnings.push(Warning::unsupported(
-            format!("media in the result of {name}"),
-            "Giselle takes only JSON",
-        ));
+        warnings.push(Warning::unsupported("media in a tool result", "Giselle takes only JSON"));
     }
     let mut words = output.to_text().into_owned();
     if !output.is_error() {

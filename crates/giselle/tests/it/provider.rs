@@ -1,4 +1,4 @@
-use lariat_giselle::{AgentType, ErrorKind, Giselle, Provider};
+use lariat_giselle::{AgentType, ErrorKind, Giselle, GiselleArtifact, Provider};
 
 use super::*;
 
@@ -53,4 +53,21 @@ async fn a_run_without_a_snapshot_names_the_variable() {
     let error = model.generate(&CallOptions::new("Hi")).await.unwrap_err();
     assert!(error.to_string().contains("GISELLE_SNAPSHOT_ID"), "{error}");
     assert!(server.requests().is_empty());
+}
+
+#[tokio::test]
+async fn only_a_run_has_effects() {
+    let file = json!({ "type": "artifact", "path": "a.csv" });
+    let reply = answer([whole("a"), file, exit()]).await.unwrap();
+    let artifact = &GiselleArtifact::all_in(&reply.message)[0];
+    let server = ReplayServer::from_fn(|_| Response::new("").status(503)).await.unwrap();
+    let provider = Giselle::new(options(&server)).unwrap();
+    for (error, has_effects) in [
+        (provider.check().await.unwrap_err(), false),
+        (provider.model().download(artifact).await.unwrap_err(), false),
+        (provider.model().generate(&CallOptions::new("Hi")).await.unwrap_err(), true),
+    ] {
+        let says_so = error.to_string().contains("have acted");
+        assert_eq!([error.may_have_effects(), !error.is_retryable(), says_so], [has_effects; 3]);
+    }
 }

@@ -196,7 +196,8 @@ async fn after_an_abandoned_pause_a_new_chat_starts_and_goes_on() {
 #[tokio::test]
 async fn a_tool_open_at_a_pause_is_closed_and_its_late_result_still_comes() {
     let first = Response::ndjson([tool_use("t", "shell"), ask_for_snapshot()]);
-    let second = Response::ndjson([tool_result("form", "{}"), tool_result("t", "late"), exit()]);
+    let second =
+        Response::ndjson([tool_result("form", "{}"), tool_result("t", "late"), success(), exit()]);
     let mut chat = Chat::new([first, second]).await;
     assert_eq!(chat.say("Fill it").await.message.tool_results().count(), 1);
     let reply = chat.answer(no_fields()).await.unwrap();
@@ -225,7 +226,7 @@ async fn what_the_protocol_cannot_carry_is_warned_of() {
             "temperature",
             "system messages",
             "tools",
-            "image/png content"
+            "file of type image/png"
         ]
     );
     assert_eq!(chat.sent("message"), ["New\n\nNotes"]);
@@ -253,4 +254,13 @@ async fn a_call_with_nothing_to_send_is_refused_before_it_is_sent() {
         );
     }
     assert_eq!(chat.server.requests().len(), 2);
+}
+
+#[tokio::test]
+async fn a_resumed_run_that_uses_a_tool_and_exits_without_a_result_has_failed() {
+    let crashed = Response::ndjson([tool_use("t", "shell"), stderr("out of memory"), exit()]);
+    let mut chat = Chat::new([paused(), crashed]).await;
+    chat.say("Fill it").await;
+    let error = chat.answer(no_fields()).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Server && error.to_string().contains("out of memory"));
 }
