@@ -127,3 +127,12 @@ fn nothing_turns_on_a_feature_that_changes_how_json_behaves() {
     assert!(features.contains("serde_json feature \"std\""));
     assert!(!features.contains("preserve_order") && !features.contains("arbitrary_precision"));
 }
+
+#[test]
+fn the_manual_shows_the_examples_as_they_are() {
+    let quickstart = include_str!("../../examples/quickstart/src/main.rs");
+    assert!(include_str!("../../README.md").contains(quickstart));
+    let (_, backend) =
+        include_str!("../../examples/http-backend/src/acme.rs").split_once("use ").unwrap();
+    assert!(include_str!("../../docs/backends.md").contains(backend));
+}

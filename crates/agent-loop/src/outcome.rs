@@ -31,7 +31,7 @@ pub enum Outcome {
 
 /// What stopped a run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(tag = "type", content = "value", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum StopReason {
     /// It took as many steps as it may.

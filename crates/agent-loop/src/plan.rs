@@ -34,7 +34,7 @@ pub(crate) fn next(config: &Config, state: &State, run: &RunRecord) -> Next {
         config.token_budget.is_some_and(|budget| run.usage.total().unwrap_or(0) >= budget);
     match &progress.phase {
         Phase::Calls(_) => Next::Calls,
-        Phase::Failed(error) => Next::End(error.clone().into()),
+        Phase::Failed(error) => Next::End(with_earlier(error, &progress.given_up).into()),
         Phase::Requested => {
             let message = "the run was interrupted while the model acted, so the outcome is unknown; check what it did before you ask again";
             Next::End(Error::new(ErrorKind::Truncated, message).with_possible_effects().into())
@@ -50,6 +50,13 @@ pub(crate) fn next(config: &Config, state: &State, run: &RunRecord) -> Next {
             is_last: config.answer_on_last_step && number == config.max_steps,
         }),
     }
+}
+
+/// The first model's failure is often the one to mend, so a fallback's must not hide it.
+fn with_earlier(last: &Error, earlier: &[Error]) -> Error {
+    let lines =
+        earlier.iter().zip(1..).map(|(error, n)| format!(" (model {n} failed first: {error})"));
+    last.clone().with_message(last.to_string() + &lines.collect::<String>())
 }
 
 fn after_answer(config: &Config, state: &State, run: &RunRecord) -> Next {

@@ -18,7 +18,8 @@ pub trait Store: Send + Sync {
     /// The logs whose keys start with `prefix`, in the order of their keys.
     async fn list(&self, prefix: &str) -> Result<Vec<LogInfo>, Error>;
 
-    /// Deletes a log. Returns whether it existed.
+    /// Deletes a log. Returns whether it existed. A log is known by its key and length alone, so
+    /// a journal that is still open must not meet a new log under its old key.
     async fn delete(&self, key: &str) -> Result<bool, Error>;
 }
 

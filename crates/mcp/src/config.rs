@@ -1,6 +1,7 @@
 //! Which servers there are, and how to reach each.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -71,7 +72,7 @@ pub struct ServerConfig {
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Target {
-    Command(String),
+    Command(OsString),
     Url(String),
     /// A transport that other programs speak. It fails alone, when it is started.
     Unsupported(String),
@@ -81,7 +82,7 @@ pub(crate) enum Target {
 
 impl ServerConfig {
     /// A program that speaks MCP on its stdin and stdout. No shell reads its arguments.
-    pub fn command(program: impl Into<String>) -> Self {
+    pub fn command(program: impl Into<OsString>) -> Self {
         Self::new(Target::Command(program.into()))
     }
 
@@ -187,8 +188,9 @@ impl fmt::Display for ServerConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (label, values) = match &self.target {
             Target::Command(program) => {
+                let program = program.to_string_lossy().into_owned();
                 let words: Vec<_> =
-                    [program].into_iter().chain(&self.args).map(|w| quoted(w)).collect();
+                    [&program].into_iter().chain(&self.args).map(|w| quoted(w)).collect();
                 f.write_str(&words.join(" "))?;
                 if let Some(folder) = &self.cwd {
                     write!(f, " (in {folder:?})")?;

@@ -19,6 +19,7 @@
 //! A server that dies is started again by the next call. A call that may have reached it is never
 //! sent twice: it fails with [`ToolError::OUTCOME_UNKNOWN`].
 
+mod client;
 mod config;
 mod connection;
 mod extras;

@@ -113,7 +113,7 @@ impl<'a> Entry<'a> {
         let path = &self.path;
         match (kind.as_deref(), command, url) {
             (Some("stdio" | "local"), Some(command), _) | (None, Some(command), None) => {
-                Ok(Target::Command(command))
+                Ok(Target::Command(command.into()))
             }
             (Some("http" | "streamablehttp" | "remote"), _, Some(url))
             | (None, None, Some(url)) => Ok(Target::Url(url)),

@@ -1,5 +1,6 @@
 //! A server's program, and everything that it starts.
 
+use std::ffi::OsStr;
 use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
@@ -39,7 +40,7 @@ struct Supervisor(Arc<Process>);
 
 impl Process {
     pub(crate) fn spawn(
-        program: &str,
+        program: &OsStr,
         config: &ServerConfig,
         link: Arc<Link>,
     ) -> Result<(Arc<Self>, ChildStdin, ChildStdout), String> {
@@ -153,10 +154,10 @@ fn exited(status: io::Result<ExitStatus>) -> String {
     status.map_or_else(|_| "it exited".to_owned(), |status| format!("it exited ({status})"))
 }
 
-fn not_started(program: &str, config: &ServerConfig, cause: &io::Error) -> String {
+fn not_started(program: &OsStr, config: &ServerConfig, cause: &io::Error) -> String {
     match (&config.cwd, cause.kind()) {
         (Some(folder), _) if !folder.is_dir() => format!("its `cwd`, {folder:?}, is not a folder"),
-        (_, io::ErrorKind::NotFound) if program.contains(' ') => {
+        (_, io::ErrorKind::NotFound) if program.as_encoded_bytes().contains(&b' ') => {
             "its `command` was not found; give only the program there, and the rest in `args`"
                 .into()
         }

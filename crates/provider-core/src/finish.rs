@@ -1,3 +1,5 @@
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::is_false;
@@ -64,5 +66,17 @@ impl FinishReason {
 impl From<Finish> for FinishReason {
     fn from(unified: Finish) -> Self {
         Self::new(unified, None)
+    }
+}
+
+impl fmt::Display for Finish {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Display for FinishReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.unified.fmt(f)
     }
 }

@@ -23,13 +23,14 @@
 //! }
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Error> {
-//! let reply = Echo.generate(&CallOptions::new("Hello")).await?;
+//! let reply = Echo.generate("Hello").await?;
 //! assert_eq!(reply.text(), "Hello");
 //! # Ok(()) }
 //! ```
 
 mod content;
 mod error;
+mod file;
 mod finish;
 mod message;
 mod metadata;
@@ -42,15 +43,18 @@ mod part;
 mod provider;
 mod registry;
 mod reply;
+mod source;
 mod tool_call;
+mod tool_result;
 mod tool_spec;
 mod usage;
 mod warning;
 mod writer;
 
 pub use async_trait::async_trait;
-pub use content::{Content, File, FileData, Source, Text};
+pub use content::{Content, Text};
 pub use error::{Error, ErrorKind};
+pub use file::{File, FileData};
 pub use finish::{Finish, FinishReason};
 pub use message::{Message, Role};
 pub use metadata::Metadata;
@@ -60,9 +64,9 @@ pub use part::{BlockId, ResponseMetadata, StreamPart};
 pub use provider::{ModelInfo, Provider};
 pub use registry::ProviderRegistry;
 pub use reply::{Reply, ReplyBuilder};
-pub use tool_call::{
-    ProviderToolResult, RawToolCall, ToolCall, ToolContent, ToolOutput, ToolResult,
-};
+pub use source::Source;
+pub use tool_call::{RawToolCall, ToolCall};
+pub use tool_result::{ProviderToolResult, ToolContent, ToolOutput, ToolResult};
 pub use tool_spec::{ProviderTool, ToolChoice, ToolSpec};
 pub use usage::{InputTokens, OutputTokens, Usage};
 pub use warning::Warning;

@@ -10,7 +10,8 @@ use crate::{CallOptions, Error, ErrorKind, Reply, ReplyBuilder, StreamPart};
 /// The parts of one response. Dropping it stops the request.
 pub type PartStream = BoxStream<'static, Result<StreamPart, Error>>;
 
-/// A language model. Middleware is a model that wraps a model.
+/// A language model, as a backend implements it. Callers use [`LanguageModelExt`]. Middleware is a
+/// model that wraps a model.
 #[async_trait]
 pub trait LanguageModel: Send + Sync {
     /// The provider's name, such as `ollama`.
@@ -74,12 +75,26 @@ impl fmt::Debug for dyn LanguageModel {
     }
 }
 
-/// Conveniences that every [`LanguageModel`] has.
+/// How to call any [`LanguageModel`]. A call is a prompt, a message, a conversation or
+/// [`CallOptions`].
 pub trait LanguageModelExt: LanguageModel {
-    /// Streams one answer and returns it whole.
-    fn generate(&self, call: &CallOptions) -> impl Future<Output = Result<Reply, Error>> + Send {
+    /// Sends one request, and gives the answer as it comes.
+    fn stream(
+        &self,
+        call: impl Into<CallOptions>,
+    ) -> impl Future<Output = Result<StreamResponse, Error>> + Send {
+        let call = call.into();
+        async move { self.do_stream(&call).await }
+    }
+
+    /// Sends one request, and gives the answer whole.
+    fn generate(
+        &self,
+        call: impl Into<CallOptions>,
+    ) -> impl Future<Output = Result<Reply, Error>> + Send {
+        let call = call.into();
         async move {
-            let mut parts = self.do_stream(call).await?.stream;
+            let mut parts = self.stream(call).await?;
             let mut reply = ReplyBuilder::default();
             while let Some(part) = parts.next().await {
                 reply.push(&part?);

@@ -56,12 +56,12 @@ pub struct CallOptions {
 impl CallOptions {
     /// A call with one user message.
     pub fn new(prompt: impl Into<String>) -> Self {
-        Self::from_messages([Message::user(prompt.into())])
+        prompt.into().into()
     }
 
     /// A call with a whole conversation.
     pub fn from_messages(prompt: impl IntoIterator<Item = Message>) -> Self {
-        Self { prompt: prompt.into_iter().collect(), ..Self::default() }
+        Vec::from_iter(prompt).into()
     }
 
     /// A warning for each setting that is in use and is not among `handled`. A backend that
@@ -95,6 +95,42 @@ impl CallOptions {
         ]
         .into_iter()
         .filter_map(|(setting, name, used)| used.then_some((setting, name)))
+    }
+}
+
+impl From<Vec<Message>> for CallOptions {
+    fn from(prompt: Vec<Message>) -> Self {
+        Self { prompt, ..Self::default() }
+    }
+}
+
+impl From<Message> for CallOptions {
+    fn from(message: Message) -> Self {
+        vec![message].into()
+    }
+}
+
+impl From<String> for CallOptions {
+    fn from(prompt: String) -> Self {
+        Message::user(prompt).into()
+    }
+}
+
+impl From<&str> for CallOptions {
+    fn from(prompt: &str) -> Self {
+        Message::user(prompt).into()
+    }
+}
+
+impl From<&String> for CallOptions {
+    fn from(prompt: &String) -> Self {
+        prompt.as_str().into()
+    }
+}
+
+impl From<&Self> for CallOptions {
+    fn from(call: &Self) -> Self {
+        call.clone()
     }
 }
 

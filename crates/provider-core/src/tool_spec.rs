@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::Metadata;
@@ -8,11 +9,13 @@ use crate::Metadata;
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolSpec(Arc<Spec>);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename = "function", rename_all = "camelCase")]
 struct Spec {
     name: String,
     description: String,
     input_schema: Value,
+    #[serde(skip_serializing_if = "Metadata::is_empty")]
     provider_options: Metadata,
 }
 
@@ -63,6 +66,13 @@ impl ToolSpec {
     /// Options for particular providers.
     pub fn provider_options(&self) -> &Metadata {
         &self.0.provider_options
+    }
+}
+
+/// As V3's function tool.
+impl Serialize for ToolSpec {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
     }
 }
 

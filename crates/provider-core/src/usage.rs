@@ -1,3 +1,4 @@
+use std::fmt;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
@@ -95,6 +96,19 @@ impl AddAssign for Usage {
         ] {
             *count = sum(*count, more);
         }
+    }
+}
+
+/// The two totals, such as `12 tokens in, 7 out`, with `?` for one that is unknown.
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = |total: Option<u64>| total.map_or("?".to_owned(), |total| total.to_string());
+        write!(
+            f,
+            "{} tokens in, {} out",
+            shown(self.input_tokens.total),
+            shown(self.output_tokens.total)
+        )
     }
 }
 

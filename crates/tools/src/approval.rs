@@ -101,6 +101,13 @@ pub enum Answer {
     Result(ToolOutput),
 }
 
+impl Answer {
+    /// A denial, with the reason that the model gets.
+    pub fn deny(reason: impl Into<String>) -> Self {
+        Self::Deny(Some(reason.into()))
+    }
+}
+
 /// Answers approvals in place. An async closure that takes a [`Pending`] is one.
 #[async_trait]
 pub trait Approver: Send + Sync {

@@ -8,7 +8,7 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, Stream, StreamExt};
 use tokio::sync::{OnceCell, Semaphore, oneshot, watch};
 
-use crate::call::{Job, Place};
+use crate::job::{Job, Place};
 use crate::outbox::Outbox;
 use crate::scheduler::Config;
 use crate::{Call, CallEvent, CancelToken, ToolSet, Values, lock};

@@ -31,6 +31,7 @@ mod context;
 mod error;
 mod event;
 mod execute;
+mod job;
 mod outbox;
 mod permission;
 mod registry;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::call::{Job, Stop};
+use crate::job::{Job, Stop};
 use crate::{Answer, ApprovalDetails, CallState, Pending, Ruling, Tool};
 
 impl Job {

@@ -4,13 +4,13 @@
 mod backend;
 
 use backend::Backwards;
-use lariat_provider_core::{CallOptions, Error, LanguageModelExt};
+use lariat_provider_core::{Error, LanguageModelExt};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     let prompt = std::env::args().skip(1).collect::<Vec<_>>().join(" ");
     let prompt = if prompt.is_empty() { "backend own your Write".into() } else { prompt };
-    let reply = Backwards.generate(&CallOptions::new(prompt)).await?;
+    let reply = Backwards.generate(prompt).await?;
     println!("{}", reply.text().trim_end());
     Ok(())
 }
@@ -27,7 +27,7 @@ mod tests {
 
     #[tokio::test]
     async fn it_answers_backwards() {
-        let reply = Backwards.generate(&CallOptions::new("one two")).await.unwrap();
+        let reply = Backwards.generate("one two").await.unwrap();
         assert_eq!(reply.text(), "two one ");
     }
 }

@@ -1,9 +1,6 @@
-//! An agent with one tool, on a model that runs in this process.
-
 use std::io::{Write, stdout};
 
 use lariat_agent_loop::{Agent, Event, Tool};
-use lariat_embedded::Embedded;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Factors {
@@ -13,21 +10,19 @@ struct Factors {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let words = std::env::args().skip(1).collect::<Vec<_>>().join(" ");
-    let prompt = if words.trim().is_empty() { "What is 4817 times 293?" } else { &words };
-    println!("> {prompt}");
-
     let multiply = Tool::new("multiply", "Multiply two numbers", |Factors { a, b }| async move {
         println!("[tool] multiply({a}, {b}) = {}", a * b);
         Ok((a * b).to_string())
     });
-    let agent = Agent::builder(Embedded::new().progress(true)).tool(multiply).build()?;
+    let model = lariat_embedded::Embedded::new().progress(true);
+    let agent = Agent::builder(model).tool(multiply).build()?;
 
-    let mut run = agent.stream(prompt);
+    let prompt = std::env::args().skip(1).reduce(|all, word| all + " " + &word);
+    let mut run = agent.stream(prompt.as_deref().unwrap_or("What is 4817 times 293?"));
     while let Some(event) = run.next().await {
         match event {
             Event::TextDelta { delta, .. } => print!("{delta}"),
-            Event::RunEnd(result) => result.completed().map(|_| println!())?,
+            Event::RunEnd(result) => println!("\n[{}]", result.completed()?.usage()),
             _ => {}
         }
         stdout().flush()?;

@@ -80,7 +80,9 @@ impl Driver {
         let opened = match messages {
             Some(messages) => self.journal.begin(messages),
             None if self.journal.state.open_run().is_some() => Ok(()),
-            None => Err(invalid("the journal has no open run to resume; begin one")),
+            None => Err(invalid(
+                "the journal has no open run to resume; begin one, or retry one that failed",
+            )),
         };
         if let Err(error) = opened {
             return RunResult::new(error.into(), self.journal, false);

@@ -56,6 +56,8 @@ pub(crate) enum Entry {
         message: Message,
     },
     Ended(Outcome),
+    /// The run had failed for want of a model, and is open again.
+    Reopened,
     /// This run and all later ones no longer count.
     Rewound {
         run_id: String,

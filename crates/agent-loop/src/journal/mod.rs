@@ -33,7 +33,8 @@ impl Journal {
         Self::default()
     }
 
-    /// Opens a new run with these messages, and cancels one that was still open.
+    /// Opens a new run with these messages, and cancels one that was still open, so that its
+    /// pending calls lapse.
     /// A call among them that has no result gets a "not run" one.
     pub fn begin(&mut self, messages: impl IntoIterator<Item = Message>) -> Result<(), Error> {
         let messages = history::repair(&messages.into_iter().collect::<Vec<_>>())?;
@@ -85,6 +86,17 @@ impl Journal {
     /// Ends the open run, if there is one, as cancelled. Its calls all get a result.
     pub fn cancel(&mut self) -> Result<(), Error> {
         self.end(Outcome::Cancelled)
+    }
+
+    /// Opens the last run again, if it failed because no model answered a step. Running it then
+    /// goes on from that step, on the first model, and what its tools did is kept.
+    pub fn retry(&mut self) -> Result<(), Error> {
+        if !self.state.can_reopen() {
+            return Err(invalid(
+                "the last run did not fail in a request that is safe to send again; begin a new one",
+            ));
+        }
+        self.record(Entry::Reopened)
     }
 
     /// Takes back the run `run_id` and all after it, as when an answer is regenerated.

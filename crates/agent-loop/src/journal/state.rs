@@ -24,6 +24,8 @@ pub(crate) struct Progress {
     pub(crate) attempt: NextAttempt,
     /// Retries of the step in hand, on the model in hand.
     pub(crate) retries: u32,
+    /// Why the run left each model before the one in hand.
+    pub(crate) given_up: Vec<Error>,
     pub(crate) corrected: bool,
     /// Answers of the wrong type from steps that asked for it.
     pub(crate) bad_answers: u32,
@@ -50,6 +52,13 @@ type Misfit = &'static str;
 impl State {
     pub(crate) fn open_run(&self) -> Option<&RunRecord> {
         self.runs.last().filter(|run| run.is_open())
+    }
+
+    /// Whether the last run failed in a request that is safe to send again.
+    pub(crate) fn can_reopen(&self) -> bool {
+        let outcome = self.runs.last().and_then(RunRecord::outcome);
+        matches!(outcome, Some(Outcome::Failed { .. }))
+            && matches!(&self.progress.phase, Phase::Failed(error) if !error.may_have_effects())
     }
 
     pub(crate) fn calls(&self) -> Option<&OpenCalls> {
@@ -93,6 +102,16 @@ impl State {
                     .rposition(|run| run.id == *run_id)
                     .ok_or("there is no such run")?;
                 self.runs.truncate(position);
+                self.progress = Progress::default();
+            }
+            Entry::Reopened => {
+                let can_reopen = self.can_reopen();
+                let run =
+                    self.runs.last_mut().filter(|_| can_reopen).ok_or("no step has failed")?;
+                run.outcome = None;
+                let progress = &mut self.progress;
+                (progress.phase, progress.attempt, progress.retries) = Default::default();
+                progress.given_up.clear();
             }
             Entry::Noted { key, value } => {
                 self.runs
@@ -131,13 +150,12 @@ impl Progress {
                 self.phase = Phase::NeedsStep;
                 run.usage += error.usage();
                 match next {
+                    Some(next) if next.model == self.attempt.model => {
+                        (self.attempt, self.retries) = (*next, self.retries.saturating_add(1));
+                    }
                     Some(next) => {
-                        self.retries = if next.model == self.attempt.model {
-                            self.retries.saturating_add(1)
-                        } else {
-                            0
-                        };
-                        self.attempt = *next;
+                        (self.attempt, self.retries) = (*next, 0);
+                        self.given_up.push(error.clone());
                     }
                     None => self.phase = Phase::Failed(error.clone()),
                 }

@@ -42,6 +42,9 @@ async fn play(seed: u64) -> usize {
     let mut approved = HashSet::new();
     for _ in 0..12 {
         let mut journal = Journal::open(store.clone(), "k").await.unwrap();
+        if rng.bool() {
+            journal.retry().ok();
+        }
         if !journal.runs().last().is_some_and(RunRecord::is_open) || rng.u8(..10) == 0 {
             journal.begin([Message::user("Go")]).unwrap();
         }

@@ -99,3 +99,52 @@ async fn each_step_and_each_model_has_its_own_retries_and_tools_do_not_run_again
     assert_eq!(agent.run("Go").await.unwrap().text(), "Done.");
     assert_eq!(ran.names(), ["send"]);
 }
+
+#[tokio::test]
+async fn a_fallbacks_error_does_not_hide_the_first_models() {
+    let agent = Agent::builder(failing(error(ErrorKind::Auth)))
+        .fallback(failing(error(ErrorKind::ModelNotFound)))
+        .build()
+        .unwrap();
+    let failed = agent.run("Go").await.unwrap_err();
+    assert_eq!(failed.to_string(), "model-not-found (model 1 failed first: auth)");
+    assert_eq!(failed.error().unwrap().kind(), ErrorKind::ModelNotFound);
+}
+
+#[tokio::test]
+async fn a_run_that_no_model_answered_goes_on_later_without_running_its_tool_again() {
+    let (ran, store) = (Ran::default(), MemoryStore::new());
+    let down = || Script::new().fail(error(ErrorKind::Quota));
+    let first = ScriptedModel::new([call("pay"), down(), say("Paid.")]);
+    let agent = Agent::builder(first).fallback(ScriptedModel::new([down()]));
+    let agent = agent.tool(ran.tool("pay", 0)).build().unwrap();
+    let open = async || Journal::open(store.clone(), "k").await.unwrap();
+    let mut journal = open().await;
+    journal.begin([Message::user("Go")]).unwrap();
+    agent.run(journal).await.unwrap_err();
+
+    let mut journal = open().await;
+    journal.retry().unwrap();
+    let done = agent.run(journal).await.unwrap();
+    assert_eq!((done.text().as_str(), ran.names().len()), ("Paid.", 1));
+    assert_eq!(results(done.messages()), ["pay done"]);
+    let mut stored = open().await;
+    assert_eq!((stored.runs().len(), stored.history()), (1, done.history()));
+    assert_eq!(stored.retry().unwrap_err().kind(), ErrorKind::InvalidRequest);
+}
+
+#[tokio::test]
+async fn only_the_last_runs_own_harmless_failure_can_be_retried() {
+    let fail = async |mut journal: Journal, error| {
+        journal.begin([Message::user("Go")]).unwrap();
+        let agent = Agent::builder(failing(error)).build().unwrap();
+        agent.run(journal).await.unwrap_err().into_result().into_journal()
+    };
+    let mut journal = fail(Journal::new(), error(ErrorKind::Network).with_possible_effects()).await;
+    assert!(journal.retry().is_err());
+
+    let mut journal = fail(journal, error(ErrorKind::Auth)).await;
+    let second = journal.runs()[1].id().to_owned();
+    journal.rewind(&second).unwrap();
+    assert!(journal.retry().is_err());
+}

@@ -152,3 +152,15 @@ fn arguments_too_deep_to_read_back_from_a_message_are_refused() {
         assert_eq!(serde_json::from_str::<Message>(&json!(message).to_string()).unwrap(), message);
     }
 }
+
+#[test]
+fn a_tool_is_written_as_a_function_and_counts_and_reasons_as_words() {
+    let spec = ToolSpec::new("f", "Does", json!({"type": "object"}));
+    let expected = json!({"type": "function", "name": "f", "description": "Does", "inputSchema": {"type": "object"}});
+    assert_eq!(json!(spec), expected);
+    let (usage, reason) = (Usage::new(12, None), FinishReason::from(Finish::ToolCalls));
+    assert_eq!(
+        format!("{usage}; {reason}; {}", ErrorKind::RateLimit),
+        "12 tokens in, ? out; tool-calls; rate-limit"
+    );
+}
