@@ -13,6 +13,8 @@ mod docs;
 #[cfg(test)]
 mod faults;
 #[cfg(test)]
+mod formats;
+#[cfg(test)]
 mod giselle_runs;
 #[cfg(test)]
 mod layout;

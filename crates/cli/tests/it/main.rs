@@ -3,6 +3,7 @@
 
 mod calls;
 mod config;
+mod formats;
 mod kills;
 mod live;
 mod runs;

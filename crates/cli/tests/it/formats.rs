@@ -1,0 +1,125 @@
+//! What the command line stored in each released format still opens whole, from the place where
+//! it was put. See `tests/formats`.
+#![cfg(target_os = "linux")]
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use lariat_testkit::Response;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::sandbox::*;
+use crate::served::{Site, text_of};
+
+const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/formats/1");
+
+fn folder_path(sandbox: &Sandbox) -> Vec<u8> {
+    sandbox.path("").canonicalize().unwrap().into_os_string().into_encoded_bytes()
+}
+
+fn sha256(sandbox: &Sandbox) -> String {
+    Sha256::digest(folder_path(sandbox)).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn fnv(sandbox: &Sandbox) -> u64 {
+    let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    folder_path(sandbox).into_iter().fold(0xcbf2_9ce4_8422_2325, step)
+}
+
+/// Copies a fixture to `place` in the data folder.
+async fn put(sandbox: &Sandbox, fixture: &str, place: &str) {
+    let to = sandbox.home().join(".local/share/lariat").join(place);
+    fs::create_dir_all(to.parent().unwrap()).unwrap();
+    let copy =
+        ran(sandbox.program("cp").arg("-R").arg(Path::new(FORMAT_1).join(fixture)).arg(to)).await;
+    assert_eq!(copy.code, 0, "{copy:?}");
+}
+
+#[tokio::test]
+async fn a_sqlite_store_of_format_1_opens_and_its_runs_resume() {
+    let site = Site::new().await;
+    let place = format!("conversations/{}.db", &sha256(&site.sandbox)[..16]);
+    put(&site.sandbox, "conversations.db", &place).await;
+    let replica = site.start(&["--lease", "1"]).await;
+
+    let listed = replica.json("chat").await.unwrap();
+    assert_eq!(listed["conversations"].as_array().unwrap().len(), 3);
+    let finished = replica.json("chat/count-finished").await.unwrap();
+    let [asked, answer] = &finished["messages"].as_array().unwrap()[..] else {
+        panic!("{finished}")
+    };
+    assert_eq!((&asked["id"], &asked["metadata"]), (&json!("u"), &json!({"from": "web"})));
+    assert_eq!(asked["parts"][1], json!({"type": "data-page", "data": {"n": 1}}));
+    assert!(answer.to_string().contains("Counted."), "{answer}");
+
+    let waiting = replica.json("approvals").await.unwrap();
+    assert_eq!(waiting["approvals"][0]["chatId"], "pay-waiting");
+    text_of(replica.approval("pay-waiting").await).await;
+    assert!(replica.settled("pay-waiting").await.unwrap().to_string().contains("All done."));
+    assert_eq!(site.count("end", "pay-waiting"), 1);
+
+    let killed = replica.settled("count-killed").await.unwrap().to_string();
+    assert!(killed.contains("outcome is unknown") && killed.contains("All done."), "{killed}");
+    assert_eq!(site.count("start", "count-killed"), 0);
+}
+
+#[tokio::test]
+async fn a_checkpoint_store_of_format_1_lists_restores_and_grows() {
+    let sandbox = Sandbox::new();
+    put(&sandbox, "checkpoints", &format!("checkpoints-{:016x}", fnv(&sandbox))).await;
+    sandbox.write("later.txt", "made since");
+    let list = async || ran(&mut sandbox.lariat(&["checkpoints", "--json"])).await.lines();
+    let restore = async |checkpoint: &Value| {
+        let id = checkpoint["id"].as_str().unwrap();
+        let restored = ran(&mut sandbox.lariat(&["checkpoints", "restore", id])).await;
+        assert_eq!(restored.code, 0, "{restored:?}");
+    };
+
+    let stored = list().await;
+    assert_eq!((stored.len(), &stored[0]["tool"]), (2, &json!("shell")));
+    let files = json!([{"path": ".env", "kind": "modified"}]);
+    let first =
+        json!({"id": "daca2c8c16", "time": "2026-12-25T14:49:58Z", "tool": "write_file", "files": files});
+    assert_eq!(stored[1], first);
+
+    restore(&stored[1]).await;
+    let contents = ["src/é 1.txt", "link", ".env"].map(|name| sandbox.read(name));
+    assert_eq!(contents, ["one\r\n", "one\r\n", "OLD=1\n"]);
+    let mode = fs::metadata(sandbox.path("run.sh")).unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o750);
+    assert!(sandbox.path("link").is_symlink() && sandbox.path("empty").is_dir());
+    assert!(!sandbox.path("later.txt").exists());
+
+    restore(&list().await[0]).await;
+    assert_eq!((sandbox.read("later.txt").as_str(), list().await.len()), ("made since", 4));
+}
+
+#[tokio::test]
+async fn a_trusted_config_of_format_1_has_all_its_effects() {
+    let sandbox = Sandbox::new();
+    sandbox.write("lariat.toml", fs::read(Path::new(FORMAT_1).join("lariat.toml")).unwrap());
+    put(&sandbox, "trusted-folder", &format!("trusted/{}", sha256(&sandbox))).await;
+    let server = serve([
+        Response::json(&json!({"error": "model 'first' not found"})).status(404),
+        calls("stamp", json!({"word": "hi"})),
+        calls("shell", json!({"command": "seq 1000"})),
+        calls("list_files", json!({})),
+    ])
+    .await;
+
+    let run = ran(sandbox.lariat(&["run", "Go"]).env("OLLAMA_HOST", server.url())).await;
+    assert!(run.code == 3 && run.err.contains("step limit"), "{run:?}");
+    let requests: Vec<_> = server.requests().iter().map(|request| request.json()).collect();
+    let models: Vec<_> = requests.iter().map(|request| &request["model"]).collect();
+    assert_eq!(models, ["first", "second", "second", "second"]);
+    assert_eq!(requests[0]["messages"][0]["content"], "Be brief.");
+    assert_eq!(requests[0]["options"]["num_ctx"], 16384);
+    assert_eq!(
+        [sandbox.read("stamped"), sandbox.read("started")],
+        ["{\"word\":\"hi\"}\n", "hello\n"]
+    );
+    let shortened = told(&server, 3);
+    assert!(shortened.contains("1000") && shortened.len() < 1000, "{shortened}");
+}
