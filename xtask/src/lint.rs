@@ -2,14 +2,16 @@
 
 use crate::shell::{Result, cargo, command, npm_install, require, root, run};
 use crate::suites::{NPM_PEERS, WEB_PAGE};
-use crate::workspace;
+use crate::workspace::Workspace;
 
 pub fn lint() -> Result {
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("clippy --workspace --all-targets --all-features --locked -- -D warnings"))?;
     run(&mut cargo("check --workspace --all-features"))?;
     run(cargo("doc --workspace --lib --no-deps --all-features").env("RUSTDOCFLAGS", "-D warnings"))?;
-    each_feature_alone()?;
+    let workspace = Workspace::read()?;
+    each_feature_alone(&workspace)?;
+    run(workspace.packaging().args(["--quiet", "--no-verify", "--allow-dirty"]))?;
     outside_the_workspace()?;
     require(&mut cargo("deny --version"), "cargo install --locked cargo-deny")?;
     run(&mut cargo("deny --all-features check --deny warnings licenses"))?;
@@ -17,9 +19,11 @@ pub fn lint() -> Result {
 }
 
 /// In a workspace build, one crate's features hide those that another forgot to ask for.
-fn each_feature_alone() -> Result {
-    for package in workspace::published()? {
-        for feature in [""].into_iter().chain(package.features.iter().map(String::as_str)) {
+fn each_feature_alone(workspace: &Workspace) -> Result {
+    for package in workspace.published() {
+        let features =
+            package.features.keys().map(String::as_str).filter(|name| *name != "default");
+        for feature in [""].into_iter().chain(features) {
             let name = &package.name;
             run(&mut cargo(&format!(
                 "clippy --quiet --package {name} --no-default-features --features={feature} -- -D warnings"

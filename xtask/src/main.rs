@@ -1,6 +1,8 @@
 //! The project's checks. See `docs/testing.md`.
 
 mod lint;
+mod release;
+mod semver;
 mod shell;
 mod suites;
 mod workspace;
@@ -13,6 +15,8 @@ const USAGE: &str = "\
 cargo xtask lint            formatting, lints, docs, each feature alone, licences
 cargo xtask corpus FOLDER   replay the recordings in FOLDER
 cargo xtask live [--all]    test on real servers and a real model; --all adds the slow tests
+cargo xtask semver REV      fail if a library's API breaks that of the commit REV
+cargo xtask release         use the packages, and a git URL, from outside the checkout
 cargo xtask bench [ARGS]    measure against rig and genai; --help lists its arguments";
 
 fn main() -> ExitCode {
@@ -23,6 +27,8 @@ fn main() -> ExitCode {
         ["corpus", folder] => suites::corpus(folder),
         ["live"] => suites::live(&["live::"]),
         ["live", "--all"] => suites::live(&["live::", "slow::"]),
+        ["semver", revision] => semver::check(revision),
+        ["release"] => release::check(),
         ["bench", ref rest @ ..] => bench(rest),
         ["--help" | "-h" | "help"] => {
             println!("{USAGE}");
