@@ -2,11 +2,11 @@
 //! such as llama.cpp and Ollama.
 //!
 //! ```no_run
-//! use lariat_anthropic::{Anthropic, CallOptions, LanguageModelExt};
+//! use lariat_anthropic::{Anthropic, LanguageModelExt};
 //!
 //! # async fn example() -> Result<(), lariat_anthropic::Error> {
 //! let model = Anthropic::from_env()?.model("claude-sonnet-4-6").prompt_caching(true);
-//! let reply = model.generate(&CallOptions::new("Why is the sky blue?")).await?;
+//! let reply = model.generate("Why is the sky blue?").await?;
 //! println!("{}", reply.text());
 //! # Ok(()) }
 //! ```

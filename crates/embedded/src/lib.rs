@@ -5,11 +5,11 @@
 //! memory. It calls tools and quotes their results; it does not plan.
 //!
 //! ```no_run
-//! use lariat_embedded::{CallOptions, Embedded, LanguageModelExt};
+//! use lariat_embedded::{Embedded, LanguageModelExt};
 //!
 //! # async fn example() -> Result<(), lariat_embedded::Error> {
 //! let model = Embedded::new().progress(true);
-//! let reply = model.generate(&CallOptions::new("Why is the sky blue?")).await?;
+//! let reply = model.generate("Why is the sky blue?").await?;
 //! println!("{}", reply.text());
 //! # Ok(()) }
 //! ```

@@ -1,11 +1,11 @@
 //! Google's Gemini API as a Lariat model.
 //!
 //! ```no_run
-//! use lariat_gemini::{CallOptions, Gemini, LanguageModelExt};
+//! use lariat_gemini::{Gemini, LanguageModelExt};
 //!
 //! # async fn example() -> Result<(), lariat_gemini::Error> {
 //! let model = Gemini::from_env()?.model("gemini-2.5-flash");
-//! let reply = model.generate(&CallOptions::new("Why is the sky blue?")).await?;
+//! let reply = model.generate("Why is the sky blue?").await?;
 //! println!("{}", reply.text());
 //! # Ok(()) }
 //! ```

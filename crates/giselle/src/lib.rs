@@ -2,12 +2,12 @@
 //! sandbox, as a Lariat model.
 //!
 //! ```no_run
-//! use lariat_giselle::{GiselleArtifact, CallOptions, GiselleOptions, LanguageModelExt, giselle};
+//! use lariat_giselle::{GiselleArtifact, GiselleOptions, LanguageModelExt, giselle};
 //!
 //! # async fn example() -> Result<(), lariat_giselle::Error> {
 //! let options = GiselleOptions::new("http://127.0.0.1:3000/agent-api").snapshot_id("snap_1");
 //! let model = giselle(options)?;
-//! let reply = model.generate(&CallOptions::new("Write a report.")).await?;
+//! let reply = model.generate("Write a report.").await?;
 //! println!("{}", reply.text());
 //! for artifact in GiselleArtifact::all_in(&reply.message) {
 //!     println!("{}: {} bytes", artifact.label, model.download(&artifact).await?.len());

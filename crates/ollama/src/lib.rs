@@ -1,11 +1,11 @@
 //! [Ollama](https://ollama.com)'s native chat API as a Lariat model.
 //!
 //! ```no_run
-//! use lariat_ollama::{CallOptions, LanguageModelExt, Ollama};
+//! use lariat_ollama::{LanguageModelExt, Ollama};
 //!
 //! # async fn example() -> Result<(), lariat_ollama::Error> {
 //! let model = Ollama::from_env()?.model("granite4:350m").num_ctx(16_384);
-//! let reply = model.generate(&CallOptions::new("Why is the sky blue?")).await?;
+//! let reply = model.generate("Why is the sky blue?").await?;
 //! println!("{}", reply.text());
 //! # Ok(()) }
 //! ```

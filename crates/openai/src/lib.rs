@@ -2,11 +2,11 @@
 //! llama.cpp, vLLM, Groq, DeepSeek, Mistral and OpenRouter. Each is a [`Dialect`].
 //!
 //! ```no_run
-//! use lariat_openai::{CallOptions, Dialect, LanguageModelExt, OpenAi, Settings};
+//! use lariat_openai::{Dialect, LanguageModelExt, OpenAi, Settings};
 //!
 //! # async fn example() -> Result<(), lariat_openai::Error> {
 //! let model = OpenAi::from_env()?.model("gpt-5.4");
-//! let reply = model.generate(&CallOptions::new("Why is the sky blue?")).await?;
+//! let reply = model.generate("Why is the sky blue?").await?;
 //! println!("{}", reply.text());
 //!
 //! let groq = OpenAi::for_dialect(Dialect::GROQ, Dialect::GROQ.env_settings())?;

@@ -34,13 +34,12 @@ pub mod adapter;
 mod body;
 mod client;
 mod failure;
-mod fields;
 mod frame;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
 mod lines;
-mod names;
+mod request;
 #[doc(hidden)]
 pub mod schema;
 mod service;
@@ -54,7 +53,8 @@ pub use body::Body;
 pub use failure::{Failure, parse_event};
 pub use frame::Framing;
 pub use lariat_provider_core as provider_core;
+pub use request::Request;
 pub use service::{Auth, Service};
 pub use settings::Settings;
 pub use stream::Decode;
-pub use transport::{Request, Transport};
+pub use transport::Transport;

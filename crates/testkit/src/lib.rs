@@ -5,12 +5,12 @@
 //! - [`Conformance`] checks a backend against the promises that every model keeps.
 //!
 //! ```
-//! use lariat_provider_core::{CallOptions, LanguageModelExt};
+//! use lariat_provider_core::{LanguageModelExt};
 //! use lariat_testkit::{Script, ScriptedModel};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), lariat_provider_core::Error> {
 //! let model = ScriptedModel::new([Script::new().text("Hello")]);
-//! assert_eq!(model.generate(&CallOptions::new("Hi")).await?.text(), "Hello");
+//! assert_eq!(model.generate("Hi").await?.text(), "Hello");
 //! assert_eq!(model.calls()[0].prompt[0].text(), "Hi");
 //! # Ok(()) }
 //! ```

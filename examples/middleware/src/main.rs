@@ -67,7 +67,7 @@ async fn main() -> Result<(), Error> {
     let prompt = std::env::args().skip(1).collect::<Vec<_>>().join(" ");
     let prompt = if prompt.is_empty() { "Name a colour.".into() } else { prompt };
     let model = Metered::new(Ollama::from_env()?.model("granite4:350m"), 100);
-    println!("{}", model.generate(&CallOptions::new(prompt)).await?.text());
+    println!("{}", model.generate(prompt).await?.text());
     eprintln!("{} tokens", model.spent());
     Ok(())
 }
