@@ -30,7 +30,7 @@ pub enum Outcome {
 }
 
 /// What stopped a run.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", content = "value", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum StopReason {

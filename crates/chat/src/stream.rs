@@ -2,12 +2,10 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use futures::{Stream, StreamExt};
-use lariat_agent_loop::provider_core::{Content, Finish};
+use lariat_agent_loop::provider_core::Finish;
 use lariat_agent_loop::{Event, Run, RunResult};
 
-use crate::{
-    Artifact, CancelToken, ChatReply, Chunk, Collector, Error, ErrorKind, Outcome, Usage, sources,
-};
+use crate::{CancelToken, ChatReply, Chunk, Collector, Error, ErrorKind, Outcome, Usage, sources};
 
 /// A reply under way: a stream of [`Chunk`]s that ends with `Done`. Dropping it stops the agent.
 #[derive(Debug)]
@@ -115,7 +113,7 @@ impl ChatStream {
         let reply = &mut self.reply;
         reply.sources = sources::gather(result.sources(), &collection.artifacts);
         reply.artifacts = collection.artifacts;
-        reply.artifacts.extend(model_files(result));
+        reply.artifacts.extend(result.files());
         reply.warnings.extend(collection.warnings);
         reply.usage = result.usage();
         reply.outcome = match result.outcome() {
@@ -149,15 +147,6 @@ impl Stream for ChatStream {
             }
         }
     }
-}
-
-fn model_files(result: &RunResult) -> impl Iterator<Item = Artifact> {
-    result.steps().iter().flat_map(|step| step.message.content()).filter_map(|piece| match piece {
-        Content::File(file) => {
-            Some(Artifact::from_file(file.filename.as_deref().unwrap_or("File"), file.clone()))
-        }
-        _ => None,
-    })
 }
 
 /// A request carries no answers, so a suspended run could never go on.

@@ -41,19 +41,14 @@ type Lookup = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
 /// A variable wins over the file. Other tables and keys are left to other programs.
 #[derive(Clone)]
 pub struct TomlSettings {
-    path: Option<PathBuf>,
+    path: PathBuf,
     env: Lookup,
 }
 
 impl TomlSettings {
     /// The file at `path` and the environment. A file that does not exist yet holds no settings.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: Some(path.into()), ..Self::env_only() }
-    }
-
-    /// The environment, with no file.
-    pub fn env_only() -> Self {
-        Self { path: None, env: Arc::new(|name| std::env::var(name).ok()) }
+        Self { path: path.into(), env: Arc::new(|name| std::env::var(name).ok()) }
     }
 
     /// Looks variables up with `lookup` and not in this process. `|_| None` turns them off.
@@ -64,11 +59,8 @@ impl TomlSettings {
     }
 
     fn read(&self, provider: &str) -> Result<ProviderSettings, Error> {
-        let mut settings = match &self.path {
-            Some(path) => parse(&read_text(path)?, provider)
-                .map_err(|fault| invalid(format!("{}: {fault}", path.display())))?,
-            None => ProviderSettings::new(),
-        };
+        let mut settings = parse(&read_text(&self.path)?, provider)
+            .map_err(|fault| invalid(format!("{}: {fault}", self.path.display())))?;
         let prefix =
             provider.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         for field in FIELDS {

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use lariat_agent_loop::provider_core::Content;
 use lariat_agent_loop::{Artifact, RunResult};
 use lariat_artifacts::Collector;
 
@@ -15,11 +14,7 @@ use crate::{media, terminal};
 pub(crate) fn collect(result: &RunResult) -> Vec<Artifact> {
     let mut collection = Collector::new().collect(result.artifacts());
     collection.warnings.iter().for_each(terminal::warn);
-    for content in result.steps().iter().flat_map(|step| step.message.content()) {
-        if let Content::File(file) = content {
-            collection.artifacts.push(Artifact::from_file("Generated", file.clone()));
-        }
-    }
+    collection.artifacts.extend(result.files());
     collection.artifacts
 }
 

@@ -19,9 +19,10 @@ pub(crate) struct Providers(ProviderRegistry);
 impl Providers {
     /// `base_url` holds for the provider that `first` names, as `PROVIDER` or `PROVIDER:MODEL`.
     pub(crate) fn new(first: &str, base_url: Option<&str>) -> Self {
-        let first = first.split(':').next().unwrap_or_default().trim();
-        let url =
-            |name: &str| base_url.filter(|_| first.eq_ignore_ascii_case(name)).map(str::to_owned);
+        let first = first.split(':').next().unwrap_or_default();
+        let url = |name: &str| {
+            base_url.filter(|_| ProviderRegistry::same_name(first, name)).map(str::to_owned)
+        };
         let at =
             |name, settings: Settings| url(name).into_iter().fold(settings, Settings::base_url);
         let giselle_url = url("giselle");

@@ -4,7 +4,7 @@ use lariat_provider_core::{
     CallOptions, Content, Error, JsonFormat, Message, Reasoning, Role, Setting, ToolChoice,
     ToolSpec, Warning,
 };
-use lariat_provider_http::adapter::warn_once;
+use lariat_provider_http::adapter::{self, warn_once};
 use lariat_provider_http::schema::inline_refs;
 use serde_json::Value;
 
@@ -90,19 +90,16 @@ fn option_warnings(call: &CallOptions) -> Vec<Warning> {
 
 /// The declarations of the tools to offer, and the start of the call that must be made.
 fn offered_tools(call: &CallOptions) -> Result<(Vec<String>, Option<String>), Error> {
-    let all = || call.tools.iter().map(declare).collect();
-    match &call.tool_choice {
-        ToolChoice::None => Ok((Vec::new(), None)),
-        ToolChoice::Required if call.tools.is_empty() => {
-            Err(invalid("tool_choice requires a call, but there are no tools; give one"))
-        }
-        ToolChoice::Required => Ok((all(), Some(String::new()))),
-        ToolChoice::Tool(name) => match call.tools.iter().find(|tool| tool.name() == name) {
-            Some(tool) => Ok((vec![declare(tool)], Some(call_start(name)))),
-            None => Err(invalid(format!("tool_choice names '{name}'; add it to the tools"))),
-        },
-        _ => Ok((all(), None)),
-    }
+    // The provider's tools are not offered, so they cannot meet a demand for a call.
+    let mut own = CallOptions::default();
+    (own.tools, own.tool_choice) = (call.tools.clone(), call.tool_choice.clone());
+    adapter::check_tool_choice(&own)?;
+    let start = match &call.tool_choice {
+        ToolChoice::Required => Some(String::new()),
+        ToolChoice::Tool(name) => Some(call_start(name)),
+        _ => None,
+    };
+    Ok((adapter::offered_tools(call, true).map(declare).collect(), start))
 }
 
 fn declare(tool: &ToolSpec) -> String {

@@ -29,6 +29,8 @@ const HANDLED: &[Setting] = &[
 ];
 
 const TOP_LEVEL_OPTIONS: [&str; 4] = ["safetySettings", "cachedContent", "serviceTier", "store"];
+/// The call's own options replace these too, though they are written last.
+const FORMAT_OPTIONS: [&str; 2] = ["responseMimeType", "responseJsonSchema"];
 const MAX_STOP_SEQUENCES: usize = 5;
 
 #[derive(Serialize)]
@@ -53,7 +55,8 @@ pub(crate) fn build<'a>(
     // The model's defaults, then the call's settings, then its provider options.
     let mut options = defaults.clone();
     overlay(&mut options, settings(rules, call, &mut warnings));
-    overlay(&mut options, call.provider_options.provider(GOOGLE).cloned().unwrap_or_default());
+    let of_call = call.provider_options.provider(GOOGLE).cloned().unwrap_or_default();
+    overlay(&mut options, of_call.clone());
     if call.provider_options.provider(PROVIDER).is_some() {
         let details = format!("Gemini's options go under `{GOOGLE}`");
         warnings.push(Warning::unsupported(format!("providerOptions.{PROVIDER}"), details));
@@ -79,6 +82,8 @@ pub(crate) fn build<'a>(
             }
         }
     }
+    options.extend(of_call.into_iter().filter(|(name, _)| FORMAT_OPTIONS.contains(&name.as_str())));
+    options.retain(|_, value| !value.is_null());
     let top_level = TOP_LEVEL_OPTIONS.iter().filter_map(|key| options.remove_entry(*key)).collect();
     Ok((Body { history, offer, generation_config: options, top_level }, warnings))
 }

@@ -192,6 +192,9 @@ impl StreamableHttpClient for Http {
         match events.await.map_err(without_url) {
             Ok(events) => {
                 self.listened.fetch_or(!resumes, Ordering::SeqCst);
+                if listened && !resumes {
+                    self.link.missed_events();
+                }
                 Ok(self.relay(events))
             }
             // To the first GET, a 404 may only mean that the server has no route for it.

@@ -93,6 +93,11 @@ impl Link {
     /// Retires it because a stream is gone for good, along with any word of new tools.
     pub(crate) fn lose_stream(&self) {
         self.retire();
+        self.missed_events();
+    }
+
+    /// Notifications may have been lost, so the tools must be listed again.
+    pub(crate) fn missed_events(&self) {
         self.stale.store(true, Ordering::SeqCst);
     }
 

@@ -73,6 +73,7 @@ impl Servers {
     }
 
     /// The process id of a server's program, while it runs.
+    #[doc(hidden)]
     pub fn pid(&self, server: &str) -> Option<u32> {
         self.servers.iter().find(|candidate| candidate.name == server)?.pid()
     }

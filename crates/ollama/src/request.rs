@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{CallOptions, Error, ErrorKind, Reasoning, Setting, Warning};
+use lariat_provider_http::adapter::Fields;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -99,7 +100,6 @@ fn take_flag(options: &mut Map<String, Value>, name: &str) -> Result<Option<bool
     options.remove(name).map(read).transpose()
 }
 
-/// The model's defaults, then the call's settings, then its provider options.
 fn options(
     rules: Rules,
     defaults: &Map<String, Value>,
@@ -129,9 +129,7 @@ fn options(
         ("stop", (!call.stop_sequences.is_empty()).then(|| call.stop_sequences.clone().into())),
         ("think", think),
     ];
-    let mut options = defaults.clone();
-    options
-        .extend(settings.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
-    options.extend(call.provider_options.provider(PROVIDER).cloned().unwrap_or_default());
-    options
+    let mut options = Fields::new(PROVIDER, defaults, call, &[], warnings);
+    settings.into_iter().for_each(|(name, value)| options.set(name, value));
+    options.finish()
 }

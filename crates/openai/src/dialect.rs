@@ -1,6 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use lariat_provider_core::ProviderRegistry;
 use lariat_provider_http::adapter::{SettingsExt, env_var};
 use lariat_provider_http::{Auth, Service, Settings};
 
@@ -187,8 +188,7 @@ impl Dialect {
 
     /// The dialect of this name, whatever its letter case and punctuation: `llamacpp` will do.
     pub fn named(name: &str) -> Option<Self> {
-        let bare = |name: &str| name.replace(['.', '-', '_'], "").trim().to_ascii_lowercase();
-        Self::all().find(|dialect| bare(dialect.name()) == bare(name))
+        Self::all().find(|dialect| ProviderRegistry::same_name(dialect.name(), name))
     }
 
     /// The provider's name, which is also the key of its provider options.

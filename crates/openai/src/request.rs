@@ -129,7 +129,16 @@ impl Settings<'_> {
             }
             Effort::Object => {
                 let effort = word(["none", "minimal", "low", "medium", "high", "xhigh"]);
-                self.fields.set("reasoning", json!({ "effort": effort }));
+                // A budget or a switch beside an effort is refused, or wins over it.
+                let amounts = ["max_tokens", "enabled"];
+                let own = self.fields.of_call("reasoning");
+                if own.is_some_and(|own| amounts.iter().any(|key| own.get(key).is_some())) {
+                    return;
+                }
+                if let Some(Value::Object(default)) = self.fields.get_mut("reasoning") {
+                    default.retain(|key, _| !amounts.contains(&key.as_str()));
+                }
+                self.fields.set_in("reasoning", "effort", effort);
             }
             Effort::ThinkingSwitch => {
                 let mode = if on { "enabled" } else { "disabled" };

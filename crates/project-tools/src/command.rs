@@ -54,6 +54,16 @@ impl CommandConfig {
             approval: None,
         }
     }
+
+    /// The effect that its tool has, the default included.
+    pub fn effect(&self) -> Effect {
+        self.effect.unwrap_or(Effect::Destructive)
+    }
+
+    /// Whether its calls ask first, the default included.
+    pub fn asks(&self) -> bool {
+        self.approval.unwrap_or(self.effect() != Effect::ReadOnly)
+    }
 }
 
 const BAD_TIMEOUT: &str = "`timeout` must be a number of seconds above 0";
@@ -99,6 +109,7 @@ impl Project {
         let timeout = self.check(&config).map_err(|why| {
             Error::new(ErrorKind::InvalidRequest, format!("the tool {:?}: {why}", config.name))
         })?;
+        let (effect, asks) = (config.effect(), config.asks());
         let line = config.command.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
         let (project, argv) = (self.clone(), Arc::new(config.command));
         let run = move |input: Value, context: Context| {
@@ -116,8 +127,6 @@ impl Project {
             let command = format!("{line} <<< {}", quoted(&input.to_string()));
             async { Ok(ApprovalDetails::exec(command)) }
         };
-        let effect = config.effect.unwrap_or(Effect::Destructive);
-        let asks = config.approval.unwrap_or(effect != Effect::ReadOnly);
         Ok(Tool::from_spec(ToolSpec::new(config.name, config.description, config.schema), run)
             .with_approval_details(preview)
             .with_timeout(timeout.saturating_add(TIMEOUT_MARGIN))

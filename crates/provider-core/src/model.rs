@@ -107,7 +107,7 @@ pub trait LanguageModelExt: LanguageModel {
 impl<M: LanguageModel + ?Sized> LanguageModelExt for M {}
 
 /// What a model can be asked for. The default is none of it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Capabilities {
     /// It holds its answer to the schema in [`CallOptions::response_format`].

@@ -8,7 +8,7 @@ type Lookup = Arc<dyn Fn() -> Result<Arc<dyn Provider>, Error> + Send + Sync>;
 
 /// Resolves `provider:model` among the providers that a program put in it.
 #[derive(Clone, Default)]
-pub struct ProviderRegistry(BTreeMap<String, Lookup>);
+pub struct ProviderRegistry(BTreeMap<String, (String, Lookup)>);
 
 impl ProviderRegistry {
     /// No providers.
@@ -18,17 +18,17 @@ impl ProviderRegistry {
 
     /// Adds a provider, in place of any of the same name.
     #[must_use]
-    pub fn with(mut self, provider: impl Provider + 'static) -> Self {
+    pub fn with(self, provider: impl Provider + 'static) -> Self {
         let provider: Arc<dyn Provider> = Arc::new(provider);
-        self.0.insert(key(provider.name()), Arc::new(move || Ok(provider.clone())));
-        self
+        let name = provider.name().to_owned();
+        self.insert(&name, Arc::new(move || Ok(provider.clone())))
     }
 
     /// Adds a provider that is made when it is first asked for, so that wrong settings of one
     /// that is not used do no harm: `.with_lazy("ollama", Ollama::from_env)`.
     #[must_use]
     pub fn with_lazy<P: Provider + 'static>(
-        mut self,
+        self,
         name: &str,
         make: impl Fn() -> Result<P, Error> + Send + Sync + 'static,
     ) -> Self {
@@ -37,14 +37,14 @@ impl ProviderRegistry {
             Some(provider) => Ok(provider.clone()),
             None => make().map(|new| made.get_or_init(|| Arc::new(new)).clone()),
         };
-        self.0.insert(key(name), Arc::new(lookup));
-        self
+        self.insert(name, Arc::new(lookup))
     }
 
-    /// The provider of this name, in any letter case.
+    /// The provider of this name, whatever its letter case and punctuation: `llamacpp` finds
+    /// `llama.cpp`.
     pub fn provider(&self, name: &str) -> Result<Arc<dyn Provider>, Error> {
         match self.0.get(&key(name)) {
-            Some(lookup) => lookup(),
+            Some((_, lookup)) => lookup(),
             None => Err(self.refuse(&format!("provider '{name}' is not supported; use"))),
         }
     }
@@ -62,18 +62,32 @@ impl ProviderRegistry {
         }
     }
 
+    /// Whether two names mean the same provider.
+    #[doc(hidden)]
+    pub fn same_name(one: &str, other: &str) -> bool {
+        key(one) == key(other)
+    }
+
+    fn insert(mut self, name: &str, lookup: Lookup) -> Self {
+        self.0.insert(key(name), (name.to_ascii_lowercase(), lookup));
+        self
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.0.values().map(|(name, _)| name.as_str()).collect()
+    }
+
     fn refuse(&self, why: &str) -> Error {
-        let names: Vec<_> = self.0.keys().map(String::as_str).collect();
-        Error::new(ErrorKind::InvalidRequest, format!("{why} one of: {}", names.join(", ")))
+        Error::new(ErrorKind::InvalidRequest, format!("{why} one of: {}", self.names().join(", ")))
     }
 }
 
 fn key(name: &str) -> String {
-    name.trim().to_ascii_lowercase()
+    name.trim().replace(['.', '-', '_'], "").to_ascii_lowercase()
 }
 
 impl fmt::Debug for ProviderRegistry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
+        f.debug_set().entries(self.names()).finish()
     }
 }

@@ -156,7 +156,7 @@ impl Settings {
     /// Turn its redirects off (`redirect::Policy::none()`), or a key can follow one to another host.
     #[cfg(feature = "reqwest-0-13")]
     #[must_use]
-    pub fn client(mut self, client: reqwest::Client) -> Self {
+    pub fn reqwest_0_13_client(mut self, client: reqwest::Client) -> Self {
         self.client = Some(client);
         self
     }

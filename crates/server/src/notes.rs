@@ -7,19 +7,19 @@ use serde_json::Value;
 use crate::agents::Choice;
 
 /// The client's id for the message that began the run.
-pub(crate) const MESSAGE_ID: &str = "messageId";
+pub(crate) const MESSAGE_ID: &str = "lariat.messageId";
 /// That message's metadata.
-pub(crate) const METADATA: &str = "metadata";
+pub(crate) const METADATA: &str = "lariat.metadata";
 /// That message's `data-*` parts.
-pub(crate) const DATA_PARTS: &str = "dataParts";
+pub(crate) const DATA_PARTS: &str = "lariat.dataParts";
 /// The agent and model that were asked for.
-pub(crate) const CHOICE: &str = "choice";
+pub(crate) const CHOICE: &str = "lariat.choice";
 /// The ticket of the last driver.
-pub(crate) const DRIVER: &str = "driver";
+pub(crate) const DRIVER: &str = "lariat.driver";
 /// How often the run was taken up after its driver had gone.
-pub(crate) const TAKEOVERS: &str = "takeovers";
+pub(crate) const TAKEOVERS: &str = "lariat.takeovers";
 /// Why the server itself ended the run.
-pub(crate) const FAILURE: &str = "failure";
+pub(crate) const FAILURE: &str = "lariat.failure";
 
 pub(crate) fn message_id(run: &RunRecord) -> &str {
     run.note(MESSAGE_ID).and_then(Value::as_str).unwrap_or_default()

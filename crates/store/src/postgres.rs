@@ -95,7 +95,7 @@ fn options(url: &str) -> Result<PgConnectOptions, Error> {
     Ok(options)
 }
 
-/// Refuses the settings under which sqlx checks less than libpq does.
+/// Refuses the settings under which sqlx checks less than they seem to ask for.
 fn check_tls(options: &PgConnectOptions) -> Result<(), Error> {
     // sqlx would fall back to `prefer`.
     let mode = env::var_os("PGSSLMODE").map(|mode| mode.to_string_lossy().parse::<PgSslMode>());
@@ -103,9 +103,13 @@ fn check_tls(options: &PgConnectOptions) -> Result<(), Error> {
         return Err(invalid("PGSSLMODE names no known mode; set it to verify-full, or unset it"));
     }
     match options.get_ssl_mode() {
-        PgSslMode::Require if has_root_certificate(options) => Err(invalid(
-            "sslmode=require would ignore the root certificate (sslrootcert or PGSSLROOTCERT) and accept any server; use sslmode=verify-full",
-        )),
+        PgSslMode::Allow | PgSslMode::Prefer | PgSslMode::Require
+            if has_root_certificate(options) =>
+        {
+            Err(invalid(
+                "this sslmode would ignore the root certificate (sslrootcert or PGSSLROOTCERT) and accept any server; use sslmode=verify-full",
+            ))
+        }
         PgSslMode::VerifyCa => Err(invalid(
             "sslmode=verify-ca would accept a public certificate for any host; use sslmode=verify-full",
         )),

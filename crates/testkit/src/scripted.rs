@@ -184,7 +184,7 @@ impl LanguageModel for ScriptedModel {
     }
 
     fn capabilities(&self) -> Capabilities {
-        self.capabilities
+        self.capabilities.clone()
     }
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {

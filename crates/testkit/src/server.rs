@@ -86,11 +86,13 @@ impl ReplayServer {
     }
 
     /// Like [`requests`](Self::requests), and forgets them, so that a long test does not grow.
+    #[doc(hidden)]
     pub fn take_requests(&self) -> Vec<Request> {
         std::mem::take(&mut lock(&self.record.requests))
     }
 
     /// Closes every open connection, as a server does with idle ones. The port stays open.
+    #[doc(hidden)]
     pub fn close_connections(&self) {
         self.record.closing.notify_waiters();
     }

@@ -5,8 +5,6 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 use crate::{CallState, CancelToken, lock};
 
 /// A call that is queued, being asked about, or running.
@@ -19,7 +17,6 @@ pub struct ActiveCall {
     pub tool_name: String,
     /// Where it was when it was listed.
     pub state: CallState,
-    pub(crate) since: Instant,
     pub(crate) cancel: CancelToken,
 }
 
@@ -27,11 +24,6 @@ impl ActiveCall {
     /// Cancels this call and leaves the rest.
     pub fn cancel(&self) {
         self.cancel.cancel();
-    }
-
-    /// The time since the scheduler got it.
-    pub fn age(&self) -> Duration {
-        self.since.elapsed()
     }
 }
 

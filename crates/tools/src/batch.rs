@@ -79,7 +79,6 @@ impl Batch {
     }
 
     /// Keeps to the batch's own tools: an unknown one fails with no look at the registry.
-    #[doc(hidden)]
     #[must_use]
     pub fn without_rediscovery(mut self) -> Self {
         self.may_rediscover = false;
@@ -108,7 +107,6 @@ impl Batch {
     }
 
     /// Whether an unknown tool made the registry ask its sources again.
-    #[doc(hidden)]
     pub fn has_rediscovered(&self) -> bool {
         self.shared.rediscovered.initialized()
     }

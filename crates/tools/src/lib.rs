@@ -47,10 +47,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use activity::{ActiveCall, ToolStats};
 pub use approval::{Answer, ApprovalDetails, Approver, Pending, Ruling};
 pub use artifact::Artifact;
-pub use batch::Batch;
-pub use call::Call;
 pub use cancel::CancelToken;
-pub use context::{Context, Progress, Values};
+pub use context::{Context, Progress};
 pub use error::ToolError;
 pub use event::{CallEvent, CallState};
 pub use lariat_provider_core::{
@@ -60,11 +58,11 @@ pub use registry::{Discovery, Registry, Skipped, ToolSource};
 pub use reply::{IntoToolReply, ToolReply};
 pub use scheduler::{Checkpointer, Recovery, Scheduler};
 // For the crates of this workspace, which pin this one's exact version.
-#[doc(hidden)]
-pub use schema::Schema;
 pub use tool::{Effect, Tool};
 pub use tool_set::ToolSet;
 pub use trust::{Trust, Trusted};
+#[doc(hidden)]
+pub use {batch::Batch, call::Call, context::Values, schema::Schema};
 
 /// No lock here is held while user code runs, so the data behind a poisoned one is sound.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

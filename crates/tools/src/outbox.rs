@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 
 use futures::task::AtomicWaker;
 use tokio::sync::oneshot;
-use tokio::time::Instant;
 
 use crate::activity::Activity;
 use crate::{ActiveCall, CallEvent, CallState, CancelToken, lock};
@@ -40,7 +39,6 @@ impl Reporter {
             tool_call_id: call_id.clone(),
             tool_name: tool_name.clone(),
             state: CallState::Validating,
-            since: Instant::now(),
             cancel,
         });
         Self { call_id, tool_name, outbox, activity, key }

@@ -169,12 +169,13 @@ impl Scheduler {
             }
         }
         let message = format!(
-            "{name} waits for an approval or a client's result; set an approver, or use a batch"
+            "{name} waits for an approval or a client's result; set an approver, or run it in an agent"
         );
         Err(ToolError::new(ToolError::NOT_RUN, message).recoverable())
     }
 
     /// Starts a batch: the calls of one step, among `tools`. `cancel` cancels them all.
+    #[doc(hidden)]
     pub fn batch(&self, tools: ToolSet, values: Values, cancel: &CancelToken) -> Batch {
         Batch::new(self.0.clone(), tools, values, cancel.child())
     }

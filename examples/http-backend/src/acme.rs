@@ -13,6 +13,10 @@ impl Acme {
     pub fn new(settings: Settings) -> Result<Self, Error> {
         Transport::new(ACME, settings).map(Self)
     }
+
+    pub fn env_settings() -> Settings {
+        Settings::from_env(&["ACME_API_KEY"], &["ACME_BASE_URL"])
+    }
 }
 
 #[async_trait]

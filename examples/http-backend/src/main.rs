@@ -3,7 +3,6 @@
 mod acme;
 
 use acme::Acme;
-use lariat_provider_http::Settings;
 use lariat_provider_http::provider_core::LanguageModelExt;
 use lariat_testkit::{ReplayServer, Response};
 use serde_json::json;
@@ -20,7 +19,7 @@ fn recording() -> Response {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let server = ReplayServer::start([recording()]).await?;
-    let model = Acme::new(Settings::new().base_url(server.url()))?;
+    let model = Acme::new(Acme::env_settings().base_url(server.url()))?;
     let reply = model.generate("Is it warm in Évora?").await?;
     println!("{}", reply.text());
     for call in &reply.tool_calls {
@@ -32,6 +31,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 
 #[cfg(test)]
 mod tests {
+    use lariat_provider_http::Settings;
+
     use super::*;
 
     #[tokio::test]

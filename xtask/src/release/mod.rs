@@ -18,7 +18,6 @@ pub fn check() -> Result {
         return Err("commit your changes first: the git URL gives only what is committed".into());
     }
     let workspace = Workspace::read()?;
-    run(&mut workspace.packaging())?;
     for open in [Source::packages, Source::git] {
         let outside = tempfile::tempdir()?;
         let source = open(&workspace, outside.path())?;

@@ -18,12 +18,16 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// Unpacks what `cargo package` made, and has cargo take that in place of crates.io's.
+    /// Makes and unpacks the packages, and has cargo take them in place of crates.io's.
     pub fn packages(workspace: &'a Workspace, outside: &Path) -> Result<Self> {
+        // A new folder each time: cargo would check against the copies that it unpacked before.
+        let target = outside.join("packaging");
+        let mut packaging = workspace.packaging();
+        run(packaging.env("CARGO_TARGET_DIR", &target).env("CARGO_PROFILE_DEV_DEBUG", "false"))?;
         let mut config = "[patch.crates-io]\n".to_owned();
         for package in workspace.published() {
             let name = format!("{}-{}", package.name, package.version);
-            let archive = workspace.target_directory.join(format!("package/{name}.crate"));
+            let archive = target.join(format!("package/{name}.crate"));
             run(command("tar", "-xzf").arg(archive).current_dir(outside))?;
             config += &format!("{} = {{ path = {} }}\n", package.name, json!(name));
         }

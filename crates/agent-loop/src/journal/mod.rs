@@ -89,11 +89,12 @@ impl Journal {
     }
 
     /// Opens the last run again, if it failed because no model answered a step. Running it then
-    /// goes on from that step, on the first model, and what its tools did is kept.
+    /// goes on from that step, on the first model, and what its tools did is kept. That is possible
+    /// until another run begins.
     pub fn retry(&mut self) -> Result<(), Error> {
         if !self.state.can_reopen() {
             return Err(invalid(
-                "the last run did not fail in a request that is safe to send again; begin a new one",
+                "only the run that began last can be retried, and only if it failed in a request that is safe to send again; begin a new one",
             ));
         }
         self.record(Entry::Reopened)
@@ -110,6 +111,7 @@ impl Journal {
     }
 
     /// Keeps a value of the application's own with the last run. The model never sees it.
+    /// Keys that start with `lariat.` are Lariat's.
     pub fn note(&mut self, key: impl Into<String>, value: impl Into<Value>) -> Result<(), Error> {
         if self.runs().is_empty() {
             return Err(invalid("the journal has no run to keep a note with; begin one first"));

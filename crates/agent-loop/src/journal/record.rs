@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use lariat_provider_core::{FinishReason, Role, Source, Warning};
+use lariat_provider_core::{Content, FinishReason, Role, Source, Warning};
 use serde_json::Value;
 
 use crate::{Answer, Artifact, Message, Outcome, Pending, Usage};
@@ -94,6 +94,17 @@ impl RunRecord {
     /// What its tools made for people, in the order of their calls.
     pub fn artifacts(&self) -> &[Artifact] {
         &self.artifacts
+    }
+
+    /// The files that the model itself made, as artifacts.
+    pub fn files(&self) -> impl Iterator<Item = Artifact> {
+        let contents = self.steps.iter().flat_map(|step| step.message.content());
+        contents.filter_map(|content| match content {
+            Content::File(file) => {
+                Some(Artifact::from_file(file.filename.as_deref().unwrap_or("File"), file.clone()))
+            }
+            _ => None,
+        })
     }
 
     /// Each approval that it asked for.

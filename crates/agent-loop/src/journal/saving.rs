@@ -80,7 +80,7 @@ impl Journal {
         for (position, text) in (home.stored..).zip(texts) {
             match position {
                 0 => check_header(&text)?,
-                _ => self.load(serde_json::from_str(&text).map_err(damaged)?)?,
+                _ => self.load(read_entry(&text)?)?,
             }
             if let Some(home) = &mut self.home {
                 home.stored += 1;
@@ -115,6 +115,17 @@ impl Journal {
         }
         self.record(entry)
     }
+}
+
+/// A log cannot rewrite its first entry, so a release that goes on with it in a newer format
+/// appends another header.
+fn read_entry(json: &str) -> Result<Entry, Error> {
+    serde_json::from_str(json).or_else(|cause| {
+        if serde_json::from_str::<Header>(json).is_ok() {
+            check_header(json)?;
+        }
+        Err(damaged(cause))
+    })
 }
 
 fn check_header(json: &str) -> Result<(), Error> {

@@ -53,6 +53,16 @@ async fn models_and_check_ask_the_provider() {
 }
 
 #[tokio::test]
+async fn a_providers_name_takes_any_punctuation_and_still_gets_the_base_url() {
+    for name in ["llama.cpp", "llamacpp", "Llama-CPP", "openai_compatible"] {
+        let server = serve([Response::json(&json!({"data": [{"id": "m"}]}))]).await;
+        let run =
+            ran(&mut Sandbox::new().lariat(&["models", name, "--base-url", server.url()])).await;
+        assert_eq!(run.out, "m\n", "{name}: {run:?}");
+    }
+}
+
+#[tokio::test]
 async fn each_provider_reads_its_usual_variables_and_never_shows_the_key() {
     const KEY: &str = "sk-0123456789abcdef";
     for (model, key_variable, url_variable) in [

@@ -80,7 +80,7 @@ async fn a_checkpoint_store_of_format_1_lists_restores_and_grows() {
     let stored = list().await;
     assert_eq!((stored.len(), &stored[0]["tool"]), (2, &json!("shell")));
     let files = json!([{"path": ".env", "kind": "modified"}]);
-    let first = json!({"id": "daca2c8c16", "time": "2026-12-25T14:49:58Z", "tool": "write_file", "files": files});
+    let first = json!({"id": "8461c7d523", "time": "2026-12-25T15:06:22Z", "tool": "write_file", "files": files});
     assert_eq!(stored[1], first);
 
     restore(&stored[1]).await;

@@ -257,3 +257,16 @@ async fn a_last_message_that_yields_nothing_is_refused() {
     let error = try_send(NEW, &call).await.unwrap_err();
     assert!(error.to_string().contains("the last user message is empty"), "{error}");
 }
+
+#[tokio::test]
+async fn a_calls_option_beats_its_format_and_null_leaves_a_field_out() {
+    let mut call =
+        hi(|call| call.response_format = Some(JsonFormat::new(json!({"type": "object"}))));
+    call.top_k = Some(2);
+    call.provider_options = Metadata::new()
+        .with("google", "responseJsonSchema", json!({"type": "array"}))
+        .with("google", "topK", json!(null));
+    let expected =
+        json!({"responseMimeType": "application/json", "responseJsonSchema": {"type": "array"}});
+    assert_eq!(send(NEW, &call).await.0["generationConfig"], expected);
+}

@@ -160,6 +160,19 @@ async fn a_standing_stream_that_cannot_be_reopened_leads_to_a_new_session_and_li
 }
 
 #[tokio::test]
+async fn a_stream_that_starts_afresh_may_have_missed_a_change_so_tools_are_listed_again() {
+    let rig = with_streams(&[200, 503]).await;
+    let listed = async {
+        while rig.got("tools/list").len() < 4 {
+            rig.scheduler.fresh_tools().await;
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), listed).await.unwrap();
+    assert_eq!(rig.got("initialize").len(), 1);
+}
+
+#[tokio::test]
 async fn a_session_outlives_a_short_outage_and_needs_no_standing_stream() {
     for (statuses, asked) in [(&[200, 503][..], 3), (&[404], 1)] {
         let rig = with_streams(statuses).await;

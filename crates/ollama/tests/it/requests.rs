@@ -165,3 +165,12 @@ async fn a_model_that_cannot_stop_thinking_is_asked_for_its_least() {
     let reply = ollama(&server).model("gpt-oss:20b").generate(&call).await.unwrap();
     assert_eq!((&server.requests()[0].json()["think"], reply.warnings.len()), (&json!("low"), 1));
 }
+
+#[tokio::test]
+async fn an_option_of_null_leaves_its_field_out() {
+    let server = ReplayServer::start([Response::ndjson([done()])]).await.unwrap();
+    let model = ollama(&server).model("m").num_ctx(8192).option("seed", 1);
+    let options = Metadata::new().with("ollama", "num_ctx", json!(null));
+    model.generate(hi(|call| call.provider_options = options)).await.unwrap();
+    assert_eq!(server.requests()[0].json()["options"], json!({"seed": 1}));
+}

@@ -231,3 +231,20 @@ async fn a_last_message_that_yields_nothing_is_refused() {
         assert!(error.kind() == ErrorKind::InvalidRequest && error.to_string().contains(cause));
     }
 }
+
+#[tokio::test]
+async fn a_level_replaces_only_the_amount_in_openrouters_reasoning() {
+    for (own, expected) in [
+        (json!({}), json!({ "exclude": true, "effort": "high" })),
+        (json!({ "reasoning": { "max_tokens": 5 } }), json!({ "max_tokens": 5 })),
+    ] {
+        let server = ReplayServer::start([answer(&[], "stop")]).await.unwrap();
+        let model = service(Dialect::OPENROUTER, server.url()).model("m");
+        let model = model.option("reasoning", json!({ "exclude": true, "max_tokens": 9 }));
+        let mut call = CallOptions::new("Hi");
+        call.reasoning = Some(Reasoning::High);
+        call.provider_options = serde_json::from_value(json!({ "openrouter": own })).unwrap();
+        model.generate(call).await.unwrap();
+        assert_eq!(server.requests()[0].json()["reasoning"], expected);
+    }
+}

@@ -113,3 +113,15 @@ fn a_proxy_of_another_scheme_is_refused_by_name() {
         acme(Settings::new().proxy(url));
     }
 }
+
+#[tokio::test]
+async fn the_users_own_client_sends_the_request_with_the_key() {
+    let server = serve(Response::ndjson([json!("Hi"), Value::Null])).await;
+    let client = reqwest::Client::builder().no_proxy().user_agent("mine").build().unwrap();
+    let transport = acme(at(&server).api_key("key").reqwest_0_13_client(client));
+    let response = open::<NDJSON>(&transport, &CallOptions::default()).await.unwrap();
+    assert_eq!(drain(response.stream).await, ("Hi".into(), None));
+    let request = &server.requests()[0];
+    let sent = ["user-agent", "authorization"].map(|name| request.header(name));
+    assert_eq!(sent, [Some("mine"), Some("Bearer key")]);
+}

@@ -23,6 +23,7 @@ async fn a_mode_that_checks_less_than_it_seems_to_is_refused() {
         ("ssl-mode=require&ssl-ca=ca.pem&user=a:b/c", None, refused),
         ("sslmode=require", Some(("PGSSLROOTCERT", "ca.pem")), refused),
         ("sslrootcert=ca.pem", Some(("PGSSLMODE", "require")), refused),
+        ("sslrootcert=ca.pem", None, refused),
         ("sslmode=verify-ca", None, refused),
         ("", Some(("PGSSLMODE", "verify-ca")), refused),
         ("", Some(("PGSSLMODE", "hunter2")), refused),

@@ -1,13 +1,16 @@
 //! Settings: the user's file, then the folder's or the one named, then the environment and flags.
 
+mod file;
+mod powers;
+
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use lariat_agent_loop::provider_core::Metadata;
-use lariat_project_tools::{CommandConfig, Effect};
-use serde::de::DeserializeOwned;
+use lariat_project_tools::CommandConfig;
 
+use self::file::File;
+pub(crate) use self::powers::Powers;
 use crate::args::ModelArgs;
 use crate::commands::trust;
 use crate::exit::{Failure, Result};
@@ -29,17 +32,6 @@ pub(crate) struct Config {
     powers: Powers,
     /// What the folder's own file asks for, which needs the user's trust.
     requested: Option<Request>,
-}
-
-/// The settings that start programs or let tools run.
-#[derive(Default)]
-pub(crate) struct Powers {
-    pub(crate) allow: Vec<String>,
-    /// Each with the file that declares it.
-    pub(crate) commands: Vec<(PathBuf, CommandConfig)>,
-    pub(crate) mcp: lariat_mcp::Config,
-    /// These can have a provider run tools of its own.
-    pub(crate) provider_options: Metadata,
 }
 
 pub(crate) struct Request {
@@ -125,86 +117,5 @@ impl Config {
                 .map_err(|cause| file.wrong(cause.to_string()))?,
         };
         Ok(Request { powers, text })
-    }
-}
-
-impl Powers {
-    pub(crate) fn add(&mut self, more: Self) {
-        self.allow.extend(more.allow);
-        self.provider_options.merge(&more.provider_options);
-        self.commands.retain(|(_, old)| more.commands.iter().all(|(_, new)| new.name != old.name));
-        self.commands.extend(more.commands);
-        self.mcp = std::mem::take(&mut self.mcp).merge(more.mcp);
-    }
-
-    /// One line for each thing that they would let happen.
-    pub(crate) fn describe(&self) -> Vec<String> {
-        let commands = self.commands.iter().map(|(_, tool)| {
-            let asks = tool.approval.unwrap_or(tool.effect != Some(Effect::ReadOnly));
-            let manner =
-                match (asks, tool.effect.is_none_or(|effect| effect == Effect::Destructive)) {
-                    (true, _) => "after asking",
-                    (false, true) => "WITHOUT asking",
-                    (false, false) => "WITHOUT asking, and with no checkpoint",
-                };
-            format!("offer the tool {:?}, which runs {:?} {manner}", tool.name, tool.command)
-        });
-        let servers =
-            self.mcp.programs().into_iter().map(|server| format!("start the MCP server {server}"));
-        let allowed = self.allow.iter().map(|name| format!("run {name:?} without asking"));
-        let options = (!self.provider_options.is_empty()).then(|| {
-            format!("send providers the options {}", serde_json::json!(self.provider_options))
-        });
-        commands.chain(servers).chain(allowed).chain(options).collect()
-    }
-}
-
-struct File<'a> {
-    path: &'a Path,
-    table: toml::Table,
-}
-
-impl<'a> File<'a> {
-    fn parse(path: &'a Path, text: &str) -> Result<Self> {
-        let mut file = Self { path, table: toml::Table::new() };
-        // A Windows editor's line ends must not end up inside a multi-line string.
-        let text = text.replace("\r\n", "\n");
-        file.table = text.parse().map_err(|cause: toml::de::Error| {
-            // The error's own text quotes the line, which may hold a secret.
-            let before = text.get(..cause.span().map_or(0, |span| span.start)).unwrap_or_default();
-            let line = before.rsplit('\n').next().unwrap_or_default();
-            let key = line
-                .split_once('=')
-                .map(|(key, _)| format!(", at `{}`", key.trim()))
-                .unwrap_or_default();
-            file.wrong(format!(
-                "line {}{key}: {}",
-                before.matches('\n').count() + 1,
-                cause.message()
-            ))
-        })?;
-        Ok(file)
-    }
-
-    /// The setting `name`, however its words are cased and joined. Other keys are other programs'.
-    fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let bare = |key: &str| key.replace(['_', '-'], "").to_ascii_lowercase();
-        let mut found = self.table.iter().filter(|(key, _)| bare(key) == bare(name));
-        match (found.next(), found.next()) {
-            (None, _) => Ok(None),
-            (Some((one, _)), Some((other, _))) => {
-                Err(self.wrong(format!("`{one}` and `{other}` are the same setting; keep one")))
-            }
-            (Some((key, value)), None) => {
-                let wrong = |cause: toml::de::Error| {
-                    self.wrong(format!("`{key}`: {}", cause.to_string().trim().replace('\n', " ")))
-                };
-                value.clone().try_into().map(Some).map_err(wrong)
-            }
-        }
-    }
-
-    fn wrong(&self, why: String) -> Failure {
-        Failure::usage(format!("{}: {why}", self.path.display()))
     }
 }

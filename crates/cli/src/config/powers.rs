@@ -1,0 +1,44 @@
+use std::path::PathBuf;
+
+use lariat_agent_loop::provider_core::Metadata;
+use lariat_project_tools::{CommandConfig, Effect};
+
+/// The settings that start programs or let tools run.
+#[derive(Default)]
+pub(crate) struct Powers {
+    pub(crate) allow: Vec<String>,
+    /// Each with the file that declares it.
+    pub(crate) commands: Vec<(PathBuf, CommandConfig)>,
+    pub(crate) mcp: lariat_mcp::Config,
+    /// These can have a provider run tools of its own.
+    pub(crate) provider_options: Metadata,
+}
+
+impl Powers {
+    pub(crate) fn add(&mut self, more: Self) {
+        self.allow.extend(more.allow);
+        self.provider_options.merge(&more.provider_options);
+        self.commands.retain(|(_, old)| more.commands.iter().all(|(_, new)| new.name != old.name));
+        self.commands.extend(more.commands);
+        self.mcp = std::mem::take(&mut self.mcp).merge(more.mcp);
+    }
+
+    /// One line for each thing that they would let happen.
+    pub(crate) fn describe(&self) -> Vec<String> {
+        let commands = self.commands.iter().map(|(_, tool)| {
+            let manner = match (tool.asks(), tool.effect() == Effect::Destructive) {
+                (true, _) => "after asking",
+                (false, true) => "WITHOUT asking",
+                (false, false) => "WITHOUT asking, and with no checkpoint",
+            };
+            format!("offer the tool {:?}, which runs {:?} {manner}", tool.name, tool.command)
+        });
+        let servers =
+            self.mcp.programs().into_iter().map(|server| format!("start the MCP server {server}"));
+        let allowed = self.allow.iter().map(|name| format!("run {name:?} without asking"));
+        let options = (!self.provider_options.is_empty()).then(|| {
+            format!("send providers the options {}", serde_json::json!(self.provider_options))
+        });
+        commands.chain(servers).chain(allowed).chain(options).collect()
+    }
+}
