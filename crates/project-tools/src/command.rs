@@ -4,78 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use lariat_tools::{ApprovalDetails, Context, Effect, Schema, Tool, ToolSpec};
+use lariat_tools::{ApprovalDetails, Context, Schema, Tool, ToolSpec};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::Value;
 use tokio::process::Command;
 
+use crate::declaration::BAD_TIMEOUT;
 use crate::process::{Run, TIMEOUT_MARGIN};
-use crate::{Error, ErrorKind, Project};
-
-/// A tool that a project declares: a program that reads its arguments as JSON on stdin.
-///
-/// It deserialises from keys with the names of its fields, and passes over other keys.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[non_exhaustive]
-pub struct CommandConfig {
-    /// The name that the model calls.
-    pub name: String,
-    /// What the model is told that it does.
-    pub description: String,
-    /// The program and its fixed arguments. No shell reads them.
-    pub command: Vec<String>,
-    /// The JSON Schema of its arguments. By default it takes none.
-    #[serde(default = "no_arguments")]
-    pub schema: Value,
-    /// Its effect. Destructive by default.
-    pub effect: Option<Effect>,
-    /// Its time limit, written as seconds. By default that of the project's commands.
-    #[serde(default, deserialize_with = "seconds")]
-    pub timeout: Option<Duration>,
-    /// Whether a call asks first. By default it does, unless the effect is read-only.
-    pub approval: Option<bool>,
-}
-
-impl CommandConfig {
-    /// A declaration with the defaults.
-    pub fn new(
-        name: impl Into<String>,
-        description: impl Into<String>,
-        command: impl IntoIterator<Item = impl Into<String>>,
-    ) -> Self {
-        Self {
-            name: name.into(),
-            description: description.into(),
-            command: command.into_iter().map(Into::into).collect(),
-            schema: no_arguments(),
-            effect: None,
-            timeout: None,
-            approval: None,
-        }
-    }
-
-    /// The effect that its tool has, the default included.
-    pub fn effect(&self) -> Effect {
-        self.effect.unwrap_or(Effect::Destructive)
-    }
-
-    /// Whether its calls ask first, the default included.
-    pub fn asks(&self) -> bool {
-        self.approval.unwrap_or(self.effect() != Effect::ReadOnly)
-    }
-}
-
-const BAD_TIMEOUT: &str = "`timeout` must be a number of seconds above 0";
-
-fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    let seconds = Option::deserialize(deserializer)?.map(Duration::try_from_secs_f64);
-    seconds.transpose().map_err(|_| serde::de::Error::custom(BAD_TIMEOUT))
-}
-
-fn no_arguments() -> Value {
-    json!({ "type": "object", "properties": {} })
-}
+use crate::{CommandConfig, Error, ErrorKind, Project};
 
 #[derive(Deserialize, JsonSchema)]
 struct Shell {

@@ -27,6 +27,7 @@
 mod blocking;
 mod checkpoints;
 mod command;
+mod declaration;
 mod edit;
 mod error;
 mod find;
@@ -41,6 +42,6 @@ mod text;
 mod walk;
 
 pub use checkpoints::{Change, ChangeKind, Checkpoint, Checkpoints, Restored};
-pub use command::CommandConfig;
+pub use declaration::CommandConfig;
 pub use lariat_tools::{self as tools, Checkpointer, Effect, Error, ErrorKind, Tool};
 pub use project::Project;

@@ -174,3 +174,15 @@ fn a_wrong_declaration_names_the_tool_and_the_key() {
         );
     }
 }
+
+#[test]
+fn a_declaration_reads_the_same_in_any_letter_case() {
+    let read = |text: &str| toml::from_str::<CommandConfig>(text).map_err(|it| it.to_string());
+    let clean =
+        "name = 'N'\ndescription = 'D'\ncommand = ['C']\neffect = 'read-only'\napproval = true";
+    let typed =
+        "Name = 'N'\nDESCRIPTION = 'D'\nCommand = ['C']\nEffect = ' Read_Only'\nApproval = true";
+    assert_eq!(read(typed).unwrap(), read(clean).unwrap());
+    assert!(read(typed).unwrap().asks());
+    assert!(read(&format!("{clean}\nApproval = false")).unwrap_err().contains("same setting"));
+}
