@@ -33,22 +33,22 @@ fn each_feature_alone(workspace: &Workspace) -> Result {
     Ok(())
 }
 
-/// The benchmark's clients would take longer to build than everything else together, so they
-/// are only checked for format here.
+/// The clients for rig and genai would take longer to build than everything else together, so
+/// they are only checked for format here. `cargo xtask bench` builds them.
 fn outside_the_workspace() -> Result {
     for folder in ["xtask/bench", "tests/fuzz"] {
         run(&mut cargo(&format!("fmt --all --check --manifest-path {folder}/Cargo.toml")))?;
     }
-    let bench = "clippy --manifest-path xtask/bench/Cargo.toml --target-dir target --all-targets";
-    run(cargo(bench).args([
-        "--package",
-        "bench-runner",
-        "--package",
-        "bench-job",
-        "--",
-        "-D",
-        "warnings",
-    ]))
+    let clippy = |folder: &str, args: &str| {
+        let mut clippy = cargo(&format!(
+            "clippy --manifest-path {folder}/Cargo.toml --all-targets --locked {args} -- -D warnings"
+        ));
+        clippy.env("CARGO_PROFILE_DEV_DEBUG", "false");
+        clippy
+    };
+    let peers = "--exclude bench-rig --exclude bench-genai --exclude footprint-rig --exclude footprint-genai";
+    run(&mut clippy("xtask/bench", &format!("--target-dir target --workspace {peers}")))?;
+    run(clippy("tests/fuzz", "--target-dir target/fuzz-lint").env("RUSTFLAGS", "--cfg fuzzing"))
 }
 
 fn scripts() -> Result {

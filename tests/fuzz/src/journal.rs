@@ -22,7 +22,8 @@ pub async fn check(data: &[u8]) {
     if rng.u8(..4) == 0
         && let Some(run) = rng.choice(journal.runs())
     {
-        journal.rewind(&run.id().to_owned()).unwrap();
+        let id = run.id().to_owned();
+        journal.rewind(&id).unwrap();
     }
     if rng.u8(..4) == 0 || !journal.runs().last().is_some_and(|run| run.is_open()) {
         journal.begin([Message::user("Go on")]).unwrap();
@@ -118,7 +119,8 @@ pub(crate) async fn samples() -> Vec<String> {
         journal = run(&agent, journal).await;
     }
     journal.note("title", "A note").unwrap();
-    journal.rewind(&journal.runs().last().unwrap().id().to_owned()).unwrap();
+    let last = journal.runs().last().unwrap().id().to_owned();
+    journal.rewind(&last).unwrap();
     let mut document: Value = serde_json::from_str(&journal.to_json().unwrap()).unwrap();
     let mut samples = vec![document.to_string()];
     while document["entries"].as_array_mut().unwrap().pop().is_some() {
