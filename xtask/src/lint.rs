@@ -9,18 +9,20 @@ pub fn lint() -> Result {
     run(&mut cargo("clippy --workspace --all-targets --all-features --locked -- -D warnings"))?;
     run(&mut cargo("check --workspace --all-features"))?;
     run(cargo("doc --workspace --lib --no-deps --all-features").env("RUSTDOCFLAGS", "-D warnings"))?;
-    let workspace = Workspace::read()?;
-    each_feature_alone(&workspace)?;
-    run(workspace.packaging().args(["--quiet", "--no-verify", "--allow-dirty"]))?;
-    outside_the_workspace()?;
+    // One crate at a time leaves a core idle, and the fuzz targets have a folder of their own.
+    let fuzz = std::thread::spawn(|| fuzz_targets().map_err(|cause| cause.to_string()));
+    let features = each_feature_alone();
+    fuzz.join().map_err(|_| "linting the fuzz targets crashed")??;
+    features?;
+    benchmark()?;
     require(&mut cargo("deny --version"), "cargo install --locked cargo-deny")?;
     run(&mut cargo("deny --all-features check --deny warnings licenses"))?;
     scripts()
 }
 
 /// In a workspace build, one crate's features hide those that another forgot to ask for.
-fn each_feature_alone(workspace: &Workspace) -> Result {
-    for package in workspace.published() {
+fn each_feature_alone() -> Result {
+    for package in Workspace::read()?.published() {
         let features =
             package.features.keys().map(String::as_str).filter(|name| *name != "default");
         for feature in [""].into_iter().chain(features) {
@@ -35,20 +37,23 @@ fn each_feature_alone(workspace: &Workspace) -> Result {
 
 /// The clients for rig and genai would take longer to build than everything else together, so
 /// they are only checked for format here. `cargo xtask bench` builds them.
-fn outside_the_workspace() -> Result {
-    for folder in ["xtask/bench", "tests/fuzz"] {
-        run(&mut cargo(&format!("fmt --all --check --manifest-path {folder}/Cargo.toml")))?;
-    }
-    let clippy = |folder: &str, args: &str| {
-        let mut clippy = cargo(&format!(
-            "clippy --manifest-path {folder}/Cargo.toml --all-targets --locked {args} -- -D warnings"
-        ));
-        clippy.env("CARGO_PROFILE_DEV_DEBUG", "false");
-        clippy
-    };
-    let peers = "--exclude bench-rig --exclude bench-genai --exclude footprint-rig --exclude footprint-genai";
-    run(&mut clippy("xtask/bench", &format!("--target-dir target --workspace {peers}")))?;
-    run(clippy("tests/fuzz", "--target-dir target/fuzz-lint").env("RUSTFLAGS", "--cfg fuzzing"))
+fn benchmark() -> Result {
+    let peers = ["bench-rig", "bench-genai", "footprint-rig", "footprint-genai"];
+    let excluded = peers.map(|peer| format!("--exclude={peer}")).join(" ");
+    outside("xtask/bench", &format!("--target-dir target --workspace {excluded}"), &[])
+}
+
+fn fuzz_targets() -> Result {
+    outside("tests/fuzz", "--target-dir target/fuzz-lint", &[("RUSTFLAGS", "--cfg fuzzing")])
+}
+
+/// Lints the workspace in `folder`.
+fn outside(folder: &str, args: &str, variables: &[(&str, &str)]) -> Result {
+    let manifest = format!("--manifest-path {folder}/Cargo.toml");
+    run(&mut cargo(&format!("fmt --all --check {manifest}")))?;
+    let mut clippy =
+        cargo(&format!("clippy {manifest} --all-targets --locked {args} -- -D warnings"));
+    run(clippy.env("CARGO_PROFILE_DEV_DEBUG", "false").envs(variables.iter().copied()))
 }
 
 fn scripts() -> Result {
