@@ -9,11 +9,8 @@ pub fn lint() -> Result {
     run(&mut cargo("clippy --workspace --all-targets --all-features --locked -- -D warnings"))?;
     run(&mut cargo("check --workspace --all-features"))?;
     run(cargo("doc --workspace --lib --no-deps --all-features").env("RUSTDOCFLAGS", "-D warnings"))?;
-    // One crate at a time leaves a core idle, and the fuzz targets have a folder of their own.
-    let fuzz = std::thread::spawn(|| fuzz_targets().map_err(|cause| cause.to_string()));
-    let features = each_feature_alone();
-    fuzz.join().map_err(|_| "linting the fuzz targets crashed")??;
-    features?;
+    each_feature_alone()?;
+    run(&mut cargo("fmt --all --check --manifest-path tests/fuzz/Cargo.toml"))?;
     benchmark()?;
     require(&mut cargo("deny --version"), "cargo install --locked cargo-deny")?;
     run(&mut cargo("deny --all-features check --deny warnings licenses"))?;
@@ -43,7 +40,8 @@ fn benchmark() -> Result {
     outside("xtask/bench", &format!("--target-dir target --workspace {excluded}"), &[])
 }
 
-fn fuzz_targets() -> Result {
+/// Apart from `lint`, since their `cfg` makes cargo check every dependency again.
+pub fn fuzz_targets() -> Result {
     outside("tests/fuzz", "--target-dir target/fuzz-lint", &[("RUSTFLAGS", "--cfg fuzzing")])
 }
 

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use shell::{Result, cargo, run};
 
 const USAGE: &str = "\
-cargo xtask lint            formatting, lints, docs, each feature alone, licences
+cargo xtask lint [--all]    formatting, lints, docs, each feature alone, licences; --all adds the fuzz targets
 cargo xtask corpus FOLDER   replay the recordings in FOLDER
 cargo xtask live [--all]    test on real servers and a real model; --all adds the slow tests
 cargo xtask semver REV      fail if a library's API breaks that of the commit REV
@@ -24,6 +24,7 @@ fn main() -> ExitCode {
     let args: Vec<&str> = args.iter().map(String::as_str).collect();
     let done = match args[..] {
         ["lint"] => lint::lint(),
+        ["lint", "--all"] => lint::lint().and_then(|()| lint::fuzz_targets()),
         ["corpus", folder] => suites::corpus(folder),
         ["live"] => suites::live(&["live::"]),
         ["live", "--all"] => suites::live(&["live::", "slow::"]),
