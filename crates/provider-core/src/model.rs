@@ -119,6 +119,10 @@ pub struct Capabilities {
     /// A request can act on the world, as a remote agent's does, so one that a crash interrupted
     /// is not sent again.
     pub effects: bool,
+    /// The backend holds the conversation itself, so shortening the prompt would save nothing.
+    pub keeps_history: bool,
+    /// How many tokens a prompt and its answer may hold together, if the backend knows.
+    pub context_tokens: Option<u64>,
 }
 
 impl Capabilities {
@@ -147,6 +151,20 @@ impl Capabilities {
     #[must_use]
     pub fn with_effects(mut self, can: bool) -> Self {
         self.effects = can;
+        self
+    }
+
+    /// Sets [`keeps_history`](Self::keeps_history).
+    #[must_use]
+    pub fn with_keeps_history(mut self, keeps: bool) -> Self {
+        self.keeps_history = keeps;
+        self
+    }
+
+    /// Sets [`context_tokens`](Self::context_tokens).
+    #[must_use]
+    pub fn with_context_tokens(mut self, tokens: impl Into<Option<u64>>) -> Self {
+        self.context_tokens = tokens.into();
         self
     }
 }
