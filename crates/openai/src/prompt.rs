@@ -6,7 +6,7 @@ use std::fmt::Display;
 use lariat_provider_core::{
     Content, File, FileData, Message, Role, Text, ToolCall, ToolResult, Warning,
 };
-use lariat_provider_http::adapter::{left_out, warn_once};
+use lariat_provider_http::adapter::{image_type, left_out, warn_once};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -114,7 +114,7 @@ fn quoted<S: Serializer>(json: &impl Display, serializer: S) -> Result<S::Ok, S:
 }
 
 fn essence(file: &File) -> &str {
-    file.media_type.split(';').next().unwrap_or_default().trim()
+    image_type(file).unwrap_or_else(|| file.media_type.split(';').next().unwrap_or_default().trim())
 }
 
 impl<'a> Turn<'a> {
@@ -301,7 +301,7 @@ impl<'a> Builder<'a, '_> {
         let audio = |format| Part::InputAudio { input_audio: Audio { data: &file.data, format } };
         let why = match (essence(file), &file.data) {
             _ if !self.target.rules.takes_media => "this model takes only text",
-            _ if file.is_image() => {
+            _ if image_type(file).is_some() => {
                 let detail = file.provider_options.get(self.target.provider, "detail");
                 return Some(Part::ImageUrl { image_url: Image { url: file, detail } });
             }

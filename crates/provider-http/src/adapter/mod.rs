@@ -1,6 +1,7 @@
 //! What this workspace's backends share, and others need not rely on.
 
 mod fields;
+mod image;
 mod names;
 mod prompt;
 mod reading;
@@ -8,8 +9,9 @@ mod setup;
 mod tools;
 
 pub use fields::Fields;
+pub use image::{ANY_IMAGE, image_type};
 pub use names::{NameRules, ToolNames, fnv};
 pub use prompt::{check_last_message, left_out, warn_once};
-pub use reading::{Str, all_pages, not_this_api};
+pub use reading::{Str, all_pages, count, lenient, not_this_api};
 pub use setup::{SettingsExt, env_var, standing_header, with_service};
 pub use tools::{check_tool_choice, offered_tools, tool_schema};

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use std::ops::Deref;
 
 use lariat_provider_core::{Error, ErrorKind};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
 use crate::Service;
 
@@ -19,6 +20,24 @@ impl Deref for Str<'_> {
     fn deref(&self) -> &str {
         &self.0
     }
+}
+
+/// For `deserialize_with`: a field that is `None` if it has another shape than `T`, for figures
+/// that are not worth failing an answer for. The JSON must be read from text.
+pub fn lenient<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+{
+    Ok(serde_json::from_str(<&RawValue>::deserialize(deserializer)?.get()).ok())
+}
+
+/// For `deserialize_with`: a number of tokens, which may be written as `7`, `7.0` or `"7"`.
+/// Anything else, such as a negative number, is unknown. The JSON must be read from text.
+pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    let text = <&RawValue>::deserialize(deserializer)?.get().trim_matches('"');
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    Ok(whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0')))
 }
 
 /// The error for JSON that belongs to another API.

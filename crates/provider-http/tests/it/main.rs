@@ -3,6 +3,7 @@
 
 mod faults;
 mod framing;
+mod images;
 mod names;
 mod schemas;
 mod secrets;
