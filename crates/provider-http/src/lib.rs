@@ -44,6 +44,7 @@ mod request;
 pub mod schema;
 mod service;
 mod settings;
+mod sse;
 mod stream;
 mod subset;
 mod transport;

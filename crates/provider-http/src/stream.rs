@@ -10,7 +10,7 @@ use lariat_provider_core::{Error, ErrorKind, PartWriter, StreamPart, Usage};
 use serde_json::Value;
 
 use crate::body::too_large;
-use crate::frame::{Framer, truncated};
+use crate::frame::{Event, Framer, truncated};
 use crate::lines::Lines;
 use crate::transport::Shared;
 use crate::watch::Watch;
@@ -23,6 +23,15 @@ pub trait Decode: Send + 'static {
 
     /// Takes one event. Finishing `out` or failing ends the stream.
     fn event(&mut self, data: &str, out: &mut PartWriter) -> Result<(), Error>;
+
+    /// Takes one event with its name, for a protocol in which the name matters. Unless it is
+    /// overridden, this calls [`event`](Self::event).
+    ///
+    /// The name is that of the SSE field `event`. An event without one is named `message`, and so
+    /// is every line of NDJSON.
+    fn named_event(&mut self, _name: &str, data: &str, out: &mut PartWriter) -> Result<(), Error> {
+        self.event(data, out)
+    }
 
     /// The body ended cleanly and `out` is not finished. Unless this finishes it, the stream
     /// ends in a truncation error.
@@ -120,8 +129,8 @@ impl<D: Decode> Parser<D> {
         let Some(line) = self.lines.next(limit).map_err(|_| too_large(service.name, limit))? else {
             return Ok(false);
         };
-        if let Some(data) = self.framer.line(service, &line)? {
-            self.decode(&data)?;
+        if let Some(event) = self.framer.line(service, &line)? {
+            self.decode(&event)?;
         }
         Ok(true)
     }
@@ -138,8 +147,8 @@ impl<D: Decode> Parser<D> {
                 Ok(())
             }
             Ok(None) => {
-                if let Some(data) = self.framer.end(service, &self.lines.rest())? {
-                    self.decode(&data)?;
+                if let Some(event) = self.framer.end(service, &self.lines.rest())? {
+                    self.decode(&event)?;
                 }
                 if !self.out.is_finished() {
                     self.decoder.end(&mut self.out)?;
@@ -150,7 +159,8 @@ impl<D: Decode> Parser<D> {
         }
     }
 
-    fn decode(&mut self, data: &str) -> Result<(), Error> {
+    fn decode(&mut self, event: &Event<'_>) -> Result<(), Error> {
+        let data = &*event.data;
         if text_is_too_deep(data) {
             let message = format!(
                 "an event of the answer nests deeper than {MAX_DEPTH}; ask for flatter data"
@@ -160,7 +170,7 @@ impl<D: Decode> Parser<D> {
         if self.include_raw && !self.decoder.is_secret(data) {
             self.out.raw(serde_json::from_str(data).unwrap_or_else(|_| Value::from(data)));
         }
-        self.decoder.event(data, &mut self.out)
+        self.decoder.named_event(&event.name, data, &mut self.out)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The line splitter and the framer, under a decoder that only repeats its events.
+//! The line splitter, the framer and the SSE parser, under a decoder that only repeats its events.
 
 use std::sync::LazyLock;
 
@@ -21,6 +21,11 @@ impl<const SSE: bool> Decode for Echo<SSE> {
         assert!(data.len() <= LIMIT && !data.trim().is_empty(), "{data:?}");
         out.text(data);
         Ok(())
+    }
+
+    fn named_event(&mut self, name: &str, data: &str, out: &mut PartWriter) -> Result<(), Error> {
+        out.reasoning(name);
+        self.event(data, out)
     }
 
     fn end(&mut self, out: &mut PartWriter) -> Result<(), Error> {
@@ -50,7 +55,7 @@ async fn check_as<const SSE: bool>(data: &[u8]) {
         let items = read::<SSE>().await;
         respond(200, split(data, &mut rng), broken);
         assert_eq!(read::<SSE>().await, items, "a split changed the parts");
-        let events: Vec<_> = items.iter().filter_map(event).collect();
+        let events: Vec<_> = items.iter().filter_map(name_or_data).collect();
         match items.last().unwrap() {
             Ok(_) => {
                 assert!(!broken, "a broken connection finished");
@@ -66,29 +71,34 @@ async fn check_as<const SSE: bool>(data: &[u8]) {
     }
 }
 
-fn event(item: &Result<StreamPart, Error>) -> Option<&str> {
+fn name_or_data(item: &Result<StreamPart, Error>) -> Option<&str> {
     match item {
         Ok(StreamPart::TextDelta { delta, .. }) => Some(delta.trim()),
+        Ok(StreamPart::ReasoningDelta { delta, .. }) => Some(delta),
         _ => None,
     }
 }
 
-/// The events of a whole body, by the plainest reading of each format.
+/// The name and then the data of each event of a whole body, by the plainest reading of each format.
 fn expected(body: &str, sse: bool) -> Vec<String> {
     let body = body.replace("\r\n", "\n").replace('\r', "\n");
     let lines: Vec<_> = body.split('\n').map(|line| line.trim_start_matches('\u{feff}')).collect();
-    let data = |line: &&str| match *line {
-        "data" => Some(String::new()),
-        line => {
-            line.strip_prefix("data:").map(|data| data.strip_prefix(' ').unwrap_or(data).into())
-        }
+    let events: Vec<(&str, String)> = match sse {
+        true => lines.split(|line| line.is_empty()).map(sse_event).collect(),
+        false => lines.iter().map(|line| ("message", (*line).to_owned())).collect(),
     };
-    let events: Vec<String> = match sse {
-        true => lines
-            .split(|line| line.is_empty())
-            .map(|block| block.iter().filter_map(data).collect::<Vec<_>>().join("\n"))
-            .collect(),
-        false => lines.into_iter().map(str::to_owned).collect(),
+    let events = events.iter().filter(|(_, data)| !data.trim().is_empty());
+    events.flat_map(|(name, data)| [(*name).to_owned(), data.trim().to_owned()]).collect()
+}
+
+fn sse_event<'a>(block: &[&'a str]) -> (&'a str, String) {
+    let values = |field: &str| -> Vec<&'a str> {
+        let fields = block.iter().map(|line| line.split_once(':').unwrap_or((line, "")));
+        let found = fields.filter(|(name, _)| *name == field);
+        found.map(|(_, value)| value.strip_prefix(' ').unwrap_or(value)).collect()
     };
-    events.iter().map(|event| event.trim().to_owned()).filter(|event| !event.is_empty()).collect()
+    let is_no_error = |value: &&str| matches!(value.trim(), "" | "null");
+    assert!(values("error").iter().all(is_no_error), "a stream with an error line finished");
+    let name = values("event").pop().filter(|name| !name.is_empty());
+    (name.unwrap_or("message"), values("data").join("\n"))
 }

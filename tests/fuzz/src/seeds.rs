@@ -13,7 +13,10 @@ pub fn write(target: &str) {
     let seeds = match target {
         "journal" => in_bounded_time(journal::samples()).into_iter().map(Vec::from).collect(),
         "schemas" | "tool_schema" => schemas(target == "tool_schema"),
-        "framing" => ["gemini", "ollama", "openai"].into_iter().flat_map(recordings).collect(),
+        "framing" => {
+            let own = b"event: a\nid: 1\ndata: 1\n\nerror: {}\n\n".to_vec();
+            ["gemini", "ollama", "openai"].into_iter().flat_map(recordings).chain([own]).collect()
+        }
         backend => recordings(backend),
     };
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus").join(target);

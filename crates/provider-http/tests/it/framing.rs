@@ -139,3 +139,53 @@ async fn only_the_field_named_data_is_read() {
     let server = serve(Response::new(body)).await;
     assert_eq!(read::<SSE>(at(&server)).await, ("a: b".into(), None));
 }
+
+#[tokio::test]
+async fn an_error_line_ends_the_stream_in_that_error() {
+    let payloads = [r#"{"code":500,"message":"Busy"}"#, r#"{"error":{"message":"Busy"}}"#, "Busy"];
+    for payload in payloads {
+        for after in ["\n\ndata: null\n\n", "\ndata: null\n\n", ""] {
+            let response = Response::new(format!("data: \"a\"\n\nerror: {payload}{after}"));
+            for response in [response.clone().then_cut(), response.clone().split(1), response] {
+                let (text, error) = read::<SSE>(at(&serve(response).await)).await;
+                assert_eq!(text, "a");
+                assert_error(&error.unwrap(), K::Server, "answering: Busy;");
+            }
+        }
+    }
+    assert_every_cut_is_truncated::<SSE>(r#"error: {"message":"Busy"}"#).await;
+}
+
+#[tokio::test]
+async fn a_decoder_can_read_the_name_of_each_event() {
+    struct Names;
+
+    impl Decode for Names {
+        const FRAMING: Framing = Framing::Sse;
+
+        fn event(&mut self, _: &str, _: &mut PartWriter) -> Result<(), Error> {
+            panic!("the name was lost")
+        }
+
+        fn named_event(
+            &mut self,
+            name: &str,
+            data: &str,
+            out: &mut PartWriter,
+        ) -> Result<(), Error> {
+            out.text(format!("{name}={data} "));
+            if name == "last" {
+                out.finish(Finish::Stop, Usage::default());
+            }
+            Ok(())
+        }
+    }
+
+    let body = "\u{feff}event: a\ndata: 1\n\nevent: empty\n\ndata: 2\n\ndata: 3\nevent:last";
+    for size in [1, body.len()] {
+        let server = serve(Response::new(body).split(size)).await;
+        let (request, call) = (acme(at(&server)).get("chat"), CallOptions::default());
+        let response = request.stream(&call, Vec::new(), Names).await.unwrap();
+        assert_eq!(drain(response.stream).await, ("a=1 message=2 last=3 ".into(), None));
+    }
+}
