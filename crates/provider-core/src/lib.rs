@@ -35,19 +35,23 @@ mod finish;
 mod message;
 mod metadata;
 mod model;
+mod money;
 // For the crates of this workspace, which pin this one's exact version.
 #[doc(hidden)]
 pub mod nesting;
 mod options;
+mod order;
 mod part;
 mod provider;
 mod registry;
 mod reply;
+mod rewrite;
 mod source;
 mod tool_call;
 mod tool_result;
 mod tool_spec;
 mod usage;
+mod values;
 mod warning;
 mod writer;
 
@@ -59,16 +63,20 @@ pub use finish::{Finish, FinishReason};
 pub use message::{Message, Role};
 pub use metadata::Metadata;
 pub use model::{Capabilities, LanguageModel, LanguageModelExt, PartStream, StreamResponse};
+pub use money::{Prices, Usd};
 pub use options::{CallOptions, JsonFormat, Reasoning, Setting};
+pub use order::{OrderedSchema, PropertyOrder};
 pub use part::{BlockId, ResponseMetadata, StreamPart};
 pub use provider::{ModelInfo, Provider};
 pub use registry::ProviderRegistry;
 pub use reply::{Reply, ReplyBuilder};
+pub use rewrite::TextRewriter;
 pub use source::Source;
 pub use tool_call::{RawToolCall, ToolCall};
 pub use tool_result::{ProviderToolResult, ToolContent, ToolOutput, ToolResult};
 pub use tool_spec::{ProviderTool, ToolChoice, ToolSpec};
 pub use usage::{InputTokens, OutputTokens, Usage};
+pub use values::Values;
 pub use warning::Warning;
 pub use writer::{CallHandle, PartWriter};
 

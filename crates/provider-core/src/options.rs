@@ -3,7 +3,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{Message, Metadata, ProviderTool, ToolChoice, ToolSpec, Warning};
+use crate::{
+    Message, Metadata, PropertyOrder, ProviderTool, ToolChoice, ToolSpec, Values, Warning,
+};
 
 /// Everything about one call to a model. Cloning it does not copy the messages or the tools.
 ///
@@ -51,6 +53,8 @@ pub struct CallOptions {
     pub include_request_body: bool,
     /// Options for particular providers.
     pub provider_options: Metadata,
+    /// The caller's own values, for middleware to read. They are never sent.
+    pub values: Values,
 }
 
 impl CallOptions {
@@ -169,19 +173,35 @@ pub enum Setting {
 }
 
 /// A request for JSON output.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct JsonFormat {
     /// The JSON Schema that the answer follows. `None` is any JSON.
     pub schema: Option<Arc<Value>>,
     /// A name for the output, which some providers show the model.
     pub name: Option<String>,
+    /// The order in which the model should see the schema's properties.
+    pub property_order: PropertyOrder,
 }
 
 impl JsonFormat {
     /// JSON that follows `schema`.
     pub fn new(schema: Value) -> Self {
-        Self { schema: Some(Arc::new(schema)), name: None }
+        Self { schema: Some(Arc::new(schema)), ..Self::default() }
+    }
+
+    /// Sets [`property_order`](Self::property_order).
+    #[must_use]
+    pub fn with_property_order(mut self, order: PropertyOrder) -> Self {
+        self.property_order = order;
+        self
+    }
+}
+
+/// The order of properties does not count, as it does not between JSON objects.
+impl PartialEq for JsonFormat {
+    fn eq(&self, other: &Self) -> bool {
+        self.schema == other.schema && self.name == other.name
     }
 }
 

@@ -1,3 +1,5 @@
+mod build;
+
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -15,6 +17,12 @@ pub struct BlockId(Arc<str>);
 
 impl From<String> for BlockId {
     fn from(id: String) -> Self {
+        Self(id.into())
+    }
+}
+
+impl From<&str> for BlockId {
+    fn from(id: &str) -> Self {
         Self(id.into())
     }
 }

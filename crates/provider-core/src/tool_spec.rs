@@ -1,22 +1,32 @@
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use crate::Metadata;
+use crate::{Metadata, OrderedSchema, PropertyOrder};
 
 /// A function that a model may call. Cheap to clone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolSpec(Arc<Spec>);
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(tag = "type", rename = "function", rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 struct Spec {
     name: String,
     description: String,
     input_schema: Value,
-    #[serde(skip_serializing_if = "Metadata::is_empty")]
+    property_order: PropertyOrder,
     provider_options: Metadata,
+}
+
+/// The order of properties does not count, as it does not between JSON objects.
+impl PartialEq for Spec {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+            && self.description == other.description
+            && self.input_schema == other.input_schema
+            && self.provider_options == other.provider_options
+    }
 }
 
 impl ToolSpec {
@@ -30,6 +40,7 @@ impl ToolSpec {
             name: name.into(),
             description: description.into(),
             input_schema,
+            property_order: PropertyOrder::default(),
             provider_options: Metadata::new(),
         }))
     }
@@ -48,6 +59,13 @@ impl ToolSpec {
         self
     }
 
+    /// Sets the order in which the model should see the schema's properties.
+    #[must_use]
+    pub fn with_property_order(mut self, order: PropertyOrder) -> Self {
+        Arc::make_mut(&mut self.0).property_order = order;
+        self
+    }
+
     /// The name that the model calls.
     pub fn name(&self) -> &str {
         &self.0.name
@@ -63,16 +81,36 @@ impl ToolSpec {
         &self.0.input_schema
     }
 
+    /// The order in which the model should see the schema's properties.
+    pub fn property_order(&self) -> &PropertyOrder {
+        &self.0.property_order
+    }
+
     /// Options for particular providers.
     pub fn provider_options(&self) -> &Metadata {
         &self.0.provider_options
     }
 }
 
-/// As V3's function tool.
+/// As V3's function tool, with the schema's properties in order.
 impl Serialize for ToolSpec {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(serializer)
+        #[derive(Serialize)]
+        #[serde(tag = "type", rename = "function", rename_all = "camelCase")]
+        struct Function<'a> {
+            name: &'a str,
+            description: &'a str,
+            input_schema: OrderedSchema<'a>,
+            #[serde(skip_serializing_if = "Metadata::is_empty")]
+            provider_options: &'a Metadata,
+        }
+        let function = Function {
+            name: self.name(),
+            description: self.description(),
+            input_schema: self.property_order().apply(Cow::Borrowed(self.input_schema())),
+            provider_options: self.provider_options(),
+        };
+        function.serialize(serializer)
     }
 }
 

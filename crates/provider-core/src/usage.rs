@@ -3,7 +3,9 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-/// Token counts. Unknown is `None`, not zero.
+use crate::Usd;
+
+/// Token counts, and their cost if the provider gave it. Unknown is `None`, not zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[non_exhaustive]
@@ -12,6 +14,10 @@ pub struct Usage {
     pub input_tokens: InputTokens,
     /// What the model wrote.
     pub output_tokens: OutputTokens,
+    /// What the provider itself said that the call cost. A sum of usages has it only if each of
+    /// them that is not empty has it, so that a part of the cost never passes for the whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reported_cost: Option<Usd>,
 }
 
 /// The tokens of a prompt.
@@ -76,6 +82,13 @@ impl Usage {
         self
     }
 
+    /// Sets the cost that the provider reported, if it did.
+    #[must_use]
+    pub fn with_reported_cost(mut self, cost: impl Into<Option<Usd>>) -> Self {
+        self.reported_cost = cost.into();
+        self
+    }
+
     /// Input plus output, if either is known.
     pub fn total(&self) -> Option<u64> {
         sum(self.input_tokens.total, self.output_tokens.total)
@@ -84,6 +97,12 @@ impl Usage {
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
+        self.reported_cost = match (self.reported_cost, other.reported_cost) {
+            (Some(own), Some(more)) => Some(own + more),
+            (own, None) if other == Self::default() => own,
+            (None, more) if *self == Self::default() => more,
+            _ => None,
+        };
         let (input, output) = (&mut self.input_tokens, &mut self.output_tokens);
         for (count, more) in [
             (&mut input.total, other.input_tokens.total),

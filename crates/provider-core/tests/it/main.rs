@@ -3,6 +3,9 @@
 
 mod json;
 mod model;
+mod money;
+mod order;
+mod rewriting;
 mod values;
 mod writer;
 

@@ -65,3 +65,16 @@ fn changing_metadata_leaves_its_clones_alone() {
     assert_eq!(json!(merged), json!({ "p": { "a": 1, "b": 2 }, "q": { "a": 3 } }));
     assert_eq!(json!(first), json!({ "p": { "a": 1, "b": 1 } }));
 }
+
+#[test]
+fn a_clone_of_a_call_shares_its_values_and_can_replace_them() {
+    let mut call = CallOptions::new("Hi");
+    call.values.insert("secret");
+    call.values.insert(1_u8);
+    let mut clone = call.clone();
+    clone.values.insert(2_u8);
+    assert_eq!((call.values.get(), clone.values.get()), (Some(&1_u8), Some(&2_u8)));
+    assert_eq!((clone.values.get(), clone.values.get::<u16>()), (Some(&"secret"), None));
+    assert!(!format!("{call:?} {:?}", call.values).contains("secret"));
+    assert_eq!(std::panic::catch_unwind(|| call.warnings_except(&[])).unwrap(), []);
+}
