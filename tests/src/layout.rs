@@ -11,7 +11,7 @@ const BACKENDS: [&str; 6] = ["gemini", "ollama", "giselle", "anthropic", "openai
 fn allowed(name: &str) -> &'static [&'static str] {
     match name {
         "provider-core" => &[],
-        "provider-http" | "tools" | "testkit" => &["provider-core"],
+        "provider-http" | "prices" | "tools" | "testkit" => &["provider-core"],
         backend if BACKENDS.contains(&backend) => &["provider-core", "provider-http"],
         "agent-loop" => &["provider-core", "tools"],
         "mcp" | "project-tools" | "artifacts" => &["tools"],
@@ -54,7 +54,7 @@ fn dependencies_point_up_the_table() {
         .into_iter()
         .filter(|package| package["publish"].is_null() && package["name"] != "lariat-cli")
         .collect();
-    assert_eq!(libraries.len(), 18);
+    assert_eq!(libraries.len(), 19);
     for library in libraries {
         let name = library["name"].as_str().unwrap().strip_prefix("lariat-").unwrap();
         assert!(
