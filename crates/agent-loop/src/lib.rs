@@ -35,6 +35,8 @@ mod input;
 mod journal;
 mod outcome;
 mod output;
+#[allow(dead_code)]
+mod partial;
 mod plan;
 mod result;
 mod retry;
