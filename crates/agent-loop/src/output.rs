@@ -1,10 +1,11 @@
 //! Runs that end in a typed value.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use lariat_provider_core::JsonFormat;
+use lariat_provider_core::{JsonFormat, PropertyOrder};
 use lariat_tools::Schema;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -36,13 +37,18 @@ impl Output {
         let plain = Schema::json_of::<T>();
         let wrapped = plain["type"] != "object";
         let schema = if wrapped { Schema::json_of::<Wrapped<T>>() } else { plain };
+        let order = match wrapped {
+            true => Schema::order_of::<Wrapped<T>>(&schema),
+            false => Schema::order_of::<T>(&schema),
+        };
         Ok(Self {
             instruction: format!(
-                "Give your final answer as one JSON object, and nothing else, that follows this JSON Schema:\n{schema}\nWrite the values themselves, not the schema, in this form: {}",
-                outline(&schema)
+                "Give your final answer as one JSON object, and nothing else, that follows this JSON Schema:\n{}\nWrite the values themselves, not the schema, in this form: {}",
+                order.apply(Cow::Borrowed(&schema)),
+                outline(&schema, &order)
             ),
             schema: Schema::compile(&schema)?,
-            format: JsonFormat::new(schema),
+            format: JsonFormat::new(schema).with_property_order(order),
             retries: 2,
             wrapped,
             deserializes: if wrapped {
@@ -68,16 +74,15 @@ impl Output {
 }
 
 /// Such as `{"code": <integer>}`. Without it a small model often copies the schema's own shape.
-fn outline(schema: &Value) -> String {
-    let field = |(name, property): (&String, &Value)| {
+fn outline(schema: &Value, order: &PropertyOrder) -> String {
+    let field = |name: &String| {
         format!(
             "{}: <{}>",
             Value::from(name.as_str()),
-            property["type"].as_str().unwrap_or("value")
+            schema["properties"][name]["type"].as_str().unwrap_or("value")
         )
     };
-    let fields: Vec<_> =
-        schema["properties"].as_object().into_iter().flatten().map(field).collect();
+    let fields: Vec<_> = order.names("", schema).unwrap_or_default().iter().map(field).collect();
     format!("{{{}}}", if fields.is_empty() { "…".to_owned() } else { fields.join(", ") })
 }
 

@@ -109,9 +109,10 @@ impl Project {
 /// The spec of `I`, without the keys that tell a model nothing.
 fn plain_spec<I: JsonSchema>(name: &str, description: &str) -> ToolSpec {
     let mut schema = lariat_tools::Schema::json_of::<I>();
+    let order = lariat_tools::Schema::order_without_serde::<I>(&schema);
     let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
     for property in properties.into_iter().flatten().filter_map(|(_, one)| one.as_object_mut()) {
         property.retain(|key, _| key == "type" || key == "description");
     }
-    ToolSpec::new(name, description, schema)
+    ToolSpec::new(name, description, schema).with_property_order(order)
 }

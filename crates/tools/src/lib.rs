@@ -35,6 +35,8 @@ mod job;
 mod outbox;
 mod permission;
 mod registry;
+#[allow(dead_code)]
+mod repair;
 mod reply;
 mod scheduler;
 mod schema;

@@ -1,12 +1,14 @@
 //! JSON Schemas: making them, refusing dangerous ones, and explaining mismatches.
 
 mod effort;
+mod fields;
+mod order;
 mod weight;
 
 use std::fmt;
 use std::sync::Arc;
 
-use jsonschema::{Retrieve, Uri, Validator};
+use jsonschema::{Retrieve, Uri, ValidationError, Validator};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
@@ -48,14 +50,13 @@ impl Schema {
 
     /// Checks a value. The error says where it is wrong and how, in words for a model.
     pub fn check(&self, value: &Value) -> Result<(), String> {
-        let Compiled { validator, json } = &*self.0;
-        if validator.is_valid(value) {
+        if self.is_valid(value) {
             return Ok(());
         }
-        if !effort::can_explain(json, value) {
+        let Some(problems) = self.problems(value) else {
             return Err("it does not match the schema, and is too deep or large to say where; try a simpler value".into());
-        }
-        let problems = validator.iter_errors(value).take(MAX_PROBLEMS).map(|problem| {
+        };
+        let problems = problems.take(MAX_PROBLEMS).map(|problem| {
             let text = shorten(explain(&problem));
             match problem.instance_path().as_str() {
                 "" => text,
@@ -64,10 +65,22 @@ impl Schema {
         });
         Err(problems.collect::<Vec<_>>().join("; "))
     }
+
+    pub(crate) fn is_valid(&self, value: &Value) -> bool {
+        self.0.validator.is_valid(value)
+    }
+
+    /// What is wrong with a value, unless finding that out would take too much work.
+    pub(crate) fn problems<'a>(
+        &'a self,
+        value: &'a Value,
+    ) -> Option<impl Iterator<Item = ValidationError<'a>>> {
+        effort::can_explain(&self.0.json, value).then(|| self.0.validator.iter_errors(value))
+    }
 }
 
 /// "Not valid under any of the schemas" helps nobody, so this says what each branch wanted.
-fn explain(problem: &jsonschema::ValidationError<'_>) -> String {
+fn explain(problem: &ValidationError<'_>) -> String {
     use jsonschema::error::ValidationErrorKind::{AnyOf, OneOfNotValid};
     match problem.kind() {
         AnyOf { context } | OneOfNotValid { context } => {

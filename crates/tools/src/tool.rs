@@ -83,7 +83,9 @@ impl Tool {
         O: IntoToolReply,
         Fut: Future<Output = Result<O, ToolError>> + Send + 'static,
     {
-        Self::from_spec(Self::spec_of::<I>(name, description), function)
+        let spec = Self::spec_of::<I>(name, description);
+        let order = Schema::order_of::<I>(spec.input_schema());
+        Self::from_spec(spec.with_property_order(order), function)
     }
 
     /// A tool from a spec with a raw schema. `I` can be [`Value`].
@@ -130,7 +132,8 @@ impl Tool {
         if schema["type"] == "null" {
             schema = json!({ "type": "object", "properties": {} });
         }
-        ToolSpec::new(name, description, schema)
+        let order = Schema::order_without_serde::<I>(&schema);
+        ToolSpec::new(name, description, schema).with_property_order(order)
     }
 
     /// Declares [`Effect::ReadOnly`].

@@ -1,0 +1,94 @@
+//! Finds the order in which a type declares its fields.
+//!
+//! `schemars` puts properties in a sorted map, but it lists the required ones as they are declared.
+//! In the schema of what a type serialises to, optional fields are required too. That leaves out
+//! only fields with `skip_serializing` or `skip_serializing_if`, and serde is asked about those.
+
+use std::cell::LazyCell;
+
+use lariat_provider_core::PropertyOrder;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Schema;
+use super::fields::{self, FieldList};
+
+impl Schema {
+    /// The order in which `T` and the types inside it declare the properties of `schema`, which
+    /// is [`json_of::<T>`](Self::json_of).
+    pub fn order_of<T: JsonSchema + DeserializeOwned>(schema: &Value) -> PropertyOrder {
+        order::<T>(schema, fields::of::<T>)
+    }
+
+    /// The same for a type that may not be deserialisable. Optional fields that are not always
+    /// serialised come after the others.
+    pub fn order_without_serde<T: JsonSchema>(schema: &Value) -> PropertyOrder {
+        order::<T>(schema, Vec::new)
+    }
+}
+
+fn order<T: JsonSchema>(schema: &Value, field_lists: fn() -> Vec<FieldList>) -> PropertyOrder {
+    let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
+    let serialised = generator.into_root_schema_for::<T>();
+    let mut annotated = schema.clone();
+    annotate(&mut annotated, serialised.as_value(), &LazyCell::new(field_lists));
+    PropertyOrder::of(&annotated)
+}
+
+/// Gives each object in `schema` a `propertyOrdering`. `twin` is the same place in the schema of
+/// the serialised form.
+fn annotate(schema: &mut Value, twin: &Value, field_lists: &LazyCell<Vec<FieldList>>) {
+    let names = declared(schema, twin, field_lists);
+    match schema {
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                annotate(item, &twin[index], field_lists);
+            }
+        }
+        Value::Object(keywords) => {
+            for (keyword, value) in keywords.iter_mut() {
+                match (keyword.as_str(), value) {
+                    ("properties" | "$defs", Value::Object(named)) => {
+                        for (name, inner) in named {
+                            annotate(inner, &twin[keyword][name], field_lists);
+                        }
+                    }
+                    (_, value) => annotate(value, &twin[keyword], field_lists),
+                }
+            }
+            if let Some(names) = names {
+                keywords.entry("propertyOrdering").or_insert(names);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The names of the properties of `schema` as they are declared, if it has properties.
+fn declared(schema: &Value, twin: &Value, field_lists: &LazyCell<Vec<FieldList>>) -> Option<Value> {
+    let properties = schema["properties"].as_object()?;
+    let own = |names: &mut dyn Iterator<Item = &str>| -> Vec<&str> {
+        names.filter_map(|name| Some(properties.get_key_value(name)?.0.as_str())).collect()
+    };
+    let required_by = |schema: &Value| {
+        own(&mut schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str))
+    };
+    let (required, serialised) = (required_by(schema), required_by(twin));
+    let mut names = if is_subsequence(&required, &serialised) { serialised } else { required };
+    if names.len() < properties.len() {
+        // A list has a field's aliases too, which `own` leaves out.
+        let mut lists = field_lists.iter().map(|list| own(&mut list.iter().copied()));
+        let fits =
+            |list: &Vec<&str>| list.len() == properties.len() && is_subsequence(&names, list);
+        names = lists.find(fits).unwrap_or(names);
+    }
+    let rest: Vec<_> = properties.keys().filter(|name| !names.contains(&name.as_str())).collect();
+    Some(names.into_iter().chain(rest.into_iter().map(String::as_str)).collect())
+}
+
+fn is_subsequence(part: &[&str], whole: &[&str]) -> bool {
+    let mut rest = whole.iter();
+    part.iter().all(|name| rest.any(|next| next == name))
+}
