@@ -1,33 +1,43 @@
 //! JSON as the model saw it in training: Python's spacing, and keys in the order that people write
 //! them. A `Value` may have sorted its keys, so the order is rebuilt from the schema.
 
+use lariat_provider_core::PropertyOrder;
 use serde_json::{Map, Value};
 
 const KEYWORD_ORDER: [&str; 6] = ["type", "description", "enum", "items", "properties", "required"];
 
-/// A JSON Schema.
-pub(crate) fn schema(value: &Value) -> String {
+/// A JSON Schema. `holder` is the property or definition that it is under, and empty for the root.
+pub(crate) fn schema(value: &Value, order: &PropertyOrder, holder: &str) -> String {
     match value {
         Value::Object(keywords) => {
             object(keywords, &KEYWORD_ORDER, |keyword, inner| match (keyword, inner) {
-                ("properties", Value::Object(properties)) => {
-                    object(properties, &required(value), |_, property| schema(property))
+                ("properties", Value::Object(named)) => {
+                    let names = names(value, order, holder);
+                    object(named, &names, |name, property| schema(property, order, name))
                 }
-                _ => schema(inner),
+                ("$defs", Value::Object(named)) => {
+                    object::<&str>(named, &[], |name, defined| schema(defined, order, name))
+                }
+                _ => schema(inner, order, holder),
             })
         }
-        Value::Array(items) => array(items, schema),
+        Value::Array(items) => array(items, |item| schema(item, order, holder)),
         scalar => scalar.to_string(),
     }
 }
 
 /// A value that follows `schema`.
-pub(crate) fn instance(value: &Value, schema: &Value) -> String {
+pub(crate) fn instance(
+    value: &Value,
+    schema: &Value,
+    order: &PropertyOrder,
+    holder: &str,
+) -> String {
     match value {
-        Value::Object(fields) => object(fields, &required(schema), |name, field| {
-            instance(field, &schema["properties"][name])
+        Value::Object(fields) => object(fields, &names(schema, order, holder), |name, field| {
+            instance(field, &schema["properties"][name], order, name)
         }),
-        Value::Array(items) => array(items, |item| instance(item, &schema["items"])),
+        Value::Array(items) => array(items, |item| instance(item, &schema["items"], order, holder)),
         scalar => scalar.to_string(),
     }
 }
@@ -36,20 +46,24 @@ pub(crate) fn string(text: &str) -> String {
     Value::from(text).to_string()
 }
 
-/// A list keeps its order, which is usually that of the fields.
-fn required(schema: &Value) -> Vec<&str> {
-    schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+/// The properties as they are declared. Where that is unknown, `required` usually has their order.
+fn names(schema: &Value, order: &PropertyOrder, holder: &str) -> Vec<String> {
+    let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    match order.names(holder, schema) {
+        Some(declared) => declared.into_owned(),
+        None => required.map(str::to_owned).collect(),
+    }
 }
 
 /// Writes the keys in `first` in that order, then the rest sorted.
-fn object(
+fn object<S: AsRef<str>>(
     map: &Map<String, Value>,
-    first: &[&str],
+    first: &[S],
     write: impl Fn(&str, &Value) -> String,
 ) -> String {
     let mut entries: Vec<_> = map.iter().collect();
     entries.sort_by_cached_key(|&(key, _)| {
-        (first.iter().position(|known| known == key).unwrap_or(usize::MAX), key)
+        (first.iter().position(|known| known.as_ref() == key).unwrap_or(usize::MAX), key)
     });
     let entries = entries.iter().map(|(key, value)| string(key) + ": " + &write(key, value));
     format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))

@@ -1,8 +1,8 @@
 //! Turns a call into a prompt and the rules for its answer.
 
 use lariat_provider_core::{
-    CallOptions, Content, Error, JsonFormat, Message, Reasoning, Role, Setting, ToolChoice,
-    ToolSpec, Warning,
+    CallOptions, Content, Error, JsonFormat, Message, PropertyOrder, Reasoning, Role, Setting,
+    ToolChoice, ToolSpec, Warning,
 };
 use lariat_provider_http::adapter::{self, warn_once};
 use lariat_provider_http::schema::inline_refs;
@@ -107,13 +107,13 @@ fn declare(tool: &ToolSpec) -> String {
         r#"{{"type": "function", "function": {{"name": {}, "description": {}, "parameters": {}}}}}"#,
         json::string(tool.name()),
         json::string(tool.description()),
-        readable(tool.input_schema()),
+        readable(tool.input_schema(), tool.property_order()),
     )
 }
 
 /// A schema with its references written out where that loses nothing, since the model is too
 /// small to follow them.
-fn readable(schema: &Value) -> String {
+fn readable(schema: &Value, order: &PropertyOrder) -> String {
     let mut schema = match inline_refs(schema) {
         Ok((inlined, false)) => inlined,
         _ => schema.clone(),
@@ -121,13 +121,16 @@ fn readable(schema: &Value) -> String {
     if let Some(keywords) = schema.as_object_mut() {
         keywords.remove("$schema");
     }
-    json::schema(&schema)
+    json::schema(&schema, order, "")
 }
 
 fn ask_for_json(format: &JsonFormat, turns: &mut Vec<Turn>) {
     let mut wish = "Answer with one JSON value and nothing else.".to_owned();
     if let Some(schema) = &format.schema {
-        wish += &format!(" It must follow this JSON Schema:\n{}", readable(schema));
+        wish += &format!(
+            " It must follow this JSON Schema:\n{}",
+            readable(schema, &format.property_order)
+        );
     }
     match turns.first_mut() {
         Some(Turn::System(text)) => *text += &format!("\n\n{wish}"),
@@ -156,7 +159,9 @@ fn add_turns(
             Content::ToolCall(call) if message.role() == Role::Assistant => {
                 let tool = tools.iter().find(|tool| tool.name() == call.tool_name);
                 let schema = tool.map_or(&Value::Null, ToolSpec::input_schema);
-                calls.push((call.tool_name.clone(), json::instance(&call.input, schema)));
+                let order = tool.map(ToolSpec::property_order).cloned().unwrap_or_default();
+                let input = json::instance(&call.input, schema, &order, "");
+                calls.push((call.tool_name.clone(), input));
             }
             Content::ToolResult(result) => {
                 results.push(result.output.to_flagged_text().into_owned());

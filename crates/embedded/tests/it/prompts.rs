@@ -1,8 +1,8 @@
 //! What the model reads.
 
 use lariat_embedded::provider_core::{
-    Content, File, JsonFormat, Reasoning, Reply, Role, ToolCall, ToolChoice, ToolOutput,
-    ToolResult, ToolSpec,
+    Content, File, JsonFormat, PropertyOrder, Reasoning, Reply, Role, ToolCall, ToolChoice,
+    ToolOutput, ToolResult, ToolSpec,
 };
 use lariat_embedded::{CallOptions, ErrorKind, LanguageModel, LanguageModelExt, Message};
 use serde_json::json;
@@ -152,4 +152,27 @@ async fn a_wrong_call_is_refused_before_the_model_is_looked_for() {
         assert_eq!(error.kind(), ErrorKind::InvalidRequest);
         assert!(error.to_string().contains(named), "{error}");
     }
+}
+
+#[tokio::test]
+async fn schemas_and_earlier_calls_have_their_properties_in_the_declared_order() {
+    let inner = json!({ "properties": { "c": {}, "y": {} }, "required": ["c"] });
+    let schema = json!({ "properties": { "a": {}, "z": { "items": inner } }, "required": ["a"] });
+    let order = PropertyOrder::of(&json!({
+        "propertyOrdering": ["z", "a"],
+        "properties": { "z": { "propertyOrdering": ["y", "c"] } },
+    }));
+    let earlier = ToolCall::new("1", "t", json!({ "a": 1, "z": [{ "c": 2, "y": 3 }] }));
+    let mut call = CallOptions::from_messages([
+        Message::user("Hi"),
+        Message::assistant("").with(earlier),
+        result(ToolOutput::text("ok")),
+    ]);
+    call.tools = vec![ToolSpec::new("t", "", schema.clone()).with_property_order(order.clone())];
+    call.response_format = Some(JsonFormat::new(schema).with_property_order(order));
+    let prompt = prompt(call).await;
+    let written =
+        r#"{"z": {"items": {"properties": {"y": {}, "c": {}}, "required": ["c"]}}, "a": {}}"#;
+    assert_eq!(prompt.matches(written).count(), 2, "{prompt}");
+    assert!(prompt.contains(r#"{"z": [{"y": 3, "c": 2}], "a": 1}"#), "{prompt}");
 }
