@@ -32,7 +32,7 @@ impl Body {
 
     /// The next piece, or `None` at the end. It waits for at most the idle timeout.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
-        self.chunk_within(self.transport.0.idle_timeout).await
+        self.chunk_within(self.transport.0.timeouts.idle).await
     }
 
     /// The rest of the body, up to the size limit for one event.
@@ -52,7 +52,7 @@ impl Body {
 
     pub(crate) async fn chunk_within(&mut self, limit: Duration) -> Result<Option<Bytes>, Error> {
         let chunk = timeout(limit, poll_fn(|cx| self.poll_chunk(cx))).await;
-        chunk.map_err(|_| stalled(self.transport.0.service.name, self.transport.0.idle_timeout))?
+        chunk.map_err(|_| stalled(self.transport.0.service.name, self.transport.0.timeouts.idle))?
     }
 
     /// With no time limit. reqwest's future holds no state, so a new one for each poll will do.

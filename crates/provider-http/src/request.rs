@@ -124,7 +124,7 @@ impl Request {
 
     /// Sends the request and parses the whole response, which must come within the idle timeout.
     pub async fn json<T: DeserializeOwned>(self) -> Result<T, Error> {
-        let (name, limit) = (self.transport.0.service.name, self.transport.0.idle_timeout);
+        let (name, limit) = (self.transport.0.service.name, self.transport.0.timeouts.idle);
         let mut body = self.send().await?;
         let bytes = timeout(limit, body.bytes()).await.map_err(|_| stalled(name, limit))??;
         parse_event(name, &String::from_utf8_lossy(&bytes)).map_err(|error| body.redact(error))

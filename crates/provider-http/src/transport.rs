@@ -27,15 +27,32 @@ pub struct Transport(pub(crate) Arc<Shared>);
 #[derive(Clone)]
 pub(crate) struct Shared {
     pub(crate) service: Service,
-    pub(crate) idle_timeout: Duration,
-    pub(crate) output_timeout: Duration,
+    pub(crate) timeouts: Timeouts,
     pub(crate) max_event_size: usize,
     pub(crate) max_stream_size: u64,
-    response_timeout: Duration,
     pub(crate) client: reqwest::Client,
     pub(crate) base: Url,
     pub(crate) headers: HeaderMap,
-    settings: Settings,
+    pub(crate) settings: Settings,
+}
+
+/// The settings' timeouts, with the service's default for those that are not set.
+#[derive(Clone, Copy)]
+pub(crate) struct Timeouts {
+    response: Duration,
+    pub(crate) idle: Duration,
+    pub(crate) output: Duration,
+}
+
+impl Timeouts {
+    pub(crate) fn new(service: &Service, settings: &Settings) -> Self {
+        let idle = settings.idle_timeout.unwrap_or(service.timeout);
+        Self {
+            response: settings.response_timeout.unwrap_or(service.timeout),
+            idle,
+            output: settings.output_timeout.unwrap_or(OUTPUT_TIMEOUT.max(idle)),
+        }
+    }
 }
 
 impl Transport {
@@ -49,14 +66,11 @@ impl Transport {
         for (name, value) in service.headers.iter().copied().chain(own) {
             set_header(&mut headers, name, value)?;
         }
-        let idle_timeout = settings.idle_timeout.unwrap_or(service.timeout);
         Ok(Self(Arc::new(Shared {
             client: client::build(&settings, &base)?,
             base,
             headers,
-            response_timeout: settings.response_timeout.unwrap_or(service.timeout),
-            idle_timeout,
-            output_timeout: settings.output_timeout.unwrap_or(OUTPUT_TIMEOUT.max(idle_timeout)),
+            timeouts: Timeouts::new(&service, &settings),
             max_event_size: settings.max_event_size.unwrap_or(MAX_EVENT_SIZE),
             max_stream_size: settings.max_stream_size.unwrap_or(MAX_STREAM_SIZE),
             settings,
@@ -123,7 +137,7 @@ impl Transport {
                         format!("the token source for {} did not answer in time", service.name),
                     )
                 };
-                let token = timeout(self.0.response_timeout, source()).await.map_err(late)??;
+                let token = timeout(self.0.timeouts.response, source()).await.map_err(late)??;
                 set_header(&mut headers, "authorization", &format!("Bearer {}", token.trim()))?;
             }
             (None, _) => {}
@@ -151,14 +165,14 @@ impl Transport {
         &self,
         request: RequestBuilder,
     ) -> impl Future<Output = Result<Response, Error>> {
-        timeout(self.0.response_timeout, request.send()).map(|answer| self.answered(answer))
+        timeout(self.0.timeouts.response, request.send()).map(|answer| self.answered(answer))
     }
 
     fn answered(
         &self,
         answer: Result<reqwest::Result<Response>, Elapsed>,
     ) -> Result<Response, Error> {
-        let Shared { service, response_timeout, .. } = &*self.0;
+        let (service, response_timeout) = (&self.0.service, self.0.timeouts.response);
         let name = service.name;
         match answer {
             Ok(Ok(response)) => Ok(response),

@@ -26,7 +26,7 @@ pub(crate) struct Watch {
 
 impl Watch {
     pub(crate) fn new(limits: &Shared) -> Self {
-        let alarm = Box::pin(sleep(limits.idle_timeout));
+        let alarm = Box::pin(sleep(limits.timeouts.idle));
         Self { waiting_since: None, silent_since: None, in_wait: false, received: 0, alarm }
     }
 
@@ -56,10 +56,10 @@ impl Watch {
         loop {
             ready!(self.alarm.as_mut().poll(cx));
             let waited = self.waiting_since.map(|since| since.elapsed()).unwrap_or_default();
-            if waited >= limits.idle_timeout {
-                return Poll::Ready(Err(stalled(limits.service.name, limits.idle_timeout)));
+            if waited >= limits.timeouts.idle {
+                return Poll::Ready(Err(stalled(limits.service.name, limits.timeouts.idle)));
             }
-            self.alarm.set(sleep(limits.idle_timeout - waited));
+            self.alarm.set(sleep(limits.timeouts.idle - waited));
         }
     }
 
@@ -68,8 +68,8 @@ impl Watch {
         if self.received > limits.max_stream_size {
             return Err(endless(name, limits.max_stream_size));
         }
-        if self.silent_since.is_some_and(|since| now - since > limits.output_timeout) {
-            return Err(only_keep_alives(name, limits.output_timeout));
+        if self.silent_since.is_some_and(|since| now - since > limits.timeouts.output) {
+            return Err(only_keep_alives(name, limits.timeouts.output));
         }
         self.silent_since.get_or_insert(now);
         self.waiting_since.get_or_insert(now);

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Deref;
 
-use lariat_provider_core::{Error, ErrorKind};
+use lariat_provider_core::{Error, ErrorKind, Finish};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::Service;
+use crate::{Failure, Service};
 
 /// A JSON string, borrowed unless it has escapes. Serde copies a `Cow` that is inside an `Option`.
 #[derive(Debug, Default, Deserialize)]
@@ -38,6 +38,31 @@ pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, 
     let text = <&RawValue>::deserialize(deserializer)?.get().trim_matches('"');
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     Ok(whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0')))
+}
+
+/// The ending for a reason that is known neither to be good nor to be a cut. Calls would start
+/// after [`Finish::Other`], so a response that has some counts as unusable.
+pub fn doubtful_ending(has_client_calls: bool) -> Finish {
+    if has_client_calls { Finish::Error } else { Finish::Other }
+}
+
+/// Whether `words` say that the prompt does not fit the model's context. Gateways and agents pass
+/// on the words of whichever model is behind them, so this knows those of several.
+pub fn says_prompt_is_too_long(failure: &Failure<'_>, words: &str) -> bool {
+    const PHRASES: [&str; 9] = [
+        "prompt is too long",
+        "prompt too long",
+        "input is too long",
+        "context limit",
+        "context size",
+        "context length",
+        "context window",
+        "exceeds the maximum number of tokens",
+        "model only supports up to",
+    ];
+    let words = words.to_ascii_lowercase();
+    // A rate limit can speak of tokens and long contexts too.
+    failure.status() != Some(429) && PHRASES.iter().any(|phrase| words.contains(phrase))
 }
 
 /// The error for JSON that belongs to another API.

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use reqwest::Url;
 
-use crate::transport::Shared;
+use crate::transport::{Shared, Timeouts};
 use crate::{Service, Settings, Transport};
 
-/// The same pool and settings, for routes whose failures `service` reads differently.
+/// The same pool and settings, for routes whose failures or default timeouts differ.
 pub fn with_service(transport: &Transport, service: Service) -> Transport {
     let mut shared = Shared::clone(&transport.0);
+    shared.timeouts = Timeouts::new(&service, &shared.settings);
     shared.service = service;
     Transport(Arc::new(shared))
 }
