@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{File, FileData, Metadata};
+use lariat_provider_http::adapter::image_type;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -60,7 +61,12 @@ pub(crate) enum Block<'a> {
         content: Option<Output<'a>>,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         is_error: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        toolset_name: Option<&'a str>,
     },
+    /// Anthropic's summary of the history before it, exactly as it came.
+    #[serde(untagged)]
+    Compaction(Sorted<'a>),
     /// `tool_use`, `server_tool_use` or `mcp_tool_use`.
     #[serde(untagged)]
     Call {
@@ -70,6 +76,8 @@ pub(crate) enum Block<'a> {
         input: Sorted<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
         server_name: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        toolset_name: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         caller: Option<Sorted<'a>>,
     },
@@ -110,15 +118,13 @@ impl<'a> Block<'a> {
 
     /// `None` for a file that cannot be sent.
     pub(crate) fn file(file: &'a File, takes_documents: bool) -> Option<Self> {
-        let media_type = match file.media_type.split(';').next()?.trim() {
-            "image/jpg" => "image/jpeg",
-            other => other,
-        };
+        let image = image_type(file);
+        let media_type = image.unwrap_or(file.media_type.split(';').next()?.trim());
         let source = match (media_type, &file.data) {
             ("image/jpeg" | "image/png" | "image/gif" | "image/webp", FileData::Base64(data)) => {
                 return Some(Self::Image { source: Source::Base64 { media_type, data } });
             }
-            (_, FileData::Url(url)) if file.is_image() => {
+            (_, FileData::Url(url)) if image.is_some() => {
                 return Some(Self::Image { source: Source::Url { url } });
             }
             _ if !takes_documents => return Self::text(file.to_prompt_text()?),
@@ -142,6 +148,10 @@ impl<'a> Block<'a> {
 
     pub(crate) fn is_thinking(&self) -> bool {
         matches!(self, Self::Thinking { .. } | Self::RedactedThinking { .. })
+    }
+
+    pub(crate) fn is_signed_compaction(&self) -> bool {
+        matches!(self, Self::Compaction(block) if block.0["signature"].is_string())
     }
 
     pub(crate) fn is_result(&self) -> bool {

@@ -1,16 +1,19 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use lariat_provider_core::{
-    CallHandle, CallOptions, Error, ErrorKind, Finish, FinishReason, Metadata, PartWriter,
-    ProviderToolResult, RawToolCall, ResponseMetadata, Source, Usage,
+    CallHandle, CallOptions, Error, ErrorKind, Finish, Metadata, PartWriter, ProviderToolResult,
+    RawToolCall, ResponseMetadata, Usage,
 };
 use lariat_provider_http::adapter::ToolNames;
 use lariat_provider_http::{Decode, Framing, parse_event};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::ending::Ending;
 use crate::keys::Keys;
+use crate::sources::{cite_document, cite_url};
 use crate::tools::NAMES;
+use crate::usage::Counts;
 use crate::{PROVIDER, SERVICE, wire};
 
 #[derive(Default)]
@@ -31,14 +34,21 @@ pub(crate) struct Decoder {
     /// The names of the calls that Anthropic runs, by id.
     server_calls: HashMap<String, String>,
     cited_documents: HashSet<u64>,
-    stop_reason: Option<String>,
-    metadata: Metadata,
-    usage: wire::Usage,
+    ending: Ending,
+    usage: Counts,
 }
 
 enum Prose {
-    Text { citations: Vec<Value> },
-    Thinking { signature: String },
+    Text {
+        citations: Vec<Value>,
+    },
+    Thinking {
+        signature: String,
+    },
+    /// Anthropic's summary of the history so far, as the block that must go back.
+    Compaction {
+        block: Value,
+    },
 }
 
 struct Call {
@@ -53,6 +63,10 @@ impl Decode for Decoder {
     const FRAMING: Framing = Framing::Sse;
 
     fn event(&mut self, data: &str, out: &mut PartWriter) -> Result<(), Error> {
+        self.named_event("message", data, out)
+    }
+
+    fn named_event(&mut self, name: &str, data: &str, out: &mut PartWriter) -> Result<(), Error> {
         // Gateways add this.
         if data.trim_end() == "[DONE]" {
             return self.end(out);
@@ -64,30 +78,29 @@ impl Decode for Decoder {
                 _ => error,
             }
         })?;
-        match &*event.kind {
+        // An event's name repeats its `type`, and stands in where a gateway leaves that out.
+        let kind = if event.kind.is_empty() { name } else { &*event.kind };
+        match kind {
             kind if kind == "error" || event.error.is_some() => {
                 return Err(SERVICE.error_in_stream(data));
             }
-            "" if !self.started => {
+            "message" if !self.started => {
                 let message = "the answer is a stream but not Anthropic's; check that the base URL points at a Messages API";
                 return Err(Error::new(ErrorKind::Protocol, message));
             }
-            "message_start" => {
-                if let Some(start) = event.message {
-                    self.usage.update(start.usage);
-                    out.response_metadata(ResponseMetadata::new(start.id, start.model));
-                }
-            }
+            "message_start" => self.begin(*event.message.unwrap_or_default(), out),
             "content_block_start" => {
                 self.start(event.index, event.content_block.unwrap_or_default(), out)
             }
             "content_block_delta" => self.delta(event.index, event.delta.unwrap_or_default(), out),
-            "content_block_stop" => self.stop(event.index, out),
+            "content_block_stop" => self.stop(event.index, event.incomplete == Some(true), out),
             "message_delta" => {
                 self.usage.update(event.usage);
-                self.note_ending(event.delta.unwrap_or_default());
+                let wire::Delta { stop_reason, stop_sequence, stop_details, container, .. } =
+                    event.delta.unwrap_or_default();
+                self.ending.note(stop_reason, stop_sequence, stop_details, container);
             }
-            "message_stop" => self.finish(out),
+            "message_stop" => self.finish(out)?,
             _ => {}
         }
         self.started = true;
@@ -95,14 +108,11 @@ impl Decode for Decoder {
     }
 
     fn end(&mut self, out: &mut PartWriter) -> Result<(), Error> {
-        if self.stop_reason.is_some() {
-            self.finish(out);
-        }
-        Ok(())
+        if self.ending.is_known() { self.finish(out) } else { Ok(()) }
     }
 
     fn usage(&self) -> Usage {
-        self.usage.into()
+        self.usage.total()
     }
 
     fn amend(&self, error: Error) -> Error {
@@ -111,10 +121,26 @@ impl Decode for Decoder {
 }
 
 impl Decoder {
-    pub(crate) fn new(call: &CallOptions, keys: Keys, prefix: String) -> Self {
+    pub(crate) fn new(call: &CallOptions, keys: Keys, prefix: String, only_compacts: bool) -> Self {
         let bare = call.tools.iter().filter(|tool| is_bare(tool.input_schema()));
         let bare_tools = bare.map(|tool| tool.name().to_owned()).collect();
-        Self { names: ToolNames::new(call, NAMES), keys, bare_tools, prefix, ..Self::default() }
+        let (names, ending) = (ToolNames::new(call, NAMES), Ending::new(only_compacts));
+        Self { names, keys, bare_tools, prefix, ending, ..Self::default() }
+    }
+
+    fn begin(&mut self, start: wire::Start, out: &mut PartWriter) {
+        self.usage.update(start.usage);
+        out.response_metadata(ResponseMetadata::new(start.id, start.model));
+        for (index, block) in (0..).zip(start.content.into_iter().flatten()) {
+            self.start(index, block, out);
+            self.stop(index, false, out);
+        }
+        self.ending.note(
+            start.stop_reason,
+            start.stop_sequence,
+            start.stop_details,
+            start.container,
+        );
     }
 
     fn start(&mut self, index: u64, block: Value, out: &mut PartWriter) {
@@ -124,6 +150,9 @@ impl Decoder {
             "text" => {
                 self.prose = Some((index, Prose::Text { citations: Vec::new() }));
                 out.text(text(&block, "text"));
+                for citation in block["citations"].as_array().into_iter().flatten() {
+                    self.cite(citation.clone(), out);
+                }
             }
             "thinking" => {
                 let signature = text(&block, "signature").to_owned();
@@ -132,6 +161,10 @@ impl Decoder {
             }
             "redacted_thinking" => {
                 out.end_reasoning(self.bound("redactedData", text(&block, "data")))
+            }
+            "compaction" => {
+                out.reasoning(text(&block, "content"));
+                self.prose = Some((index, Prose::Compaction { block }));
             }
             "tool_use" | "server_tool_use" | "mcp_tool_use" => self.start_call(index, &block, out),
             kind if kind.ends_with("_tool_result") => self.server_result(block, out),
@@ -145,6 +178,7 @@ impl Decoder {
         call.provider_executed = block["type"] != "tool_use";
         call.dynamic = block["type"] == "mcp_tool_use";
         self.has_acted |= call.dynamic;
+        self.ending.has_client_calls |= !call.provider_executed;
         call.provider_metadata = origin(block);
         if call.provider_executed {
             self.server_calls.insert(id.to_owned(), name.to_owned());
@@ -177,17 +211,17 @@ impl Decoder {
             ("signature_delta", Some((_, Prose::Thinking { signature }))) => {
                 signature.push_str(&delta.signature.unwrap_or_default())
             }
-            ("citations_delta", Some((_, Prose::Text { citations }))) => {
-                let mut citation = delta.citation;
-                cite_url(&citation, out);
-                let document = citation["document_index"].as_u64();
-                if document.is_some_and(|index| self.cited_documents.insert(index)) {
-                    cite_document(&citation, out);
+            ("citations_delta", _) => self.cite(delta.citation, out),
+            ("compaction_delta", Some((_, Prose::Compaction { block }))) => {
+                if let Value::String(more) = delta.content {
+                    out.reasoning(&more);
+                    match &mut block["content"] {
+                        Value::String(summary) => summary.push_str(&more),
+                        none => *none = more.into(),
+                    }
                 }
-                // Responses have this field, and requests refuse it.
-                if let Value::Object(fields) = &mut citation {
-                    fields.remove("file_id");
-                    citations.push(citation);
+                if !delta.encrypted_content.is_null() {
+                    block["encrypted_content"] = delta.encrypted_content;
                 }
             }
             ("input_json_delta", _) => match (self.calls.get_mut(&index), delta.partial_json) {
@@ -199,8 +233,25 @@ impl Decoder {
         }
     }
 
-    fn stop(&mut self, index: u64, out: &mut PartWriter) {
+    fn cite(&mut self, mut citation: Value, out: &mut PartWriter) {
+        let Some((_, Prose::Text { citations })) = &mut self.prose else { return };
+        cite_url(&citation, out);
+        let document = citation["document_index"].as_u64();
+        if document.is_some_and(|index| self.cited_documents.insert(index)) {
+            cite_document(&citation, out);
+        }
+        // Responses have this field, and requests refuse it.
+        if let Value::Object(fields) = &mut citation {
+            fields.remove("file_id");
+            citations.push(citation);
+        }
+    }
+
+    fn stop(&mut self, index: u64, incomplete: bool, out: &mut PartWriter) {
         if let Some(call) = self.calls.remove(&index) {
+            if let Some(open) = out.open_tool_call(call.handle) {
+                open.incomplete = incomplete;
+            }
             self.close_call(call, out);
         } else if self.prose.as_ref().is_some_and(|(open, _)| *open == index) {
             self.close_prose(out);
@@ -217,6 +268,9 @@ impl Decoder {
             }
             Some(Prose::Thinking { signature }) => {
                 out.end_reasoning(self.bound("signature", &signature))
+            }
+            Some(Prose::Compaction { block }) => {
+                out.end_reasoning(Metadata::new().with(PROVIDER, "compaction", block))
             }
             None => {}
         }
@@ -258,37 +312,23 @@ impl Decoder {
         }
     }
 
-    fn note_ending(&mut self, delta: wire::Delta<'_>) {
-        self.stop_reason = delta.stop_reason.or(self.stop_reason.take());
-        for (name, value) in [
-            ("stopSequence", delta.stop_sequence),
-            ("stopDetails", delta.stop_details),
-            ("container", delta.container),
-        ] {
-            if !value.is_null() {
-                self.metadata.insert(PROVIDER, name, value);
-            }
-        }
-    }
-
-    fn finish(&mut self, out: &mut PartWriter) {
+    fn finish(&mut self, out: &mut PartWriter) -> Result<(), Error> {
         self.close_prose(out);
         while let Some((_, call)) = self.calls.pop_first() {
             self.close_call(call, out);
         }
-        let raw = self.stop_reason.take();
-        let paused = raw.as_deref() == Some("pause_turn");
-        let unified = match raw.as_deref().unwrap_or_default() {
-            "end_turn" | "stop_sequence" | "pause_turn" => Finish::Stop,
-            "tool_use" => Finish::ToolCalls,
-            "max_tokens" | "model_context_window_exceeded" => Finish::Length,
-            "refusal" => Finish::ContentFilter,
-            _ => Finish::Other,
-        };
-        let mut reason = FinishReason::new(unified, raw);
-        reason.paused = paused;
+        let reason = self.ending.reason();
+        // An unusable answer is asked for again, which would repeat what the MCP server did.
+        if self.has_acted && reason.unified == Finish::Error {
+            let raw = reason.raw.as_deref().unwrap_or("no reason given");
+            let message = format!(
+                "the model's answer was not usable ({raw}) after it had called an MCP server; check what it did before you ask again"
+            );
+            return Err(Error::new(ErrorKind::Server, message));
+        }
         // The writer marks the held call as incomplete if the reason is a cut.
-        out.finish_with(reason, self.usage(), std::mem::take(&mut self.metadata));
+        out.finish_with(reason, self.usage(), std::mem::take(&mut self.ending.metadata));
+        Ok(())
     }
 }
 
@@ -309,24 +349,9 @@ fn origin(block: &Value) -> Metadata {
     let fields = [
         ("type", block.get("type").filter(|kind| *kind != "tool_use")),
         ("serverName", block.get("server_name")),
+        ("toolsetName", block.get("toolset_name").filter(|name| name.is_string())),
         ("caller", block.get("caller").filter(|by| by.is_object() && by["type"] != "direct")),
     ];
     let present = fields.into_iter().filter_map(|(name, value)| Some((name, value?.clone())));
     present.fold(Metadata::new(), |all, (name, value)| all.with(PROVIDER, name, value))
-}
-
-fn cite_url(found: &Value, out: &mut PartWriter) {
-    if let Some(url) = found["url"].as_str() {
-        out.source(Source::url(url, found["title"].as_str().map(str::to_owned)));
-    }
-}
-
-fn cite_document(citation: &Value, out: &mut PartWriter) {
-    let is_pdf = citation["type"] == "page_location";
-    let title = citation["document_title"].as_str().unwrap_or("Untitled document");
-    out.source(Source::document(
-        if is_pdf { "application/pdf" } else { "text/plain" },
-        title,
-        None,
-    ));
 }

@@ -1,14 +1,13 @@
 use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::Failure;
+use lariat_provider_http::adapter::says_prompt_is_too_long;
 
 pub(crate) fn read(failure: &Failure<'_>) -> Error {
     let words = failure.message();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     // In mid-stream there is no status, so the type decides.
     let kind = match failure.json()["error"]["type"].as_str().unwrap_or_default() {
-        _ if says(&["prompt is too long", "context limit", "context size", "context length"]) => {
-            ErrorKind::ContextOverflow
-        }
+        _ if says_prompt_is_too_long(failure, &words) => ErrorKind::ContextOverflow,
         _ if says(&["credit balance", "usage limits", "spend limit"]) => ErrorKind::Quota,
         "not_found_error" if says(&["model"]) => ErrorKind::ModelNotFound,
         "invalid_request_error" | "not_found_error" => ErrorKind::InvalidRequest,

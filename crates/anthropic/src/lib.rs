@@ -15,6 +15,9 @@
 //! tools and messages before it, so once any of those has changed it is left out, with a warning.
 //! [`provider_tools`] has the tools that Anthropic runs.
 //!
+//! If Anthropic compacts the history, its summary comes as reasoning, with the whole block under
+//! `compaction` in its metadata, and goes back unchanged.
+//!
 //! # Provider options
 //!
 //! All are under `anthropic`, and spelled as in Anthropic's API.
@@ -28,6 +31,7 @@
 
 mod block;
 mod decode;
+mod ending;
 mod error;
 mod keys;
 mod model;
@@ -36,7 +40,10 @@ mod prompt;
 pub mod provider_tools;
 mod request;
 mod rules;
+mod sources;
+mod strict;
 mod tools;
+mod usage;
 mod wire;
 
 use std::sync::Arc;
@@ -84,9 +91,14 @@ impl Anthropic {
     }
 
     /// Settings from `ANTHROPIC_BASE_URL`, and `ANTHROPIC_API_KEY` or else `ANTHROPIC_AUTH_TOKEN`,
-    /// which is sent as a bearer token.
+    /// which is sent as a bearer token. Each line of `ANTHROPIC_CUSTOM_HEADERS` that has the form
+    /// `Name: value` becomes a header.
     pub fn env_settings() -> Settings {
-        let settings = Settings::from_env(&[KEY_VAR], &["ANTHROPIC_BASE_URL"]);
+        let mut settings = Settings::from_env(&[KEY_VAR], &["ANTHROPIC_BASE_URL"]);
+        let headers = env_var(&["ANTHROPIC_CUSTOM_HEADERS"]).unwrap_or_default();
+        for (name, value) in headers.lines().filter_map(|line| line.split_once(':')) {
+            settings = settings.header(name.trim(), value.trim());
+        }
         match (env_var(&[KEY_VAR]), env_var(&["ANTHROPIC_AUTH_TOKEN"])) {
             (None, Some(token)) => {
                 settings.token_source(move || std::future::ready(Ok(token.clone())))

@@ -72,9 +72,11 @@ impl LanguageModel for AnthropicModel {
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {
         let built = request::build(&self.id, self.rules, &self.options, call)?;
         let request = self.transport.post("messages", &built.body)?;
+        let only_compacts = built.body.only_compacts();
         drop(built.body);
         let with_betas = built.betas.map(|betas| self.with_betas(call, betas));
         let call = with_betas.as_deref().unwrap_or(call);
-        request.stream(call, built.warnings, Decoder::new(call, built.keys, built.prefix)).await
+        let decoder = Decoder::new(call, built.keys, built.prefix, only_compacts);
+        request.stream(call, built.warnings, decoder).await
     }
 }

@@ -1,7 +1,7 @@
 //! Turns a conversation, which any provider may have had a part in, into Anthropic's turns.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use lariat_provider_core::{
     Content, File, Message, Role, Text, ToolCall, ToolContent, ToolOutput, ToolResult, Warning,
@@ -14,6 +14,7 @@ use crate::PROVIDER;
 use crate::block::{Block, Marked, Output, Sorted, cache_mark};
 use crate::keys::Keys;
 use crate::prefix::Prefix;
+use crate::rules::Rules;
 use crate::tools::NAMES;
 
 #[derive(Serialize)]
@@ -29,23 +30,28 @@ pub(crate) fn system<'a>(
 ) -> (Vec<Marked<'a, Block<'a>>>, &'a [Message]) {
     let count = prompt.iter().take_while(|message| message.role() == Role::System).count();
     let (opening, rest) = prompt.split_at(count);
-    let mut system = Vec::new();
-    for message in opening {
-        for content in message.content() {
-            match content {
-                Content::Text(piece) => system.extend(
-                    Block::text(&*piece.text)
-                        .map(|text| Marked::new(text, Some(&piece.provider_options))),
-                ),
-                other => warn_once(
-                    warnings,
-                    Warning::unsupported(other.kind(), "a system message takes only text"),
-                ),
-            }
+    (opening.iter().flat_map(|message| system_blocks(message, warnings)).collect(), rest)
+}
+
+fn system_blocks<'a>(
+    message: &'a Message,
+    warnings: &mut Vec<Warning>,
+) -> Vec<Marked<'a, Block<'a>>> {
+    let mut blocks = Vec::new();
+    for content in message.content() {
+        match content {
+            Content::Text(piece) => blocks.extend(
+                Block::text(&*piece.text)
+                    .map(|text| Marked::new(text, Some(&piece.provider_options))),
+            ),
+            other => warn_once(
+                warnings,
+                Warning::unsupported(other.kind(), "a system message takes only text"),
+            ),
         }
-        mark_end(&mut system, message);
     }
-    (system, rest)
+    mark_end(&mut blocks, message);
+    blocks
 }
 
 fn mark_end<'a>(blocks: &mut [Marked<'a, Block<'a>>], message: &'a Message) {
@@ -60,18 +66,23 @@ pub(crate) fn lacks_opening_thought(turns: &[Turn<'_>]) -> bool {
     let is_question = |turn: &Turn<'_>| {
         turn.role == Role::User && !turn.content.iter().any(|block| block.item.is_result())
     };
-    let opening = turns.iter().rev().take_while(|turn| !is_question(turn)).last();
+    let open_turn = turns.iter().rev().take_while(|turn| !is_question(turn));
+    let opening = open_turn.filter(|turn| turn.role == Role::Assistant).last();
     opening.and_then(|turn| turn.content.first()).is_some_and(|first| !first.item.is_thinking())
 }
 
 pub(crate) struct Builder<'a, 'b> {
-    is_claude: bool,
+    rules: Rules,
     keys: &'b Keys,
     warnings: &'b mut Vec<Warning>,
     prefix: &'b mut Prefix,
     turns: Vec<Turn<'a>>,
     /// User blocks since the model last spoke. They are not hashed until their order is final.
     pending: Vec<Marked<'a, Block<'a>>>,
+    /// System text since the model last spoke. Anthropic takes it only after a user turn.
+    pending_system: Vec<Marked<'a, Block<'a>>>,
+    /// The toolset of each call that has one, by the call's id. Its result must name it too.
+    toolsets: HashMap<&'a str, &'a str>,
     /// The calls that Anthropic ran and gave a result for.
     answered: HashSet<&'a str>,
     documents: u64,
@@ -79,13 +90,24 @@ pub(crate) struct Builder<'a, 'b> {
 
 impl<'a, 'b> Builder<'a, 'b> {
     pub(crate) fn new(
-        is_claude: bool,
+        rules: Rules,
         keys: &'b Keys,
         prefix: &'b mut Prefix,
         warnings: &'b mut Vec<Warning>,
     ) -> Self {
-        let (turns, pending, answered) = Default::default();
-        Self { is_claude, keys, warnings, prefix, turns, pending, answered, documents: 0 }
+        let (turns, pending, pending_system, toolsets, answered, documents) = Default::default();
+        Self {
+            rules,
+            keys,
+            warnings,
+            prefix,
+            turns,
+            pending,
+            pending_system,
+            toolsets,
+            answered,
+            documents,
+        }
     }
 
     pub(crate) fn build(mut self, prompt: &'a [Message]) -> Vec<Turn<'a>> {
@@ -94,12 +116,17 @@ impl<'a, 'b> Builder<'a, 'b> {
             replies.flat_map(Message::tool_results).map(|result| &*result.tool_call_id).collect();
         let last_question = prompt.iter().rposition(|message| message.role() == Role::User);
         for (at, message) in prompt.iter().enumerate() {
-            if message.role() != Role::Assistant {
-                self.add_user(message);
-                continue;
+            match message.role() {
+                Role::System if self.rules.takes_system_turns => {
+                    self.pending_system.extend(system_blocks(message, self.warnings))
+                }
+                Role::Assistant => {
+                    let next = prompt.get(at + 1);
+                    let continued = next.is_none_or(|next| next.role() == Role::Assistant);
+                    self.add_assistant(message, Some(at) > last_question, continued)
+                }
+                _ => self.add_user(message),
             }
-            let continued = prompt.get(at + 1).is_none_or(|next| next.role() == Role::Assistant);
-            self.add_assistant(message, Some(at) > last_question, continued);
         }
         self.flush();
         self.turns
@@ -107,9 +134,7 @@ impl<'a, 'b> Builder<'a, 'b> {
 
     fn add_user(&mut self, message: &'a Message) {
         if message.role() == Role::System {
-            // Most models refuse the role here, and moving the text up would change the prefix.
-            let how = "one that follows other messages was sent as user text";
-            warn_once(self.warnings, Warning::compatibility("system messages", how));
+            self.warn_of_system_as_user();
         }
         for content in message.content() {
             let (block, options) = match content {
@@ -161,12 +186,29 @@ impl<'a, 'b> Builder<'a, 'b> {
         let mut blocks = std::mem::take(&mut self.pending);
         blocks.sort_by_key(|block| !block.item.is_result());
         self.push(Role::User, blocks);
+        let system = std::mem::take(&mut self.pending_system);
+        if self.turns.last().is_some_and(|last| last.role != Role::Assistant) {
+            self.push(Role::System, system);
+        } else if !system.is_empty() {
+            self.warn_of_system_as_user();
+            self.push(Role::User, system);
+        }
+    }
+
+    /// Where the role is refused, the text stays in place: moving it up would change the prefix.
+    fn warn_of_system_as_user(&mut self) {
+        let how = "one that follows other messages was sent as user text";
+        warn_once(self.warnings, Warning::compatibility("system messages", how));
     }
 
     fn push(&mut self, role: Role, content: Vec<Marked<'a, Block<'a>>>) {
         content.iter().for_each(|block| self.prefix.add(&(role, &block.item)));
-        match self.turns.last_mut() {
-            Some(last) if last.role == role => last.content.extend(content),
+        match &mut self.turns[..] {
+            [.., last] if last.role == role => last.content.extend(content),
+            // Only the model may speak after a system turn, and its message turned out empty.
+            [.., user, Turn { role: Role::System, .. }] if role == Role::User => {
+                user.content.extend(content)
+            }
             _ if content.is_empty() => {}
             _ => self.turns.push(Turn { role, content }),
         }
@@ -185,11 +227,16 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     fn thinking(&mut self, piece: &'a Text) -> Option<Block<'a>> {
+        if let Some(block @ Value::Object(_)) = piece.provider_options.get(PROVIDER, "compaction")
+            && self.rules.is_claude
+        {
+            return Some(Block::Compaction(Sorted::new(block)));
+        }
         let stored = |name| piece.provider_options.get_str(PROVIDER, name);
         let block = match (stored("redactedData"), stored("signature")) {
             (Some(data), _) => Block::RedactedThinking { data },
             // Local servers sign nothing, and take their thinking back as it is.
-            (_, Some(signature)) if !(signature.is_empty() && self.is_claude) => {
+            (_, Some(signature)) if !(signature.is_empty() && self.rules.is_claude) => {
                 Block::Thinking { thinking: &piece.text, signature }
             }
             _ => return self.leave_out("reasoning", "Anthropic takes only what it has signed"),
@@ -222,12 +269,15 @@ impl<'a, 'b> Builder<'a, 'b> {
             true => text.into(),
             false => NAMES.legal(text),
         };
+        let toolset_name = stored("toolsetName");
+        self.toolsets.extend(toolset_name.map(|toolset| (&*call.tool_call_id, toolset)));
         Some(Block::Call {
             r#type,
             id: legal(&call.tool_call_id),
             name: legal(&call.tool_name),
             input: Sorted(input),
             server_name: stored("serverName"),
+            toolset_name,
             caller: Sorted::option(&call.provider_options, "caller"),
         })
     }
@@ -268,12 +318,16 @@ impl<'a, 'b> Builder<'a, 'b> {
                 _ => other.is_error().then(|| Output::Text("The call failed.".into())),
             },
         };
-        let tool_use_id = NAMES.legal(&result.tool_call_id);
-        Block::ToolResult { tool_use_id, content, is_error: result.output.is_error() }
+        Block::ToolResult {
+            tool_use_id: NAMES.legal(&result.tool_call_id),
+            content,
+            is_error: result.output.is_error(),
+            toolset_name: self.toolsets.remove(&*result.tool_call_id),
+        }
     }
 
     fn file(&mut self, file: &'a File) -> Option<Block<'a>> {
-        let block = Block::file(file, self.is_claude);
+        let block = Block::file(file, self.rules.is_claude);
         self.documents += u64::from(matches!(block, Some(Block::Document { .. })));
         let takes = "the model takes JPEG, PNG, GIF, WebP, UTF-8 text that is not blank and, if it is Claude, PDF";
         block.or_else(|| self.leave_out(&format!("file of type {}", file.media_type), takes))

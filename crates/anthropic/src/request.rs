@@ -16,6 +16,7 @@ use crate::keys::Keys;
 use crate::prefix::Prefix;
 use crate::prompt::{self, Turn};
 use crate::rules::{Rules, Thinking};
+use crate::strict::StrictUse;
 use crate::tools::{self, Tool};
 
 const HANDLED: &[Setting] = &[
@@ -35,6 +36,8 @@ const HANDLED: &[Setting] = &[
 ];
 const RESERVED: &[&str] = &["model", "system", "messages", "tools", "stream"];
 const MAX_CACHE_MARKS: usize = 4;
+/// Anthropic refuses a signed compaction block in a request without this beta.
+const SIGNED_COMPACTION_BETA: &str = "compact-2026-09-04";
 const MIN_BUDGET: u64 = 1024;
 
 #[derive(Serialize)]
@@ -68,7 +71,7 @@ pub(crate) fn build<'a>(
     check_tool_choice(call)?;
     let mut warnings = call.warnings_except(HANDLED);
     let fields = Fields::new(PROVIDER, defaults, call, RESERVED, &mut warnings);
-    let (mut keys, mut strict_used) = (Keys::default(), [0; 3]);
+    let (mut keys, mut strict_used) = (Keys::default(), StrictUse::default());
     let tools = tools::declare(call, rules, &mut keys, &mut strict_used, &mut warnings)?;
     let (mut system, rest) = prompt::system(&call.prompt, &mut warnings);
 
@@ -80,8 +83,7 @@ pub(crate) fn build<'a>(
     let mut prefix = Prefix::new();
     tools.iter().for_each(|tool| tool.item.add_to(&mut prefix));
     system.iter().for_each(|block| prefix.add(&block.item));
-    let messages =
-        prompt::Builder::new(rules.is_claude, &keys, &mut prefix, settings.warnings).build(rest);
+    let messages = prompt::Builder::new(rules, &keys, &mut prefix, settings.warnings).build(rest);
     if messages.is_empty() {
         let message = "the prompt is empty; give at least one user message that is not blank";
         return Err(Error::new(ErrorKind::InvalidRequest, message));
@@ -89,7 +91,7 @@ pub(crate) fn build<'a>(
     let model_ends = messages.last().is_some_and(|last| last.role == Role::Assistant);
     check_last_message(&call.prompt, model_ends)?;
 
-    let betas = settings.betas();
+    let betas = settings.betas(&messages);
     settings.tool_choice(!tools.is_empty());
     settings.max_tokens();
     settings.thinking(prompt::lacks_opening_thought(&messages));
@@ -102,6 +104,11 @@ pub(crate) fn build<'a>(
 }
 
 impl Body<'_> {
+    /// Whether this asks for a summary of the history in place of an answer.
+    pub(crate) fn only_compacts(&self) -> bool {
+        self.settings.contains_key("compaction")
+    }
+
     /// The top-level mark follows the end of the conversation. One more, after the tools and
     /// system text, lets other conversations share those.
     fn place_cache_marks(&mut self, warnings: &mut Vec<Warning>) {
@@ -140,9 +147,9 @@ impl Settings<'_> {
     }
 
     /// Returns words for the system text if the model cannot be held to the schema.
-    fn format(&mut self, format: &JsonFormat, mut strict_used: [usize; 3]) -> Option<String> {
+    fn format(&mut self, format: &JsonFormat, mut strict_used: StrictUse) -> Option<String> {
         let schema = format.schema.as_deref();
-        let strict = |schema| tools::strict(schema, 0, &mut strict_used);
+        let strict = |schema| strict_used.admit_output(schema);
         if let Some(schema) = schema.filter(|_| self.rules.structured_output).and_then(strict) {
             self.fields.set_in(
                 "output_config",
@@ -156,12 +163,18 @@ impl Settings<'_> {
         Some(instruction(schema))
     }
 
-    fn betas(&mut self) -> Option<String> {
-        let betas = match self.fields.remove("betas")? {
+    fn betas(&mut self, messages: &[Turn<'_>]) -> Option<String> {
+        let betas = match self.fields.remove("betas").unwrap_or_default() {
             Value::Array(list) => list,
             one => vec![one],
         };
-        let names: Vec<_> = betas.iter().filter_map(Value::as_str).collect();
+        let mut names: Vec<_> = betas.iter().filter_map(Value::as_str).collect();
+        let mut blocks = messages.iter().flat_map(|turn| &turn.content);
+        if !names.contains(&SIGNED_COMPACTION_BETA)
+            && blocks.any(|block| block.item.is_signed_compaction())
+        {
+            names.push(SIGNED_COMPACTION_BETA);
+        }
         (!names.is_empty()).then(|| names.join(","))
     }
 

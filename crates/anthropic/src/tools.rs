@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use lariat_provider_core::{CallOptions, Error, ProviderTool, ToolChoice, Warning};
 use lariat_provider_http::adapter::{NameRules, offered_tools, tool_schema};
-use lariat_provider_http::schema::{closed, for_each_child, object_root, plain};
+use lariat_provider_http::schema::{object_root, plain};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -14,13 +14,10 @@ use crate::block::{Marked, Sorted};
 use crate::keys::Keys;
 use crate::prefix::Prefix;
 use crate::rules::Rules;
+use crate::strict::StrictUse;
 
 /// For tool names and call ids alike.
 pub(crate) const NAMES: NameRules = NameRules::new(128);
-
-/// What the strict tools and the output schema of a request may add up to: tools, optional
-/// parameters, and parameters of a union type.
-const STRICT_LIMITS: [usize; 3] = [20, 24, 16];
 
 #[derive(Serialize)]
 pub(crate) struct Tool<'a> {
@@ -46,7 +43,7 @@ pub(crate) fn declare<'a>(
     call: &'a CallOptions,
     rules: Rules,
     keys: &mut Keys,
-    strict_used: &mut [usize; 3],
+    strict_used: &mut StrictUse,
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<Marked<'a, Tool<'a>>>, Error> {
     // Claude's list stays whole, since thinking and the cache are bound to it. llama.cpp and
@@ -61,7 +58,7 @@ pub(crate) fn declare<'a>(
         }
         let mut fields = fields(spec.provider_options().provider(PROVIDER));
         if fields.get("strict").is_some_and(|strict| *strict.0 == true) {
-            match strict(&schema, 1, strict_used).filter(|_| rules.structured_output) {
+            match strict_used.admit_tool(&schema).filter(|_| rules.structured_output) {
                 Some(strict) => schema = Cow::Owned(strict),
                 None => {
                     fields.remove("strict");
@@ -97,29 +94,6 @@ fn server_tool<'a>(
     fields.insert("type", Sorted(Cow::Owned(dated_type.into())));
     let item = Tool { name: (&*tool.name).into(), fields, description: "", input_schema: None };
     Some(Marked { item, cache_control: tool.args.get("cache_control").map(Cow::Borrowed) })
-}
-
-/// The closed form of a schema that counts as this many `tools`, if it has one that fits beside
-/// those `used` so far.
-pub(crate) fn strict(schema: &Value, tools: usize, used: &mut [usize; 3]) -> Option<Value> {
-    fn count(schema: &mut Value, totals: &mut [usize; 3]) {
-        let required = schema["required"].as_array().map_or(0, Vec::len);
-        if let Some(named) = schema["properties"].as_object() {
-            let is_union = |one: &&Value| one["type"].is_array() || one["anyOf"].is_array();
-            totals[1] += named.len().saturating_sub(required);
-            totals[2] += named.values().filter(is_union).count();
-        }
-        if let Value::Object(object) = schema {
-            for_each_child(object, |child| count(child, totals));
-        }
-    }
-    let (mut schema, mut totals) = (closed(schema)?, *used);
-    totals[0] += tools;
-    count(&mut schema, &mut totals);
-    totals.iter().zip(STRICT_LIMITS).all(|(total, limit)| *total <= limit).then(|| {
-        *used = totals;
-        schema
-    })
 }
 
 /// The `tool_choice` of a request that has tools.

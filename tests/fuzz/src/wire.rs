@@ -30,7 +30,7 @@ pub enum Backend {
 pub(crate) static MODELS: LazyLock<Vec<(Backend, Arc<dyn LanguageModel>)>> = LazyLock::new(|| {
     let mut models: Vec<(Backend, Arc<dyn LanguageModel>)> = Vec::new();
     let anthropic = lariat_anthropic::Anthropic::new(settings()).unwrap();
-    for id in ["claude-sonnet-4-5", "local"] {
+    for id in ["claude-sonnet-4-6", "local"] {
         models.push((Backend::Anthropic, Arc::new(anthropic.model(id))));
     }
     let gemini = lariat_gemini::Gemini::new(settings()).unwrap();

@@ -1,5 +1,5 @@
 use futures::StreamExt;
-use lariat_anthropic::provider_core::Finish;
+use lariat_anthropic::provider_core::{Finish, Usage};
 use lariat_anthropic::{ErrorKind, LanguageModel, StreamPart};
 use lariat_testkit::Conformance;
 
@@ -40,20 +40,52 @@ async fn usage_sums_the_cache_and_takes_the_latest_of_each_counter() {
 }
 
 #[tokio::test]
-async fn each_stop_reason_is_mapped_and_only_pause_turn_pauses() {
-    for (raw, unified) in [
-        ("end_turn", Finish::Stop),
-        ("stop_sequence", Finish::Stop),
-        ("pause_turn", Finish::Stop),
-        ("max_tokens", Finish::Length),
-        ("model_context_window_exceeded", Finish::Length),
-        ("refusal", Finish::ContentFilter),
-        ("compaction", Finish::Other),
-    ] {
-        let reason = reply(answer(&[text(0, "a")], raw)).await.finish_reason;
-        assert_eq!((reason.unified, reason.paused), (unified, raw == "pause_turn"));
-        assert_eq!(reason.raw.as_deref(), Some(raw));
+async fn no_odd_usage_figure_fails_an_answer() {
+    let with_usage = |usage: Value| {
+        let mut events = events(&[text(0, "a")], "end_turn");
+        events[0]["message"]["usage"] = usage.clone();
+        events[4]["usage"] = usage;
+        reply(Response::sse(events))
+    };
+    for odd in [json!(-3), json!(1.5), json!("many"), json!([true]), json!({ "n": 1 }), json!(1e30)]
+    {
+        let usage = json!({
+            "input_tokens": 5.0, "output_tokens": odd, "output_tokens_details": odd, "iterations": odd,
+        });
+        let reply = with_usage(usage).await;
+        assert_eq!((&*reply.text(), reply.usage), ("a", Usage::new(5, None)), "{odd}");
+        assert_eq!(with_usage(odd).await.usage, Usage::default());
     }
+}
+
+#[tokio::test]
+async fn a_message_that_is_whole_at_its_start_counts() {
+    let caller = json!({ "type": "code_execution_20250825", "tool_id": "s1" });
+    let content = json!([
+        { "type": "text", "text": "Rolling", "citations": [{ "url": "https://a.test" }] },
+        { "type": "tool_use", "id": "t1", "name": "roll", "input": { "sides": 6 }, "caller": caller },
+    ]);
+    let message =
+        json!({ "content": content, "stop_reason": "tool_use", "container": { "id": "box" } });
+    let start = json!({ "type": "message_start", "message": message });
+    let reply = reply(Response::sse([start, json!({ "type": "message_stop" })])).await;
+    assert_eq!((&*reply.text(), reply.sources.len()), ("Rolling", 1));
+    assert_eq!(reply.tool_calls[0].input, r#"{"sides":6}"#);
+    assert_eq!(json!(reply.finish_reason), json!({ "unified": "tool-calls", "raw": "tool_use" }));
+    let container = reply.message.provider_options().get("anthropic", "container");
+    assert_eq!(container, Some(&json!({ "id": "box" })));
+}
+
+#[tokio::test]
+async fn an_events_name_stands_in_for_a_missing_type() {
+    let body: String = events(&[text(0, "a")], "end_turn")
+        .into_iter()
+        .map(|mut event| {
+            let kind = event.as_object_mut().unwrap().remove("type").unwrap();
+            format!("event: {}\ndata: {event}\n\n", kind.as_str().unwrap())
+        })
+        .collect();
+    assert_eq!(reply(Response::new(body)).await.text(), "a");
 }
 
 #[tokio::test]

@@ -124,3 +124,26 @@ async fn refused_tool_and_argument_names_are_mapped_and_mapped_back() {
     let replayed = sent(CLAUDE, &call).await.0["messages"][1]["content"][0].take();
     assert_eq!((&replayed["name"], &replayed["input"]), (&json!(name), &input));
 }
+
+#[tokio::test]
+async fn an_image_goes_under_the_type_of_its_bytes() {
+    for label in ["image/jpeg", "image", "image/*"] {
+        let png = File::from_bytes(label, b"\x89PNG\r\n\x1a\n");
+        let (body, warnings) = sent(CLAUDE, &Message::user(png).into()).await;
+        assert_eq!(body["messages"][0]["content"][0]["source"]["media_type"], "image/png");
+        assert!(warnings.is_empty(), "{warnings:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_calls_toolset_goes_back_with_the_call_and_its_result() {
+    let start = json!({ "type": "tool_use", "id": "t", "name": "zoom", "toolset_name": "browser" });
+    let mut call = CallOptions::new("Hi");
+    let (reply, _) = exchange(CLAUDE, &call, answer(&[block(0, start, &[])], "tool_use")).await;
+    let result = ToolResult::new("t", "zoom", ToolOutput::text("done"));
+    call.prompt.extend([reply.message, Message::tool([result])]);
+    let (body, _) = sent(CLAUDE, &call).await;
+    for turn in [1, 2] {
+        assert_eq!(body["messages"][turn]["content"][0]["toolset_name"], "browser");
+    }
+}

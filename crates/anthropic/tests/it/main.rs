@@ -1,10 +1,13 @@
 //! The Anthropic backend, through its public API and a real socket.
 #![cfg(test)]
 
+mod compaction;
 mod decoding;
+mod endings;
 mod history;
 mod requests;
 mod service;
+mod system_turns;
 mod thinking;
 
 use lariat_anthropic::provider_core::{Reply, ToolSpec};

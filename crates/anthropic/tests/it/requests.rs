@@ -14,6 +14,13 @@ async fn the_id_tells_the_ceiling_and_the_capabilities() {
         ("anthropic/claude-haiku-4.5", 64_000, true, true),
         ("claude-opus-4-7", 128_000, true, true),
         ("claude-fable-5-1", 128_000, true, false),
+        ("claude-mythos-5", 128_000, true, true),
+        ("claude-3-5-haiku-latest", 8192, false, true),
+        ("claude-2.1", 4096, false, true),
+        // These are in no table, so each is like the newest of its family.
+        ("claude-haiku-6", 128_000, true, true),
+        ("claude-sonnet-5-6", 128_000, true, false),
+        ("claude-next", 128_000, true, false),
         ("granite4:350m", 4096, false, false),
     ] {
         assert_eq!(sent(id, &CallOptions::new("Hi")).await.0["max_tokens"], ceiling, "{id}");
@@ -153,17 +160,17 @@ async fn caching_is_one_switch_and_never_more_than_four_marks() {
 }
 
 #[tokio::test]
-async fn the_output_schema_shares_the_strict_limits_with_the_tools() {
+async fn the_output_schema_has_its_own_strict_limit_and_shares_those_of_the_tools() {
     let optional = |count: usize| {
         let named =
             Value::from_iter((0..count).map(|n| (format!("p{n}"), json!({ "type": "string" }))));
         json!({ "type": "object", "properties": named })
     };
     let strict = Metadata::new().with("anthropic", "strict", true);
-    for (count, fits) in [(4, true), (5, false)] {
+    for (in_tool, count, fits) in [(20, 4, true), (20, 5, false), (1, 12, true), (1, 13, false)] {
         let mut call = CallOptions::new("Hi");
         call.tools =
-            vec![ToolSpec::new("a", "", optional(20)).with_provider_options(strict.clone())];
+            vec![ToolSpec::new("a", "", optional(in_tool)).with_provider_options(strict.clone())];
         call.response_format = Some(JsonFormat::new(optional(count)));
         let (body, warnings) = sent(CLAUDE, &call).await;
         assert_eq!(body["tools"][0]["strict"], true);
@@ -207,4 +214,18 @@ async fn settings_layer_as_model_then_call_then_provider_options() {
     assert_eq!(send(&call).await, json!([0.5, 8, "disabled", "high"]));
     call.provider_options = Metadata::new().with("anthropic", "temperature", 0.75);
     assert_eq!(send(&call).await[0], 0.75);
+}
+
+#[test]
+fn the_context_size_is_given_only_for_a_listed_model() {
+    let service = Anthropic::new(Settings::new()).unwrap();
+    for (id, tokens) in [
+        ("claude-haiku-4-5-20251001", Some(200_000)),
+        ("us.anthropic.claude-opus-4-6-v1", Some(1_000_000)),
+        ("claude-fable-5-2", Some(1_000_000)),
+        ("claude-opus-9", None),
+        ("granite4:350m", None),
+    ] {
+        assert_eq!(service.model(id).capabilities().context_tokens, tokens, "{id}");
+    }
 }

@@ -50,6 +50,9 @@ async fn each_failure_has_its_kind() {
     use ErrorKind as K;
     for (status, r#type, message, hint, kind, retryable) in [
         (400, "invalid_request_error", "prompt is too long: 9", "", K::ContextOverflow, false),
+        (400, "", "Input is too long for requested model", "", K::ContextOverflow, false),
+        (500, "server_error", "Context size has been exceeded", "", K::ContextOverflow, false),
+        (429, "rate_limit_error", "slow down at this context length", "", K::RateLimit, true),
         (400, "invalid_request_error", "Your credit balance is too low", "", K::Quota, false),
         (400, "invalid_request_error", "no", "true", K::InvalidRequest, true),
         (403, "permission_error", "no", "", K::Auth, false),

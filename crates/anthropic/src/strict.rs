@@ -1,0 +1,58 @@
+//! Keeps the schemas that Claude is held to within the limits of its grammar compiler.
+
+use lariat_provider_http::schema::{closed, for_each_child};
+use serde_json::Value;
+
+// These three hold for the strict tools and the output schema of a request together.
+const MAX_TOOLS: usize = 20;
+const MAX_OPTIONAL: usize = 24;
+const MAX_UNIONS: usize = 16;
+/// The AI SDK reports that an output schema with more optional properties fails to compile,
+/// although the documented limit is higher.
+const MAX_OPTIONAL_IN_OUTPUT: usize = 12;
+
+/// What the schemas admitted so far add up to.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct StrictUse {
+    tools: usize,
+    optional: usize,
+    /// Properties of a union type.
+    unions: usize,
+}
+
+impl StrictUse {
+    /// The closed form of a tool's schema, if it has one and that fits beside the others.
+    pub(crate) fn admit_tool(&mut self, schema: &Value) -> Option<Value> {
+        self.admit(schema, 1, MAX_OPTIONAL)
+    }
+
+    /// Like [`admit_tool`](Self::admit_tool), for the schema of the answer.
+    pub(crate) fn admit_output(&mut self, schema: &Value) -> Option<Value> {
+        self.admit(schema, 0, MAX_OPTIONAL_IN_OUTPUT)
+    }
+
+    fn admit(&mut self, schema: &Value, tools: usize, max_own_optional: usize) -> Option<Value> {
+        let mut schema = closed(schema)?;
+        let mut total = Self { tools: self.tools + tools, ..*self };
+        total.count(&mut schema);
+        let fits = total.tools <= MAX_TOOLS
+            && total.optional <= MAX_OPTIONAL.min(self.optional + max_own_optional)
+            && total.unions <= MAX_UNIONS;
+        fits.then(|| {
+            *self = total;
+            schema
+        })
+    }
+
+    fn count(&mut self, schema: &mut Value) {
+        let required = schema["required"].as_array().map_or(0, Vec::len);
+        if let Some(named) = schema["properties"].as_object() {
+            let is_union = |one: &&Value| one["type"].is_array() || one["anyOf"].is_array();
+            self.optional += named.len().saturating_sub(required);
+            self.unions += named.values().filter(is_union).count();
+        }
+        if let Value::Object(object) = schema {
+            for_each_child(object, |child| self.count(child));
+        }
+    }
+}
