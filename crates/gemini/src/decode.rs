@@ -1,11 +1,10 @@
-use lariat_provider_core::{
-    Error, Finish, FinishReason, Metadata, PartWriter, RawToolCall, ResponseMetadata, Usage,
-};
+use lariat_provider_core::{Error, Metadata, PartWriter, RawToolCall, ResponseMetadata, Usage};
 use lariat_provider_http::adapter::{ToolNames, not_this_api};
 use lariat_provider_http::{Decode, Framing, parse_event};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::ending::Ending;
 use crate::server::{ServerCalls, ServerPart};
 use crate::sources::{self, Sources};
 use crate::{GOOGLE, SERVICE, key, wire};
@@ -18,9 +17,9 @@ pub(crate) struct Decoder {
     signed: Option<Signed>,
     server: ServerCalls,
     sources: Sources,
-    counts: wire::Counts,
-    /// The last reason. A `STOP` can come before the answer, so only the body's end is final.
-    reason: Option<FinishReason>,
+    /// The last `usageMetadata`, as JSON. Every event has one, so only the last is parsed.
+    usage_report: String,
+    ending: Ending,
     metadata: Metadata,
 }
 
@@ -42,9 +41,10 @@ impl Decode for Decoder {
             };
         }
         let chunk: wire::Chunk<'_> = parse_event(SERVICE.name(), data)?;
-        // A running total, which can even fall.
-        if let Some(counts) = chunk.usage_metadata.filter(|counts| *counts != Default::default()) {
-            self.counts = counts;
+        // A running total, which can even fall. Vertex AI also sends reports with no counts.
+        if let Some(report) = chunk.usage_metadata.filter(|raw| raw.get().contains("TokenCount")) {
+            self.usage_report.clear();
+            self.usage_report.push_str(report.get());
         }
         if chunk.error.is_some() {
             return Err(SERVICE.error_in_stream(data));
@@ -56,16 +56,14 @@ impl Decode for Decoder {
             self.candidate(candidate, out);
         }
         if let Some(feedback) = chunk.prompt_feedback {
-            if let Some(raw) = feedback["blockReason"].as_str() {
-                self.reason = Some(FinishReason::new(Finish::ContentFilter, Some(raw.to_owned())));
-            }
+            self.ending.block(feedback["blockReason"].as_str().unwrap_or_default());
             self.metadata.insert(GOOGLE, "promptFeedback", feedback);
         }
         Ok(())
     }
 
     fn end(&mut self, out: &mut PartWriter) -> Result<(), Error> {
-        if let Some(reason) = self.reason.take() {
+        if let Some(reason) = std::mem::take(&mut self.ending).conclude(&mut self.metadata) {
             self.seal(out);
             std::mem::take(&mut self.sources).finish(&mut self.metadata, out);
             out.finish_with(reason, self.usage(), std::mem::take(&mut self.metadata));
@@ -75,7 +73,8 @@ impl Decode for Decoder {
 
     fn usage(&self) -> Usage {
         let sum = |a, b| Usage::new(a, b).total();
-        let wire::Counts { prompt, cached, tool_use, candidates, thoughts } = self.counts;
+        let wire::Counts { prompt, cached, tool_use, candidates, thoughts } =
+            serde_json::from_str(&self.usage_report).unwrap_or_default();
         Usage::new(sum(prompt, tool_use), sum(candidates, thoughts))
             .with_cache(cached, None)
             .with_reasoning(thoughts)
@@ -111,8 +110,11 @@ impl Decoder {
                 self.sources.add(name, report, out);
             }
         }
-        if let Some(raw) = candidate.finish_reason.filter(|raw| !raw.is_empty()) {
-            self.reason = Some(FinishReason::new(unified(&raw), Some(raw)));
+        if let Some(token) = candidate.continuation_token.filter(|token| !token.is_empty()) {
+            self.ending.continuation_token = Some(token);
+        }
+        if let Some(raw) = candidate.finish_reason {
+            self.ending.finish(raw);
             let ratings = candidate.safety_ratings.and_then(|raw| raw.get().parse().ok());
             let message = candidate.finish_message.map(Value::from);
             for (name, value) in [("safetyRatings", ratings), ("finishMessage", message)] {
@@ -127,7 +129,7 @@ impl Decoder {
         self.text(part.text.take().unwrap_or_default(), part.thought == Some(true), signature, out);
         if !is_text {
             self.seal(out);
-            self.went_on();
+            self.ending.went_on();
             self.whole_part(part, out);
         }
     }
@@ -150,14 +152,9 @@ impl Decoder {
             self.signed = Some(Signed { thought, signature });
         }
         if !text.is_empty() {
-            self.went_on();
+            self.ending.went_on();
             if thought { out.reasoning(text) } else { out.text(text) }
         }
-    }
-
-    /// Content after a `STOP` shows that it was not the ending, so a body that ends here is cut.
-    fn went_on(&mut self) {
-        self.reason.take_if(|reason| reason.unified == Finish::Stop);
     }
 
     /// Closes the open block, if it has a signature to carry.
@@ -184,6 +181,7 @@ impl Decoder {
             let input = call.args.map_or("", RawValue::get);
             let mut call = RawToolCall::new(id, self.names.original(&call.name), input);
             call.provider_metadata = metadata;
+            self.ending.has_client_calls = true;
             out.tool_call(call);
         } else if let Some(blob) = part.inline_data {
             let media_type = blob.mime_type.unwrap_or_else(|| "application/octet-stream".into());
@@ -203,17 +201,5 @@ impl Decoder {
             let part = ServerPart::new("toolResponse", *answer, Some("response"), metadata);
             self.server.result(part, false, out);
         }
-    }
-}
-
-fn unified(raw: &str) -> Finish {
-    match raw {
-        "STOP" => Finish::Stop,
-        "MAX_TOKENS" => Finish::Length,
-        "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "IMAGE_SAFETY" => {
-            Finish::ContentFilter
-        }
-        "MALFORMED_FUNCTION_CALL" => Finish::Error,
-        _ => Finish::Other,
     }
 }

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::Failure;
+use lariat_provider_http::adapter::says_prompt_is_too_long;
 use serde_json::Value;
 
 pub(crate) fn read(failure: &Failure<'_>) -> Error {
@@ -12,7 +13,7 @@ pub(crate) fn read(failure: &Failure<'_>) -> Error {
     let error = match failure.status().or(code) {
         // A bad key is a 400.
         _ if details().any(is_about_the_key) => failure.error(ErrorKind::Auth, &words),
-        Some(400) if words.contains("token count") && words.contains("exceeds") => {
+        Some(400) if says_prompt_is_too_long(failure, &words) => {
             failure.error(ErrorKind::ContextOverflow, &words)
         }
         Some(400) if words.contains("payload size exceeds") => {

@@ -14,13 +14,17 @@
 //! Thought summaries come when [`CallOptions::reasoning`] is set. [`provider_tools`] has the tools
 //! that Google runs. An output schema may refer to itself only through optional properties.
 //!
+//! An answer that ends in `CONTINUATION` is [paused](provider_core::FinishReason::paused). A
+//! conversation that ends in such answers is sent without them, and with the last one's token.
+//!
 //! # Provider options
 //!
 //! [`CallOptions::provider_options`] takes these under `google`:
 //!
 //! | Key | Goes to |
 //! |---|---|
-//! | `safetySettings`, `cachedContent`, `serviceTier`, `store` | The top of the request |
+//! | `safetySettings`, `serviceTier`, `store`, `labels`, `cacheControl`, `modelArmorConfig`, `outputConfig`, `continuationToken` | The top of the request |
+//! | `cachedContent` | The top of the request. The system text, tools and tool choice are then left out, since the cache must hold them |
 //! | `retrievalConfig`, `includeServerSideToolInvocations` | `toolConfig` |
 //! | `strictTools: true` | The mode `VALIDATED`, which holds arguments to their schema |
 //! | Any other, such as `responseModalities` or `thinkingConfig` | `generationConfig` |
@@ -28,12 +32,14 @@
 //! # Provider metadata
 //!
 //! Under `google`, the `finish` part has whichever of `groundingMetadata`, `citationMetadata`,
-//! `urlContextMetadata`, `safetyRatings`, `promptFeedback` and `finishMessage` came. The offsets in
-//! `groundingSupports` count bytes, so they index a `str`.
+//! `urlContextMetadata`, `safetyRatings`, `promptFeedback`, `finishMessage` and
+//! `continuationToken` came. The offsets in `groundingSupports` count bytes, so they index a `str`.
 
 mod decode;
+mod ending;
 mod error;
 mod model;
+mod models;
 mod part;
 mod prompt;
 pub mod provider_tools;
@@ -73,6 +79,8 @@ mod key {
     pub(crate) const TOOL_TYPE: &str = "toolType";
     /// Which kind of part held a call or result of a tool that Google ran.
     pub(crate) const PART: &str = "part";
+    /// On a paused message, and at the top of the request that goes on with it.
+    pub(crate) const CONTINUATION: &str = "continuationToken";
 }
 
 const SERVICE: Service = Service::new("Gemini", "https://generativelanguage.googleapis.com")
@@ -82,6 +90,8 @@ const SERVICE: Service = Service::new("Gemini", "https://generativelanguage.goog
     // A model that thinks without summaries sends nothing meanwhile.
     .timeout(Duration::from_secs(300))
     .read_error(error::read);
+/// For the models that can think for 20 minutes in silence.
+const PATIENT_SERVICE: Service = SERVICE.timeout(Duration::from_secs(30 * 60));
 
 /// The Gemini API. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -92,7 +102,8 @@ pub struct Gemini {
 }
 
 impl Gemini {
-    /// The API as `settings` describe it. Its response and idle timeouts default to 5 minutes.
+    /// The API as `settings` describe it. Its response and idle timeouts default to 5 minutes,
+    /// and to 30 for Gemini 4 and later.
     ///
     /// `/v1beta` is added to a base URL that does not end in a version or in Vertex AI's
     /// `/publishers/google`. At any base URL, a missing key is an error at the first request.

@@ -1,12 +1,12 @@
 use lariat_provider_core::{
     CallOptions, Capabilities, Error, ErrorKind, LanguageModel, StreamResponse, async_trait,
 };
-use lariat_provider_http::adapter::ToolNames;
+use lariat_provider_http::adapter::{ToolNames, with_service};
 use serde_json::{Map, Value};
 
 use crate::decode::Decoder;
 use crate::rules::Rules;
-use crate::{Gemini, NAMES, PROVIDER, VERTEX_ENDING, request};
+use crate::{Gemini, NAMES, PATIENT_SERVICE, PROVIDER, VERTEX_ENDING, request};
 
 /// One model of the Gemini API.
 #[derive(Clone, Debug)]
@@ -19,8 +19,11 @@ pub struct GeminiModel {
 }
 
 impl GeminiModel {
-    pub(crate) fn new(api: Gemini, id: &str) -> Self {
+    pub(crate) fn new(mut api: Gemini, id: &str) -> Self {
         let rules = Rules::of(id, api.transport.address().ends_with(VERTEX_ENDING));
+        if rules.thinks_long {
+            api.transport = with_service(&api.transport, PATIENT_SERVICE);
+        }
         Self { api, id: id.to_owned(), rules, options: Map::new() }
     }
 
@@ -58,6 +61,7 @@ impl LanguageModel for GeminiModel {
             .with_constrained_json(!self.rules.is_gemma)
             .with_tool_choice(!self.rules.is_gemma)
             .with_json_with_tools(self.rules.is_3_or_later)
+            .with_context_tokens(self.rules.context_tokens)
     }
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {

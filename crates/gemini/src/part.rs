@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{File, FileData, Metadata, ToolCall, ToolOutput, ToolResult};
+use lariat_provider_http::adapter::{ANY_IMAGE, image_type};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -30,7 +31,8 @@ pub(crate) enum Data<'a> {
     },
     #[serde(rename = "fileData")]
     Link {
-        mime_type: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        mime_type: Option<&'a str>,
         file_uri: &'a str,
     },
     FunctionCall {
@@ -102,10 +104,12 @@ impl<'a> Data<'a> {
 
     /// Text goes as text: the API refuses many textual media types, such as JSON's.
     pub(crate) fn file(file: &'a File) -> Option<Self> {
-        let mime_type = &file.media_type;
+        // A label that says only "some image" is no media type that the API knows.
+        let mime_type = Some(image_type(file).unwrap_or(&file.media_type))
+            .filter(|label| ![ANY_IMAGE, "image"].contains(label));
         match (&file.data, file.to_prompt_text()) {
             (_, Some(text)) => Some(Self::Text(text.into())),
-            (FileData::Base64(data), _) => Some(Self::Inline { mime_type, data }),
+            (FileData::Base64(data), _) => Some(Self::Inline { mime_type: mime_type?, data }),
             (FileData::Url(file_uri), _) => Some(Self::Link { mime_type, file_uri }),
             _ => None,
         }

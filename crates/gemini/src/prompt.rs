@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use lariat_provider_core::{
     Content, Error, ErrorKind, File, Message, Role, ToolCall, ToolResult, Warning,
 };
-use lariat_provider_http::adapter::{check_last_message, left_out, warn_once};
+use lariat_provider_http::adapter::{check_last_message, image_type, left_out, warn_once};
 use serde::Serialize;
 
 use crate::part::{Data, Part};
@@ -34,6 +34,11 @@ struct Turn<'a> {
 }
 
 impl History<'_> {
+    /// Takes the system instruction out, and says whether there was one.
+    pub(crate) fn drop_system(&mut self) -> bool {
+        self.system_instruction.take().is_some()
+    }
+
     pub(crate) fn has_server_calls(&self) -> bool {
         self.contents.iter().flat_map(|turn| &turn.parts).any(|part| part.data.is_server_call())
     }
@@ -140,7 +145,7 @@ impl<'a> Builder<'a, '_> {
                 Content::ToolCall(_) | Content::ToolResult(_) => "provider-executed tools",
                 other => other.kind(),
             };
-            left_out(self.warnings, feature, "this model cannot take it there");
+            self.leave_out(feature);
         }
         part
     }
@@ -173,7 +178,12 @@ impl<'a> Builder<'a, '_> {
             responses.push(Data::response(call, &result.output, inside).plain());
             if !after.is_empty() {
                 media.push(Data::Text(format!("Files from the call to {name}:").into()).plain());
-                media.extend(after.into_iter().filter_map(Data::file).map(Data::plain));
+                for file in after {
+                    match Data::file(file) {
+                        Some(data) => media.push(data.plain()),
+                        None => self.leave_out(&format!("file of type {}", file.media_type)),
+                    }
+                }
             }
         }
         if let Some(extra) = std::mem::take(&mut self.results).into_values().flatten().next() {
@@ -187,9 +197,13 @@ impl<'a> Builder<'a, '_> {
         Ok(())
     }
 
+    fn leave_out(&mut self, feature: &str) {
+        left_out(self.warnings, feature, "this model cannot take it there");
+    }
+
     fn fits_in_response(&self, file: &File) -> bool {
         self.rules.is_3_or_later
-            && (file.is_image() || file.media_type == "application/pdf")
+            && (image_type(file).is_some() || file.media_type == "application/pdf")
             && matches!(Data::file(file), Some(Data::Inline { .. }))
     }
 }

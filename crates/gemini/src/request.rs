@@ -1,13 +1,13 @@
 //! Builds the body of `streamGenerateContent`.
 
-use lariat_provider_core::{CallOptions, Error, Setting, Warning};
+use lariat_provider_core::{CallOptions, Error, Message, Role, Setting, Warning};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::prompt::{self, History};
 use crate::rules::Rules;
 use crate::tools::{self, Offer};
-use crate::{GOOGLE, PROVIDER, schema};
+use crate::{GOOGLE, PROVIDER, key, schema};
 
 const HANDLED: &[Setting] = &[
     Setting::MaxOutputTokens,
@@ -28,7 +28,18 @@ const HANDLED: &[Setting] = &[
     Setting::IncludeRequestBody,
 ];
 
-const TOP_LEVEL_OPTIONS: [&str; 4] = ["safetySettings", "cachedContent", "serviceTier", "store"];
+/// The fields that Google's SDK puts beside `generationConfig`, on the Gemini API or on Vertex AI.
+const TOP_LEVEL_OPTIONS: &[&str] = &[
+    "safetySettings",
+    "cachedContent",
+    "serviceTier",
+    "store",
+    "labels",
+    "cacheControl",
+    "modelArmorConfig",
+    "outputConfig",
+    key::CONTINUATION,
+];
 /// The call's own options replace these too, though they are written last.
 const FORMAT_OPTIONS: [&str; 2] = ["responseMimeType", "responseJsonSchema"];
 const MAX_STOP_SEQUENCES: usize = 5;
@@ -64,7 +75,11 @@ pub(crate) fn build<'a>(
     if options.remove("candidateCount").is_some_and(|count| count != 1) {
         warnings.push(Warning::unsupported("candidateCount", "a call gives one answer"));
     }
-    let history = prompt::build(rules, &call.prompt, &mut warnings)?;
+    let (prompt, token) = without_paused_answer(&call.prompt);
+    if let Some(token) = token {
+        options.insert(key::CONTINUATION.into(), token.into());
+    }
+    let history = prompt::build(rules, prompt, &mut warnings)?;
     let mut offer = tools::declare(rules, call, &mut options, &mut warnings)?;
     if history.has_server_calls() {
         offer.show_server_calls(rules);
@@ -85,7 +100,34 @@ pub(crate) fn build<'a>(
     options.extend(of_call.into_iter().filter(|(name, _)| FORMAT_OPTIONS.contains(&name.as_str())));
     options.retain(|_, value| !value.is_null());
     let top_level = TOP_LEVEL_OPTIONS.iter().filter_map(|key| options.remove_entry(*key)).collect();
-    Ok((Body { history, offer, generation_config: options, top_level }, warnings))
+    let mut body = Body { history, offer, generation_config: options, top_level };
+    if body.top_level.contains_key("cachedContent") {
+        body.leave_out_what_the_cache_holds(&mut warnings);
+    }
+    Ok((body, warnings))
+}
+
+impl Body<'_> {
+    /// Gemini refuses a cache beside a system instruction, tools or a tool config.
+    fn leave_out_what_the_cache_holds(&mut self, warnings: &mut Vec<Warning>) {
+        let had_system = self.history.drop_system();
+        let had_tools = !std::mem::take(&mut self.offer).is_empty();
+        if had_system || had_tools {
+            let details = "the system text, tools and tool choice of the cache replace the call's";
+            warnings.push(Warning::compatibility("cachedContent", details));
+        }
+    }
+}
+
+/// Gemini goes on with a paused answer when it gets the same request again with the newest token.
+/// The token stands for the answer so far, so the pieces of that are not sent.
+fn without_paused_answer<'a>(prompt: &'a [Message]) -> (&'a [Message], Option<&'a str>) {
+    let token_of = |message: &'a Message| {
+        let token = message.provider_options().get_str(GOOGLE, key::CONTINUATION);
+        token.filter(|_| message.role() == Role::Assistant)
+    };
+    let pieces = prompt.iter().rev().map_while(token_of).count();
+    (&prompt[..prompt.len() - pieces], prompt.last().and_then(token_of))
 }
 
 fn settings(rules: Rules, call: &CallOptions, warnings: &mut Vec<Warning>) -> Map<String, Value> {

@@ -45,6 +45,10 @@ impl Offer<'_> {
         !self.tools.is_empty()
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.tools.is_empty() && self.tool_config.is_empty()
+    }
+
     /// Has Google's own calls appear in the conversation, which mixing them with functions needs.
     pub(crate) fn show_server_calls(&mut self, rules: Rules) {
         if !rules.is_vertex {

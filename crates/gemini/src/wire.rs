@@ -1,5 +1,6 @@
 //! What Gemini sends. Any field can be missing. What only a few events need stays unparsed.
 
+use lariat_provider_http::adapter::count;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -11,7 +12,7 @@ pub(crate) struct Chunk<'a> {
     #[serde(borrow)]
     pub(crate) candidates: Option<Vec<Candidate<'a>>>,
     pub(crate) prompt_feedback: Option<Value>,
-    pub(crate) usage_metadata: Option<Counts>,
+    pub(crate) usage_metadata: Option<&'a RawValue>,
     pub(crate) model_version: Option<&'a RawValue>,
     pub(crate) response_id: Option<&'a RawValue>,
     pub(crate) error: Option<IgnoredAny>,
@@ -23,6 +24,7 @@ pub(crate) struct Candidate<'a> {
     #[serde(borrow)]
     pub(crate) content: Option<Content<'a>>,
     pub(crate) finish_reason: Option<String>,
+    pub(crate) continuation_token: Option<String>,
     pub(crate) finish_message: Option<String>,
     pub(crate) safety_ratings: Option<&'a RawValue>,
     pub(crate) grounding_metadata: Option<Map<String, Value>>,
@@ -81,17 +83,18 @@ pub(crate) struct Blob {
     pub(crate) data: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub(crate) struct Counts {
-    #[serde(rename = "promptTokenCount")]
+    #[serde(rename = "promptTokenCount", deserialize_with = "count")]
     pub(crate) prompt: Option<u64>,
-    #[serde(rename = "cachedContentTokenCount")]
+    #[serde(rename = "cachedContentTokenCount", deserialize_with = "count")]
     pub(crate) cached: Option<u64>,
-    #[serde(rename = "toolUsePromptTokenCount")]
+    #[serde(rename = "toolUsePromptTokenCount", deserialize_with = "count")]
     pub(crate) tool_use: Option<u64>,
-    #[serde(rename = "candidatesTokenCount")]
+    #[serde(rename = "candidatesTokenCount", deserialize_with = "count")]
     pub(crate) candidates: Option<u64>,
-    #[serde(rename = "thoughtsTokenCount")]
+    #[serde(rename = "thoughtsTokenCount", deserialize_with = "count")]
     pub(crate) thoughts: Option<u64>,
 }
 

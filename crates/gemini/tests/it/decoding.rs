@@ -1,4 +1,3 @@
-use lariat_gemini::ErrorKind;
 use lariat_gemini::provider_core::{Finish, Usage};
 
 use super::*;
@@ -35,45 +34,19 @@ async fn calls_without_ids_get_distinct_ones_and_a_later_stop_means_tool_calls()
 }
 
 #[tokio::test]
-async fn every_finish_reason_is_mapped_and_kept() {
-    let filters = "SAFETY RECITATION BLOCKLIST PROHIBITED_CONTENT SPII IMAGE_SAFETY";
-    for (reasons, unified) in [
-        ("STOP", Finish::Stop),
-        ("MAX_TOKENS", Finish::Length),
-        (filters, Finish::ContentFilter),
-        ("MALFORMED_FUNCTION_CALL", Finish::Error),
-        ("OTHER LANGUAGE NOT_YET_INVENTED", Finish::Other),
-    ] {
-        for raw in reasons.split(' ') {
-            let candidate = json!({ "content": {}, "finishReason": raw, "finishMessage": "why" });
-            let reply =
-                answer(Response::sse([json!({ "candidates": [candidate] })])).await.unwrap();
-            assert_eq!(json!(reply.finish_reason), json!({ "unified": unified, "raw": raw }));
-            let metadata = reply.message.provider_options();
-            assert_eq!(metadata.get_str("google", "finishMessage"), Some("why"));
+async fn no_odd_usage_figure_fails_an_answer() {
+    for odd in [json!(-3), json!(1.5), json!("many"), json!([1]), json!({ "n": 1 }), json!(1e30)] {
+        let counts = json!({ "promptTokenCount": "5", "candidatesTokenCount": odd });
+        for (report, usage) in [(counts, Usage::new(5, None)), (odd, Usage::default())] {
+            let events = [
+                json!({ "usageMetadata": report }),
+                chunk(json!([{ "text": "a" }])),
+                finish("STOP"),
+            ];
+            let reply = answer(Response::sse(events)).await.unwrap();
+            assert_eq!((&*reply.text(), reply.usage), ("a", usage), "{report}");
         }
     }
-}
-
-#[tokio::test]
-async fn only_feedback_with_a_block_reason_is_a_block() {
-    let blocked = json!({ "promptFeedback": { "blockReason": "BLOCKLIST" } });
-    let reply = answer(Response::sse([blocked])).await.unwrap();
-    assert_eq!(
-        json!(reply.finish_reason),
-        json!({ "unified": "content-filter", "raw": "BLOCKLIST" })
-    );
-    let rated = json!({ "promptFeedback": { "safetyRatings": [] } });
-    assert_eq!(answer(Response::sse([rated])).await.unwrap_err().kind(), ErrorKind::Truncated);
-}
-
-#[tokio::test]
-async fn a_stop_before_the_answer_is_not_the_ending() {
-    let events = [finish("STOP"), chunk(json!([{ "text": "42" }]))];
-    let whole = events.iter().cloned().chain([finish("MAX_TOKENS"), json!("[DONE]")]);
-    let reply = answer(Response::sse(whole)).await.unwrap();
-    assert_eq!((&*reply.text(), reply.finish_reason.unified), ("42", Finish::Length));
-    assert_eq!(answer(Response::sse(events)).await.unwrap_err().kind(), ErrorKind::Truncated);
 }
 
 #[tokio::test]

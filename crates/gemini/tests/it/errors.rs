@@ -16,6 +16,7 @@ async fn each_refusal_has_its_kind_and_next_step() {
     for (code, message, details, kind, advice) in [
         (400, KEY, &json!([{ "reason": "API_KEY_INVALID" }]), K::Auth, "GEMINI_API_KEY"),
         (400, too_long, &none, K::ContextOverflow, "shorten"),
+        (400, "The model only supports up to 8 tokens", &none, K::ContextOverflow, "shorten"),
         (400, "Request payload size exceeds the limit", &none, K::TooLarge, "Files API"),
         (400, "Unknown name", &none, K::InvalidRequest, "Unknown name"),
         (403, "No", &none, K::Auth, "API key"),
@@ -75,5 +76,24 @@ async fn a_body_that_is_not_a_whole_gemini_stream_is_an_error() {
         (Response::sse([json!({ "choices": [] }), json!("[DONE]")]), K::Protocol),
     ] {
         assert_eq!(answer(response.clone()).await.unwrap_err().kind(), kind, "{response:?}");
+    }
+}
+
+#[tokio::test]
+async fn gemini_4_may_be_silent_for_longer_unless_the_settings_say_otherwise() {
+    for (id, setting, limit) in
+        [(NEW, None, "300s"), ("gemini-4-argon", None, "1800s"), ("gemini-4-argon", Some(7), "7s")]
+    {
+        let server = ReplayServer::start([Response::new("").then_stall()]).await.unwrap();
+        let mut settings = Settings::new().base_url(server.url()).api_key(KEY);
+        if let Some(seconds) = setting {
+            settings = settings.idle_timeout(std::time::Duration::from_secs(seconds));
+        }
+        let mut parts = Gemini::new(settings).unwrap().model(id).stream("Hi").await.unwrap();
+        tokio::time::pause();
+        parts.next().await.unwrap().unwrap();
+        let error = parts.next().await.unwrap().unwrap_err();
+        tokio::time::resume();
+        assert!(error.kind() == K::Timeout && error.to_string().contains(limit), "{error}");
     }
 }

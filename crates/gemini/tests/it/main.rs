@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod decoding;
+mod endings;
 mod errors;
 mod history;
 mod provider;

@@ -1,5 +1,5 @@
 use lariat_gemini::provider_core::{
-    JsonFormat, Metadata, Reasoning as R, ToolChoice, ToolOutput, ToolResult,
+    File, JsonFormat, Metadata, Reasoning as R, ToolChoice, ToolOutput, ToolResult,
 };
 use lariat_gemini::{LanguageModel, Message, ProviderTool, provider_tools};
 
@@ -19,7 +19,6 @@ async fn settings_and_provider_options_land_in_their_places() {
     call.stop_sequences = "abcdef".chars().map(String::from).collect();
     call.reasoning = Some(R::High);
     call.provider_options = Metadata::new()
-        .with("google", "cachedContent", "cachedContents/1")
         .with("google", "retrievalConfig", json!({ "languageCode": "pt" }))
         .with("google", "strictTools", true)
         .with("google", "candidateCount", 2)
@@ -37,7 +36,6 @@ async fn settings_and_provider_options_land_in_their_places() {
             "responseModalities": ["TEXT", "IMAGE"],
         })
     );
-    assert_eq!(body["cachedContent"], "cachedContents/1");
     assert_eq!(
         body["toolConfig"],
         json!({ "retrievalConfig": { "languageCode": "pt" }, "functionCallingConfig": { "mode": "VALIDATED" } })
@@ -68,7 +66,18 @@ async fn reasoning_takes_the_form_that_each_model_accepts() {
         ("gemini-2.5-pro", R::Max, json!(32_768), false),
         ("gemini-2.5-pro", R::Off, json!(128), true),
         ("gemini-3-flash-preview", R::Off, json!("MINIMAL"), true),
-        ("gemini-3-pro-preview", R::Medium, json!("HIGH"), false),
+        ("gemini-3-pro-image-preview", R::Max, json!(32_768), false),
+        ("gemini-3.6-flash", R::Minimal, json!("MINIMAL"), false),
+        ("gemini-3.8-flash", R::Minimal, json!("LOW"), false),
+        ("gemini-flash-lite-latest", R::Minimal, json!("MINIMAL"), false),
+        ("gemini-nano-banana-3", R::Low, json!("MINIMAL"), false),
+        ("gemini-nano-banana-2.1", R::Medium, json!("MEDIUM"), false),
+        ("gemini-4-argon", R::Max, json!("HIGH"), false),
+        ("gemini-4-neon", R::Max, json!("XHIGH"), false),
+        ("gemini-4-hydrogen", R::High, json!("HIGH"), false),
+        ("gemini-9-flash", R::Minimal, json!("LOW"), false),
+        ("gemini-9-flash-lite", R::Minimal, json!("MINIMAL"), false),
+        ("tunedModels/gemini-4-neon", R::High, json!(null), true),
         ("gemini-3.1-pro-preview", R::Medium, json!("MEDIUM"), false),
         ("gemini-3.1-pro-preview", R::Minimal, json!("LOW"), false),
         ("gemini-3.1-flash-image", R::Low, json!("MINIMAL"), false),
@@ -269,4 +278,57 @@ async fn a_calls_option_beats_its_format_and_null_leaves_a_field_out() {
     let expected =
         json!({"responseMimeType": "application/json", "responseJsonSchema": {"type": "array"}});
     assert_eq!(send(NEW, &call).await.0["generationConfig"], expected);
+}
+
+#[tokio::test]
+async fn options_of_the_request_itself_stay_out_of_the_generation_config() {
+    for name in ["labels", "cacheControl", "modelArmorConfig", "outputConfig", "safetySettings"] {
+        let call = hi(|call| call.provider_options.insert("google", name, json!({ "a": "b" })));
+        let (body, _) = send(NEW, &call).await;
+        assert_eq!(json!([body[name], body["generationConfig"]]), json!([{ "a": "b" }, null]));
+    }
+}
+
+#[tokio::test]
+async fn a_cache_replaces_the_system_text_and_the_tools() {
+    let mut call = hi(|call| call.provider_options.insert("google", "cachedContent", "c/1"));
+    let (plain, warnings) = send(NEW, &call).await;
+    assert_eq!(plain["cachedContent"], "c/1");
+    assert_warned(&warnings, &[]);
+
+    call.prompt.insert(0, Message::system("Be brief."));
+    (call.tools, call.tool_choice) = (vec![tool("f")], ToolChoice::Required);
+    let (body, warnings) = send(NEW, &call).await;
+    assert_eq!(body, plain);
+    assert_warned(&warnings, &["cachedContent"]);
+}
+
+#[tokio::test]
+async fn an_image_goes_under_the_type_of_its_bytes() {
+    let png = |label| File::from_bytes(label, b"\x89PNG\r\n\x1a\n");
+    let message = Message::user(png("image/jpeg"))
+        .with(png("image"))
+        .with(File::new("image/*", "https://a.test/a"))
+        .with(File::from_bytes("image/*", "unknown"));
+    let (body, warnings) = send(NEW, &message.into()).await;
+    let inline = json!({ "inlineData": { "mimeType": "image/png", "data": "iVBORw0KGgo=" } });
+    let link = json!({ "fileData": { "fileUri": "https://a.test/a" } });
+    assert_eq!(body["contents"][0]["parts"], json!([inline, inline, link]));
+    assert_warned(&warnings, &["file of type image/*"]);
+}
+
+#[test]
+fn the_context_size_is_given_only_for_a_listed_model() {
+    let api = gemini("http://127.0.0.1:1");
+    for (id, tokens) in [
+        ("models/gemini-2.5-flash", Some(1_048_576)),
+        ("gemini-2.5-flash-lite-preview-06-17", Some(1_048_576)),
+        ("gemini-3.1-flash-image-preview", Some(65_536)),
+        ("gemini-4-argon", Some(1_048_576)),
+        ("gemma-4-31b-it", Some(262_144)),
+        ("gemini-2.5-flash-native-audio-latest", None),
+        ("gemini-9-flash", None),
+    ] {
+        assert_eq!(api.model(id).capabilities().context_tokens, tokens, "{id}");
+    }
 }
