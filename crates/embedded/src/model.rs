@@ -23,7 +23,8 @@ impl LanguageModel for Embedded {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities::default().with_tool_choice(true)
+        let context = self.known_positions().map(|most| most.min(self.context_tokens) as u64);
+        Capabilities::default().with_tool_choice(true).with_context_tokens(context)
     }
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {

@@ -93,6 +93,14 @@ impl Embedded {
         self.worker.run(load).await
     }
 
+    /// The model's own limit on its context, if that is known without reading its files.
+    pub(crate) fn known_positions(&self) -> Option<usize> {
+        const OF_DEFAULT_MODEL: usize = 32_768;
+        let is_default = self.source.folder.is_none() && self.source.id == DEFAULT_MODEL;
+        let loaded = lock(&self.loaded).get(&self.source).map(|engine| engine.positions);
+        loaded.or(is_default.then_some(OF_DEFAULT_MODEL))
+    }
+
     /// Tests that the model is there and can run, without fetching or loading its weights.
     pub(crate) async fn inspect(&self) -> Result<(), Error> {
         let check = |folder: &Path| {

@@ -49,7 +49,8 @@ impl Decode for Decoder {
             };
             out.finish(
                 FinishReason::new(unified, line.done_reason),
-                Usage::new(line.prompt_eval_count, line.eval_count),
+                Usage::new(line.prompt_eval_count, line.eval_count)
+                    .with_cache(line.prompt_eval_cached_count, None),
             );
         }
         Ok(())

@@ -1,16 +1,17 @@
 use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::Failure;
+use lariat_provider_http::adapter::says_prompt_is_too_long;
 
 const RAISE_CONTEXT: &str = "raise num_ctx (`OllamaModel::num_ctx`, or OLLAMA_CONTEXT_LENGTH on the server), or shorten the conversation";
-/// The last is what some models say once truncation has dropped the question.
-const FULL_CONTEXT: [&str; 3] = ["context length", "context size", "no user query found"];
+/// What some models say once truncation has dropped the question.
+const QUESTION_DROPPED: &str = "no user query found";
 
 pub(crate) fn read(failure: &Failure<'_>) -> Error {
     let words = failure.message();
     let json = failure.json();
     let advise = |kind, advice: &str| failure.error_with_advice(kind, &words, advice);
     match failure.status() {
-        _ if FULL_CONTEXT.iter().any(|sign| words.contains(sign)) => {
+        _ if says_prompt_is_too_long(failure, &words) || words.contains(QUESTION_DROPPED) => {
             advise(ErrorKind::ContextOverflow, RAISE_CONTEXT)
         }
         _ if words.contains("think value") && words.contains("not supported") => advise(

@@ -74,7 +74,11 @@ impl LanguageModel for OllamaModel {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities::default().with_constrained_json(!self.rules.is_cloud)
+        // Without `num_ctx` the size is the server's choice, as it always is in the cloud.
+        let num_ctx = self.options.get("num_ctx").and_then(Value::as_u64);
+        Capabilities::default()
+            .with_constrained_json(!self.rules.is_cloud)
+            .with_context_tokens(num_ctx.filter(|tokens| *tokens > 0 && !self.rules.is_cloud))
     }
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use lariat_provider_core::{
     Content, Error, ErrorKind, File, FileData, Message, Role, ToolCall, Warning,
 };
-use lariat_provider_http::adapter::{check_last_message, left_out};
+use lariat_provider_http::adapter::{check_last_message, image_type, left_out};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -112,7 +112,7 @@ impl<'a> Turn<'a> {
     fn attach(&mut self, file: &'a File, warnings: &mut Vec<Warning>) {
         match (&file.data, file.to_prompt_text()) {
             (_, Some(text)) => self.say("\n\n", text.into()),
-            (FileData::Base64(data), None) if file.is_image() => self.images.push(data),
+            (FileData::Base64(data), None) if image_type(file).is_some() => self.images.push(data),
             _ => left_out(
                 warnings,
                 &format!("file of type {}", file.media_type),

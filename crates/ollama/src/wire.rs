@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use lariat_provider_http::adapter::count;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -16,7 +17,12 @@ pub(crate) struct Line<'a> {
     pub(crate) message: Option<Message<'a>>,
     pub(crate) done: Option<bool>,
     pub(crate) done_reason: Option<String>,
+    /// The whole prompt, cached tokens included.
+    #[serde(default, deserialize_with = "count")]
     pub(crate) prompt_eval_count: Option<u64>,
+    #[serde(default, deserialize_with = "count")]
+    pub(crate) prompt_eval_cached_count: Option<u64>,
+    #[serde(default, deserialize_with = "count")]
     pub(crate) eval_count: Option<u64>,
     pub(crate) error: Option<IgnoredAny>,
 }

@@ -141,3 +141,16 @@ async fn a_stream_that_is_not_read_holds_up_no_other() {
     let other = short("Other");
     assert_eq!(tokio::join!(tokens(&model, &call), tokens(&model, &other)).0, alone);
 }
+
+#[tokio::test]
+async fn the_context_size_is_known_for_the_default_model_and_for_one_that_is_loaded() {
+    let size = |model: &Embedded| model.capabilities().context_tokens;
+    assert_eq!(size(&Embedded::new()), Some(8192));
+    assert_eq!(size(&Embedded::new().context_tokens(1 << 20)), Some(32_768));
+
+    let tiny = Tiny::saying(&["la"]);
+    let model = tiny.model();
+    assert_eq!(size(&model), None);
+    model.load().await.unwrap();
+    assert_eq!((size(&model), size(&model.context_tokens(33))), (Some(2048), Some(33)));
+}

@@ -105,3 +105,13 @@ async fn the_list_keeps_chat_models_and_is_not_fooled_by_other_json() {
     assert_eq!(ollama(&server).list_models().await.unwrap(), []);
     assert_error(ollama(&server).check().await, K::Protocol, "base URL");
 }
+
+#[tokio::test]
+async fn cached_tokens_are_part_of_the_input_and_an_odd_count_is_unknown() {
+    let counts = json!({
+        "done": true, "prompt_eval_count": 21, "prompt_eval_cached_count": 16, "eval_count": -3,
+    });
+    let usage = answer(Response::ndjson([counts])).await.unwrap().usage;
+    let input = json!({ "total": 21, "noCache": 5, "cacheRead": 16 });
+    assert_eq!(json!(usage), json!({ "inputTokens": input, "outputTokens": {} }));
+}

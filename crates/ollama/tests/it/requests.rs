@@ -174,3 +174,20 @@ async fn an_option_of_null_leaves_its_field_out() {
     model.generate(hi(|call| call.provider_options = options)).await.unwrap();
     assert_eq!(server.requests()[0].json()["options"], json!({"seed": 1}));
 }
+
+#[tokio::test]
+async fn an_image_is_known_by_its_bytes() {
+    let png = File::from_bytes("image", b"\x89PNG\r\n\x1a\n");
+    let (body, _) = send(&Message::user(png).into()).await;
+    assert_eq!(body["messages"][0]["images"], json!(["iVBORw0KGgo="]));
+}
+
+#[test]
+fn the_context_size_is_known_once_it_is_set() {
+    use lariat_ollama::LanguageModel;
+
+    let server = Ollama::new(Settings::new()).unwrap();
+    let models =
+        [server.model("m"), server.model("m").num_ctx(8192), server.model("m:cloud").num_ctx(8192)];
+    assert_eq!(models.map(|model| model.capabilities().context_tokens), [None, Some(8192), None]);
+}
