@@ -20,6 +20,7 @@ const CLAUDE: &str = "claude-sonnet-4-6";
 #[ignore = "needs the corpus"]
 async fn recordings_decode_as_expected() {
     corpus(CLAUDE).check_recordings().await;
+    corpus(CLAUDE).more().check_recordings().await;
 }
 
 #[tokio::test]
@@ -64,18 +65,22 @@ async fn requests_fit_the_schema() {
 #[tokio::test]
 #[ignore = "needs the corpus"]
 async fn every_recorded_answer_goes_back_whole_in_a_valid_request() {
-    let corpus = corpus(CLAUDE);
-    for case in corpus.cases(".sse").into_iter().filter(|case| !case.starts_with("error")) {
+    check_answers_go_back(corpus(CLAUDE)).await;
+    check_answers_go_back(corpus(CLAUDE).more()).await;
+}
+
+async fn check_answers_go_back(recordings: Corpus<AnthropicModel>) {
+    for case in recordings.cases(".sse").into_iter().filter(|case| !case.starts_with("error")) {
         let facts = File::from_bytes("text/plain", "Facts.").with_filename("facts.txt");
         let mut call = CallOptions::from_messages([Message::user("Hi").with(facts)]);
-        let (reply, _) = corpus.replay(&case, &call).await;
+        let (reply, _) = recordings.replay(&case, &call).await;
         let cites = ["web_search", "document_citations"].contains(&&*case);
-        assert_eq!(!reply.sources.is_empty(), cites, "{case}");
+        assert_eq!(!reply.sources.is_empty(), cites || case == "web_fetch", "{case}");
         let results = reply.tool_calls.iter().map(|call| {
             ToolResult::new(&call.tool_call_id, &call.tool_name, ToolOutput::text("done"))
         });
         call.prompt.extend([reply.message.clone(), Message::tool(results), Message::user("More")]);
-        let (next, sent) = corpus.replay("text", &call).await;
+        let (next, sent) = corpus(CLAUDE).replay("text", &call).await;
         assert_eq!(next.warnings, [], "{case}");
         assert_eq!(sent.to_string().contains("cited_text"), cites, "{case}");
         assert_valid(if case == "mcp_connector" { "anthropic-beta" } else { "anthropic" }, &sent);

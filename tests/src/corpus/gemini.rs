@@ -23,6 +23,7 @@ fn corpus(model: &'static str) -> Corpus<GeminiModel> {
 #[ignore = "needs the corpus"]
 async fn recordings_decode_as_expected() {
     corpus(NEWEST).check_recordings().await;
+    corpus(NEWEST).more().check_recordings().await;
 }
 
 #[tokio::test]
@@ -63,14 +64,15 @@ async fn requests_fit_the_schema() {
     let safety = json!([{ "category": "HARM_CATEGORY_HARASSMENT", "threshold": "BLOCK_NONE" }]);
     with_extras.provider_options = Metadata::new()
         .with("google", "safetySettings", safety)
-        .with("google", "cachedContent", "cachedContents/1")
         .with("google", "store", false)
         .with("google", "strictTools", true)
         .with("google", "retrievalConfig", json!({ "languageCode": "pt" }))
         .with("google", "responseModalities", vec!["TEXT", "IMAGE"]);
+    let mut cached = with_extras.clone();
+    cached.provider_options.insert("google", "cachedContent", "cachedContents/1");
     for model in ["gemma-3-27b-it", "gemma-4-31b-it", "gemini-2.0-flash", "gemini-2.5-pro", NEWEST]
     {
-        for call in every_kind_of_call().iter().chain([&with_extras]) {
+        for call in every_kind_of_call().iter().chain([&with_extras, &cached]) {
             assert_valid("gemini", &corpus(model).replay("text", call).await.1);
         }
     }
@@ -105,11 +107,16 @@ async fn signed_parts_sources_and_googles_own_calls_survive() {
 #[tokio::test]
 #[ignore = "needs the corpus"]
 async fn each_next_request_matches_the_accepted_one() {
-    for name in corpus(NEWEST).cases(".2.request.json") {
+    check_conversations(|corpus| corpus).await;
+    check_conversations(Corpus::more).await;
+}
+
+async fn check_conversations(folder: fn(Corpus<GeminiModel>) -> Corpus<GeminiModel>) {
+    for name in folder(corpus(NEWEST)).cases(".2.request.json") {
         let first = format!("{name}.1");
-        let (probe, _) = corpus(NEWEST).replay(&first, &CallOptions::new("Hi")).await;
+        let (probe, _) = folder(corpus(NEWEST)).replay(&first, &CallOptions::new("Hi")).await;
         let model = probe.response.model_id.unwrap();
-        let corpus = Corpus::new("gemini", move |url| gemini(url).model(&model));
+        let corpus = folder(Corpus::new("gemini", move |url| gemini(url).model(&model)));
         let opening = corpus.json(&format!("{first}.request.json"));
         let mut call =
             CallOptions::new(opening["contents"][0]["parts"][0]["text"].as_str().unwrap());

@@ -22,6 +22,12 @@ impl<M: LanguageModel> Corpus<M> {
         Self { folder: root().join("streams").join(folder), model: Box::new(model) }
     }
 
+    /// The same provider's recordings in `streams/more`.
+    pub(crate) fn more(self) -> Self {
+        let name = self.folder.file_name().unwrap();
+        Self { folder: root().join("streams/more").join(name), ..self }
+    }
+
     /// The cases, in order, that have a file whose name ends in `suffix`. There must be some.
     pub(crate) fn cases(&self, suffix: &str) -> Vec<String> {
         let folder = self.folder.display();

@@ -16,6 +16,7 @@ fn corpus() -> Corpus<OllamaModel> {
 #[ignore = "needs the corpus"]
 async fn recordings_decode_as_expected() {
     corpus().check_recordings().await;
+    corpus().more().check_recordings().await;
 }
 
 #[tokio::test]

@@ -27,6 +27,7 @@ fn schema(dialect: Dialect) -> &'static str {
 #[ignore = "needs the corpus"]
 async fn recordings_decode_as_expected() {
     corpus(Dialect::OPENAI, "any").check_recordings().await;
+    corpus(Dialect::OPENAI, "any").more().check_recordings().await;
 }
 
 #[tokio::test]
