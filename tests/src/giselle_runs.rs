@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use lariat_agent_loop::{
-    Agent, AgentBuilder, Answer, Journal, Outcome, Retry, RunInput, Tool, ToolOutput,
+    Agent, AgentBuilder, Answer, Event, Journal, Message, Outcome, Retry, RunInput, Tool,
+    ToolOutput,
 };
 use lariat_giselle::Settings;
 use lariat_giselle::form::{
@@ -141,4 +142,25 @@ async fn a_request_that_was_turned_away_goes_to_the_fallback() {
         let run = agent(settings).fallback(spare()).build().unwrap().run("Hi").await.unwrap();
         assert_eq!(run.text(), "Spare");
     }
+}
+
+#[tokio::test]
+async fn a_first_turn_that_is_stopped_in_mid_text_keeps_its_chat() {
+    let begun = Giselle.respond(Giselle.text(&["Part"])).then_stall();
+    let server = ReplayServer::start([begun, Giselle.answer(&["More"], &[])]).await.unwrap();
+    let agent = agent(at(&server)).build().unwrap();
+    assert!(agent.model().capabilities().keeps_history);
+    let mut run = agent.stream("One");
+    let stopped = loop {
+        match run.next().await.unwrap() {
+            Event::TextDelta { .. } => run.cancel_token().cancel(),
+            Event::RunEnd(result) => break result,
+            _ => {}
+        }
+    };
+    let mut history = stopped.history();
+    history.push(Message::user("Two"));
+    agent.run(history).await.unwrap();
+    let [first, second] = [0, 1].map(|at| server.requests()[at].json()["chat_id"].clone());
+    assert_eq!(first, second);
 }

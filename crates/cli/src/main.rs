@@ -9,6 +9,7 @@ mod consent;
 mod display;
 mod exit;
 mod folders;
+mod giselle;
 mod media;
 mod prompt;
 mod providers;
@@ -16,6 +17,7 @@ mod serve;
 mod signals;
 mod terminal;
 mod turn;
+mod without_tools;
 mod workbench;
 
 use std::process::ExitCode;

@@ -11,10 +11,16 @@ use lariat_ollama::{Ollama, Settings};
 use lariat_openai::{Dialect, OpenAi};
 
 use crate::exit::{Failure, Result};
+use crate::without_tools::WithoutTools;
 
 pub(crate) const DEFAULT_MODEL: &str = "embedded:ibm-granite/granite-4.0-350m";
 
-pub(crate) struct Providers(ProviderRegistry);
+pub(crate) struct Providers {
+    registry: ProviderRegistry,
+    giselle_url: Option<String>,
+    /// The names of the tools that the command line adds without being asked.
+    pub(crate) built_in_tools: Vec<String>,
+}
 
 impl Providers {
     /// `base_url` holds for the provider that `first` names, as `PROVIDER` or `PROVIDER:MODEL`.
@@ -26,11 +32,7 @@ impl Providers {
         let at =
             |name, settings: Settings| url(name).into_iter().fold(settings, Settings::base_url);
         let giselle_url = url("giselle");
-        let giselle = move || {
-            Giselle::new(
-                giselle_url.iter().fold(GiselleOptions::from_env()?, GiselleOptions::base_url),
-            )
-        };
+        let giselle = move || giselle_at(giselle_url.as_deref());
         let own = ProviderRegistry::new()
             .with_lazy("ollama", later(Ollama::new, at("ollama", Ollama::env_settings())))
             .with_lazy("gemini", later(Gemini::new, at("gemini", Gemini::env_settings())))
@@ -51,19 +53,36 @@ impl Providers {
             let message = "this build has no embedded model; choose one with -m PROVIDER:MODEL";
             Err(Failure::usage(message).error)
         });
-        Self(Dialect::all().fold(own, |all, dialect| {
+        let registry = Dialect::all().fold(own, |all, dialect| {
             let make = move |settings| OpenAi::for_dialect(dialect, settings);
             all.with_lazy(dialect.name(), later(make, at(dialect.name(), dialect.env_settings())))
-        }))
+        });
+        Self { registry, giselle_url: url("giselle"), built_in_tools: Vec::new() }
     }
 
     pub(crate) fn provider(&self, name: &str) -> Result<Arc<dyn Provider>> {
-        self.0.provider(name).map_err(Failure::usage)
+        self.registry.provider(name).map_err(Failure::usage)
     }
 
     pub(crate) fn model(&self, spec: &str) -> Result<Arc<dyn LanguageModel>> {
-        self.0.model(spec).map_err(Failure::usage)
+        let model = self.registry.model(spec).map_err(Failure::usage)?;
+        Ok(match model.provider() {
+            "giselle" => Arc::new(WithoutTools { model, names: self.built_in_tools.clone() }),
+            _ => model,
+        })
     }
+
+    pub(crate) fn giselle(&self) -> std::result::Result<Giselle, Error> {
+        giselle_at(self.giselle_url.as_deref())
+    }
+}
+
+fn giselle_at(base_url: Option<&str>) -> std::result::Result<Giselle, Error> {
+    let options = GiselleOptions::from_env()?;
+    Giselle::new(match base_url {
+        Some(url) => options.base_url(url),
+        None => options,
+    })
 }
 
 fn later<P>(

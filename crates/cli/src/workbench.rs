@@ -24,10 +24,21 @@ pub(crate) struct Workbench {
 impl Workbench {
     pub(crate) async fn open(args: &AgentArgs) -> Result<Self> {
         let mut config = Config::load(&args.model)?;
-        let providers = config.providers(&args.model);
-        let model = providers.model(config.model())?;
-        let output_limit = config.output_limit(model.provider());
-        let mut agent = Agent::builder(model).name("lariat");
+        let mut providers = config.providers(&args.model);
+        let output_limit = config.output_limit(providers.model(config.model())?.provider());
+        let (project, registry) =
+            (Project::open(folders::current()?)?.output_limit(output_limit), Registry::new());
+        for tool in project
+            .reading_tools()
+            .into_iter()
+            .chain(project.editing_tools())
+            .chain([project.shell_tool()])
+        {
+            providers.built_in_tools.push(tool.name().to_owned());
+            registry.add(tool)?;
+        }
+
+        let mut agent = Agent::builder(providers.model(config.model())?).name("lariat");
         let fallbacks =
             config.fallback.as_ref().filter(|_| args.fallback.is_empty()).unwrap_or(&args.fallback);
         for fallback in fallbacks {
@@ -41,16 +52,6 @@ impl Workbench {
         }
         let Powers { allow, commands, mcp, provider_options } = powers(&mut config, args).await?;
 
-        let (project, registry) =
-            (Project::open(folders::current()?)?.output_limit(output_limit), Registry::new());
-        for tool in project
-            .reading_tools()
-            .into_iter()
-            .chain(project.editing_tools())
-            .chain([project.shell_tool()])
-        {
-            registry.add(tool)?;
-        }
         for (file, command) in commands {
             let wrong = |cause: &dyn std::fmt::Display| {
                 Failure::usage(format!("{}: `tools`: {cause}", file.display()))

@@ -82,8 +82,9 @@ impl Decoder {
             Event::ToolResult(result) => self.tools.result(result, out),
             Event::Error(notice) => self.notices.extend(notice.message),
             Event::Result(wire::Verdict { stats: Some(stats), .. }) => {
-                self.usage = Usage::new(stats.input_tokens, stats.output_tokens)
-                    .with_cache(stats.cached, None);
+                let count = |name: &str| stats[name].as_u64();
+                self.usage = Usage::new(count("input_tokens"), count("output_tokens"))
+                    .with_cache(count("cached"), None);
             }
             Event::Artifact { path, mime_type, label } => {
                 let artifact =

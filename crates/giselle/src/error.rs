@@ -1,5 +1,6 @@
 use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::Failure;
+use lariat_provider_http::adapter::says_prompt_is_too_long;
 
 use crate::form::DEADLINE;
 
@@ -33,6 +34,10 @@ fn read_any(failure: &Failure<'_>, is_run: bool) -> Error {
         _ if words.starts_with("Missing tool result") => advise(
             ErrorKind::InvalidRequest,
             "this chat is paused on that call and takes nothing else; answer it, or leave out `sessionId` to start a new chat",
+        ),
+        _ if says_prompt_is_too_long(failure, &words) => advise(
+            ErrorKind::ContextOverflow,
+            "send a shorter message or, since the server holds the history, start a new chat",
         ),
         (_, Some("FILE_ERROR")) => advise(
             failure.kind(),

@@ -18,6 +18,8 @@
 //! The server keeps the conversation, so only the newest user message is sent. The session id
 //! is the response's id, and goes back by itself when the reply is appended to the prompt. To go
 //! on with a chat by name, set `sessionId` under `giselle` in [`CallOptions::provider_options`].
+//! The same option on a user message gives the id to use until the agent has answered, so that a
+//! first turn that is stopped before any text does not lose its chat.
 //!
 //! The agent runs its own tools, and pauses for the two in [`form`]. Any failure of a run
 //! that may have reached it [may have effects](Error::may_have_effects), so the agent loop

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt};
 use lariat_provider_core::{
-    CallOptions, Capabilities, Error, LanguageModel, StreamResponse, async_trait,
+    CallOptions, Capabilities, Error, LanguageModel, StreamPart, StreamResponse, async_trait,
 };
 use lariat_provider_http::Transport;
 
@@ -39,7 +40,7 @@ impl LanguageModel for GiselleModel {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities::default().with_effects(true)
+        Capabilities::default().with_effects(true).with_keeps_history(true)
     }
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {
@@ -48,7 +49,17 @@ impl LanguageModel for GiselleModel {
         let request =
             self.runs.post("run", &request::build(&self.agent, call, &turn, &mut warnings)?)?;
         let paused = turn.answer.map(|_| AgentTools::resumed(&call.prompt));
+        let ids = turn.session.metadata();
         let decoder = Decoder::new(self.transport.address(), turn.session, paused);
-        request.stream(call, warnings, decoder).await
+        let mut response = request.stream(call, warnings, decoder).await?;
+        // Text that is stopped in mid-block is kept, and must lead back to this chat too.
+        let name_the_chat = move |mut part| {
+            if let StreamPart::TextStart { provider_metadata, .. } = &mut part {
+                *provider_metadata = ids.clone();
+            }
+            part
+        };
+        response.stream = response.stream.map_ok(name_the_chat).boxed();
+        Ok(response)
     }
 }

@@ -91,11 +91,15 @@ pub(crate) fn next_turn<'a>(
             format!("Giselle takes only the newest user message, so {unsent} more that this chat has not answered stayed behind"),
         ));
     }
-    Ok(Turn {
-        session: Session::new(last.and_then(session_of).or(named), last),
-        user,
-        answer: None,
-    })
+    let id = last.and_then(session_of).or(named).or_else(|| proposed_session(&turns));
+    Ok(Turn { session: Session::new(id, last), user, answer: None })
+}
+
+/// The id on the first user message that has one. It leads back to a chat whose turns were all
+/// stopped before the agent had said anything.
+fn proposed_session<'a>(turns: &[&'a Message]) -> Option<&'a str> {
+    let mut questions = turns.iter().filter(|message| message.role() == Role::User);
+    questions.find_map(|message| message.provider_options().get_str(PROVIDER, SESSION_ID))
 }
 
 fn named_session<'a>(

@@ -86,14 +86,8 @@ pub(crate) struct Notice {
 #[derive(Deserialize)]
 pub(crate) struct Verdict {
     pub(crate) status: Option<String>,
-    pub(crate) stats: Option<Stats>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Stats {
-    pub(crate) input_tokens: Option<u64>,
-    pub(crate) output_tokens: Option<u64>,
-    pub(crate) cached: Option<u64>,
+    /// The token counts. They stay untyped, so that an odd one cannot fail the run.
+    pub(crate) stats: Option<Value>,
 }
 
 /// A request for a client tool. Serialised, it is the call's input.

@@ -18,6 +18,8 @@ pub(crate) const CHOICE: &str = "lariat.choice";
 pub(crate) const DRIVER: &str = "lariat.driver";
 /// How often the run was taken up after its driver had gone.
 pub(crate) const TAKEOVERS: &str = "lariat.takeovers";
+/// What the client should be warned of when the run starts.
+pub(crate) const WARNING: &str = "lariat.warning";
 /// Why the server itself ended the run.
 pub(crate) const FAILURE: &str = "lariat.failure";
 
@@ -39,4 +41,8 @@ pub(crate) fn takeovers(run: &RunRecord) -> u64 {
 
 pub(crate) fn failure(run: &RunRecord) -> Option<&str> {
     run.note(FAILURE)?.as_str()
+}
+
+pub(crate) fn warning(run: &RunRecord) -> Option<&str> {
+    run.note(WARNING)?.as_str()
 }

@@ -2,13 +2,16 @@
 
 use std::collections::HashSet;
 
+use lariat_agent_loop::provider_core::Metadata;
 use lariat_agent_loop::tools::Trusted;
 use lariat_agent_loop::{CancelToken, File, Journal, Message, Outcome, Usage};
+use uuid::Uuid;
 
 use super::checkpoints;
 use crate::args::ChatArgs;
 use crate::display::Display;
 use crate::exit::{Failure, Result, Status};
+use crate::giselle::SandboxFiles;
 use crate::signals::Interrupt;
 use crate::terminal::{self, Typed};
 use crate::workbench::Workbench;
@@ -28,6 +31,9 @@ struct Chat<'a> {
     args: &'a ChatArgs,
     workbench: Workbench,
     journal: Journal,
+    /// The name of this conversation at a backend that keeps the history itself.
+    session_id: Uuid,
+    remote_files: SandboxFiles,
     usage: Usage,
     /// To send with the next message.
     files: Vec<File>,
@@ -49,6 +55,8 @@ pub(crate) async fn chat(args: &ChatArgs, termination: &CancelToken) -> Result<S
         args,
         workbench,
         journal: Journal::new(),
+        session_id: Uuid::new_v4(),
+        remote_files: SandboxFiles::default(),
         usage: Usage::default(),
         files,
         was_undone: false,
@@ -97,11 +105,14 @@ impl Chat<'_> {
             true => format!("(I have undone your last changes to the files.)\n\n{text}"),
             false => text.to_owned(),
         };
-        self.journal.begin([self
-            .files
-            .iter()
-            .cloned()
-            .fold(Message::user(text), Message::with)])?;
+        let mut message = self.files.iter().cloned().fold(Message::user(text), Message::with);
+        let model = self.workbench.agent.model();
+        if model.capabilities().keeps_history {
+            let id =
+                Metadata::new().with(model.provider(), "sessionId", self.session_id.to_string());
+            message = message.with_provider_options(id);
+        }
+        self.journal.begin([message])?;
         let interrupt = Interrupt::under(termination);
         let earlier = self.checkpoint_ids().await;
         let journal = std::mem::take(&mut self.journal);
@@ -111,8 +122,11 @@ impl Chat<'_> {
         turn::report(result.outcome());
         self.usage += result.usage();
         self.remember_checkpoint(&earlier).await;
-        artifacts::deliver(&artifacts::collect(&result), self.args.artifacts.as_deref())
-            .unwrap_or_else(|failure| terminal::error(failure.error));
+        let (folder, mut made) = (self.args.artifacts.as_deref(), artifacts::collect(&result));
+        let remote =
+            self.remote_files.collect(&result, &self.workbench.providers, folder.is_some());
+        made.extend(interrupt.token.until_cancelled(remote).await.unwrap_or_default());
+        artifacts::deliver(&made, folder).unwrap_or_else(|failure| terminal::error(failure.error));
         // A message that got no answer at all would only make the next one fail too.
         let unanswered = (result.messages().is_empty() && *result.outcome() != Outcome::Completed)
             .then(|| result.id().to_owned());
@@ -177,6 +191,7 @@ impl Chat<'_> {
             ("trust", argument) => self.trust(argument),
             ("clear", "") => {
                 (self.journal, self.was_undone) = (Journal::new(), false);
+                self.session_id = Uuid::new_v4();
                 terminal::out("The conversation is forgotten.\n")
             }
             _ => Err(Failure::usage(format!(

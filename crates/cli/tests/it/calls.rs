@@ -98,3 +98,13 @@ async fn each_provider_reads_its_usual_variables_and_never_shows_the_key() {
         );
     }
 }
+
+#[tokio::test]
+async fn anthropic_sends_the_custom_headers_of_the_environment() {
+    let (sandbox, server) = (Sandbox::new(), serve([Response::new("").status(400)]).await);
+    let mut command = sandbox.lariat(&["call", "Go", "-m", "anthropic:m"]);
+    command.env("ANTHROPIC_BASE_URL", server.url());
+    ran(command.env("ANTHROPIC_CUSTOM_HEADERS", "X-Team: a:b \r\n\n x-trace:7")).await;
+    let request = &server.requests()[0];
+    assert_eq!(["x-team", "x-trace"].map(|name| request.header(name)), [Some("a:b"), Some("7")]);
+}

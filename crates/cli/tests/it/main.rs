@@ -4,6 +4,7 @@
 mod calls;
 mod config;
 mod formats;
+mod giselle;
 mod kills;
 mod live;
 mod runs;

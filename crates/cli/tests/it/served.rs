@@ -93,7 +93,7 @@ impl Replica {
         self.http.get(format!("{}/api/{path}", self.url))
     }
 
-    fn post(&self, path: &str, body: Value) -> reqwest::RequestBuilder {
+    pub(crate) fn post(&self, path: &str, body: Value) -> reqwest::RequestBuilder {
         let request = self.http.post(format!("{}/api/{path}", self.url));
         request.header("content-type", "application/json").body(body.to_string())
     }

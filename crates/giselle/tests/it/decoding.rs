@@ -205,3 +205,23 @@ async fn the_relay_token_is_in_no_part_or_error() {
         assert!(!shown.contains(token), "{shown}");
     }
 }
+
+#[tokio::test]
+async fn an_odd_token_count_is_unknown() {
+    let mut result = success();
+    result["stats"]["output_tokens"] = (-3).into();
+    let reply = answer([delta("a"), result, exit()]).await.unwrap();
+    assert_eq!((reply.usage.input_tokens.total, reply.usage.output_tokens.total), (Some(50), None));
+}
+
+#[tokio::test]
+async fn a_full_context_is_named_for_either_agent() {
+    let too_many = "The input token count (9) exceeds the maximum number of tokens allowed (8).";
+    let gemini = json!({ "type": "result", "status": "error", "error": { "message": too_many } });
+    let codex = json!({ "error": { "message": "Your input exceeds the context window." } });
+    for failure in [gemini, stderr(&codex.to_string())] {
+        let error = answer([sandbox(), failure, exit()]).await.unwrap_err();
+        assert_eq!(error.kind(), lariat_giselle::ErrorKind::ContextOverflow, "{error}");
+        assert!(error.may_have_effects());
+    }
+}

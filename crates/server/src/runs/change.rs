@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use lariat_agent_loop::{Answer, Message, RunRecord};
+use lariat_agent_loop::provider_core::Metadata;
+use lariat_agent_loop::{Answer, Journal, LanguageModel, Message, RunRecord};
 use serde_json::{Value, json};
 use tokio::time::Instant;
+use uuid::Uuid;
 
 use super::conversation::{Conversation, Status};
 use super::keys::{Chat, log};
@@ -82,7 +84,7 @@ impl Runs {
             ),
         };
         earlier.iter().try_for_each(|run| journal.rewind(run.id()))?;
-        journal.begin(input.iter().cloned())?;
+        begin(journal, input, &**agent.model(), earlier.is_some())?;
         journal.note(notes::MESSAGE_ID, &*question.id)?;
         metadata
             .iter()
@@ -103,7 +105,7 @@ impl Runs {
         run: &RunRecord,
         question: &Question,
     ) -> Result<Arc<Feed>, Problem> {
-        let is_same = run.input() == std::slice::from_ref(&question.message);
+        let is_same = run.input().iter().map(Message::content).eq([question.message.content()]);
         is_same.then(|| self.feed_of(conversation, run.id())).flatten().ok_or_else(|| {
             Problem::conflict(
                 "another message has this id; give it a new one, or name it in messageId to edit it",
@@ -214,6 +216,30 @@ impl Runs {
         conversation.journal.cancel()?;
         Ok(conversation.journal.save().await?)
     }
+}
+
+/// Begins a run. `replaces` says that earlier runs were taken back for it.
+fn begin(
+    journal: &mut Journal,
+    input: &[Message],
+    model: &dyn LanguageModel,
+    replaces: bool,
+) -> Result<(), lariat_agent_loop::Error> {
+    if !model.capabilities().keeps_history {
+        return journal.begin(input.iter().cloned());
+    }
+    // Such a backend's chat is named in its answers, and a run that is stopped may have none.
+    // The first id that a conversation's messages propose is the one that counts.
+    let (provider, continues) = (model.provider(), !journal.runs().is_empty());
+    let id = Metadata::new().with(provider, "sessionId", Uuid::new_v4().to_string());
+    journal.begin(input.iter().map(|message| message.clone().with_provider_options(id.clone())))?;
+    if replaces && continues {
+        let warning = format!(
+            "{provider} keeps its own history and cannot take turns back, so it still knows those that this message replaces; start a new conversation to be rid of them"
+        );
+        journal.note(notes::WARNING, warning)?;
+    }
+    Ok(())
 }
 
 async fn until_settled<T, Fut>(change: impl Fn() -> Fut) -> Result<T, Problem>

@@ -122,9 +122,13 @@ pub(crate) fn source(source: &Source) -> Option<Value> {
             let json = json!({"type": "source-url", "sourceId": id, "url": url});
             with(json, "title", title.as_deref())
         }
-        Source::Document { id, media_type, title, filename, .. } => {
+        Source::Document { id, media_type, title, filename, provider_metadata, .. } => {
             let json = json!({"type": "source-document", "sourceId": id, "mediaType": media_type, "title": title});
-            with(json, "filename", filename.as_deref())
+            // This holds the address of a file that a Giselle agent made. Other metadata stays on
+            // the server, since it can quote private documents.
+            let artifact = provider_metadata.get("giselle", "artifact");
+            let metadata = artifact.map(|artifact| json!({"giselle": {"artifact": artifact}}));
+            with(with(json, "filename", filename.as_deref()), "providerMetadata", metadata)
         }
         _ => return None,
     })

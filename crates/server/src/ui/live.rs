@@ -110,7 +110,7 @@ impl Translator {
         self.push(Kind::Retract, &[item::error(error)]);
     }
 
-    fn transient(&mut self, name: &str, data: Value) {
+    pub(super) fn transient(&mut self, name: &str, data: Value) {
         self.push(Kind::Transient, &[json!({"type": name, "data": data, "transient": true})]);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use lariat_agent_loop::provider_core::{Content, ToolCall};
+use lariat_agent_loop::provider_core::{Content, ToolCall, Warning};
 use lariat_agent_loop::{Answer, Artifact, Message, Pending, RunRecord, ToolOutput};
 use lariat_artifacts::Collector;
 use serde_json::{Value, json};
@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use super::item::{self, DONE, Item, Kind};
 use super::record::{self, Calls, Ending};
+use crate::notes;
 
 pub(crate) struct Translator {
     items: Vec<Item>,
@@ -64,6 +65,9 @@ impl Translator {
             merged_from: 0,
             merged: Vec::new(),
         };
+        if let Some(warning) = notes::warning(run) {
+            translator.transient("data-warning", json!(Warning::other(warning)));
+        }
         let calls = Calls::of(run);
         for step in run.steps() {
             translator.start_step();

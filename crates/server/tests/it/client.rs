@@ -19,7 +19,9 @@ fn keys(kind: &str) -> (&'static [&'static str], &'static [&'static str]) {
         "tool-output-error" => (&["toolCallId", "errorText"], &["providerExecuted"]),
         "tool-output-denied" => (&["toolCallId"], &[]),
         "source-url" => (&["sourceId", "url"], &["title"]),
-        "source-document" => (&["sourceId", "mediaType", "title"], &["filename"]),
+        "source-document" => {
+            (&["sourceId", "mediaType", "title"], &["filename", "providerMetadata"])
+        }
         "file" => (&["url", "mediaType"], &[]),
         "message-metadata" => (&["messageMetadata"], &[]),
         "error" => (&["errorText"], &[]),
