@@ -11,6 +11,8 @@ mod corpus;
 #[cfg(doctest)]
 mod docs;
 #[cfg(test)]
+mod endings;
+#[cfg(test)]
 mod faults;
 #[cfg(test)]
 mod formats;
