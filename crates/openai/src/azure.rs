@@ -3,7 +3,10 @@
 use lariat_provider_http::Settings;
 use lariat_provider_http::adapter::{SettingsExt, env_var};
 
-pub(crate) fn complete_from_env(settings: Settings) -> Settings {
+pub(crate) fn complete_from_env(mut settings: Settings) -> Settings {
+    if let Some(token) = env_var(&["AZURE_OPENAI_AD_TOKEN"]) {
+        settings = settings.token_source(move || std::future::ready(Ok(token.clone())));
+    }
     let by_name =
         || Some(format!("https://{}.openai.azure.com", env_var(&["AZURE_RESOURCE_NAME"])?));
     let Some(url) = settings.configured_base_url().map(str::to_owned).or_else(by_name) else {
@@ -20,13 +23,29 @@ pub(crate) fn complete_from_env(settings: Settings) -> Settings {
 pub(crate) fn base_url(endpoint: &str) -> (String, bool) {
     let endpoint = endpoint.trim();
     let (address, query) = endpoint.split_at(endpoint.find('?').unwrap_or(endpoint.len()));
-    let address = address.trim_end_matches('/').trim_end_matches("/chat/completions");
+    let address = address
+        .trim_end_matches('/')
+        .trim_end_matches("/chat/completions")
+        .trim_end_matches("/responses");
     let root = address.trim_end_matches("/openai");
     let is_bare = root.split_once("://").is_some_and(|(_, rest)| !rest.contains('/'));
     match (is_bare || root != address, query.contains("api-version=")) {
         (true, true) => (format!("{root}/openai{query}"), true),
         (true, false) => (format!("{root}/openai/v1{query}"), false),
         (false, _) => (format!("{address}{query}"), false),
+    }
+}
+
+/// The base URL of Responses, given that of Chat Completions. Most dated versions of the API do
+/// not have Responses, so it is always the `v1` API of the same resource.
+pub(crate) fn responses_url(base_url: &str) -> String {
+    let (address, query) = base_url.split_once('?').unwrap_or((base_url, ""));
+    let root = address.split_once("/openai/deployments/").map(|(root, _)| root);
+    let Some(root) = root.or(address.strip_suffix("/openai")) else { return base_url.to_owned() };
+    let is_kept = |pair: &&str| !pair.is_empty() && !pair.starts_with("api-version=");
+    match query.split('&').filter(is_kept).collect::<Vec<_>>().join("&") {
+        query if query.is_empty() => format!("{root}/openai/v1"),
+        query => format!("{root}/openai/v1?{query}"),
     }
 }
 

@@ -6,9 +6,10 @@ use lariat_provider_http::adapter::{SettingsExt, env_var};
 use lariat_provider_http::{Auth, Service, Settings};
 
 use crate::rules::{self, Rules};
+use crate::target::{host, responses_name};
 use crate::{azure, error};
 
-/// One service that speaks Chat Completions: its name, address, environment variables and quirks.
+/// One service that speaks OpenAI's protocols: its name, address, environment variables and quirks.
 ///
 /// ```
 /// # use lariat_openai::{Dialect, OpenAi};
@@ -59,13 +60,13 @@ const HOSTED: Spec = Spec {
     auth: Auth::Bearer,
     place: Place::Hosted,
     check_path: "models",
-    rules: |_| rules::COMPATIBLE,
+    rules: rules::compatible,
     rules_elsewhere: None,
 };
 
 impl Dialect {
     /// `openai`. With another base URL, a model that is not one of OpenAI's is treated as under
-    /// [`COMPATIBLE`](Self::COMPATIBLE).
+    /// [`COMPATIBLE`](Self::COMPATIBLE), except that `<think>` tags stay in the text.
     pub const OPENAI: Self = Self(&Spec {
         name: "openai",
         title: "OpenAI",
@@ -82,7 +83,8 @@ impl Dialect {
     });
 
     /// `azure`. The base URL is the resource's endpoint, and a model id is a deployment's name.
-    /// An `api-version` in the URL, or `OPENAI_API_VERSION`, picks the older, dated API.
+    /// An `api-version` in the URL, or `OPENAI_API_VERSION`, picks the older, dated API for Chat
+    /// Completions. Responses always uses the `v1` API. `AZURE_OPENAI_AD_TOKEN` wins over a key.
     pub const AZURE: Self = Self(&Spec {
         name: "azure",
         title: "Azure OpenAI",
@@ -209,6 +211,24 @@ impl Dialect {
 
     pub(crate) fn is_azure(self) -> bool {
         self.0.place == Place::Azure
+    }
+
+    pub(crate) fn responses_name(self) -> String {
+        responses_name(self.name())
+    }
+
+    /// Whether this is OpenAI's or Azure's dialect at an address of one of the two.
+    pub(crate) fn is_first_party(self, address: &str) -> bool {
+        const DOMAINS: [&str; 5] = [
+            ".api.openai.com",
+            ".openai.azure.com",
+            ".openai.azure.us",
+            ".cognitiveservices.azure.com",
+            ".services.ai.azure.com",
+        ];
+        let host = format!(".{}", host(address));
+        [Self::OPENAI, Self::AZURE].contains(&self)
+            && DOMAINS.iter().any(|domain| host.ends_with(domain))
     }
 
     fn needs_key(self, settings: &Settings) -> bool {

@@ -1,3 +1,5 @@
+//! Reads the errors of every dialect, on both APIs.
+
 use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::Failure;
 use serde_json::Value;
@@ -10,10 +12,13 @@ const SIGNS: &[(ErrorKind, &[&str])] = &[
         &[
             "context_length_exceeded",
             "exceed_context_size",
-            "maximum context length",
+            "context length",
+            "context size",
+            "context window",
             "maximum prompt length",
             "exceeds the context",
             "prompt is too long",
+            "input is too long",
             "reduce the length of the messages",
         ],
     ),
@@ -52,7 +57,40 @@ const SETUP: &[(&str, ErrorKind, &str)] = &[
     ("json.exception", ErrorKind::InvalidRequest, "correct the request"),
 ];
 
+/// Parts of the codes with which Responses fails a request that it had already accepted.
+const REFUSALS: &[&str] = &["invalid_", "image", "policy", "data_residency"];
+
 pub(crate) fn read(failure: &Failure<'_>) -> Error {
+    let error = classify(failure);
+    // OpenAI's SDK follows the header, and takes a 409 for a lock that will be released.
+    match failure.header("x-should-retry") {
+        Some(verdict @ ("true" | "false")) => error.with_retryable(verdict == "true"),
+        _ if failure.status() == Some(409) => error.with_retryable(true),
+        _ => error,
+    }
+}
+
+/// If a server refuses one of the `added` fields, which the user never asked for, says how to
+/// leave that field out.
+pub(crate) fn advise_omitting(error: Error, provider: &str, added: &[&str]) -> Error {
+    let words = error.provider_message().filter(|_| error.kind() == ErrorKind::InvalidRequest);
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let mut names = words.unwrap_or_default().split(|c| !is_in_name(c)).map(|name| match name {
+        "include_usage" => "stream_options",
+        "summaries" => "reasoning.summary",
+        name => name,
+    });
+    let Some(field) = names.find(|name| added.contains(name)) else { return error };
+    let message = format!(
+        "{}; to leave the field out, put `omit = [\"{field}\"]` under `[provider_options.{}]` in the config, or in Rust set that provider option to null",
+        error.to_string().trim_end_matches("; correct the request"),
+        // A dot in a bare TOML key would start another table.
+        if provider.contains('.') { format!("{provider:?}") } else { provider.to_owned() },
+    );
+    error.with_message(message)
+}
+
+fn classify(failure: &Failure<'_>) -> Error {
     let json = failure.json();
     let places = [&json["error"], &json["choices"][0]["error"]];
     let error = places.into_iter().find(|error| error.is_object()).unwrap_or(&json);
@@ -67,10 +105,11 @@ pub(crate) fn read(failure: &Failure<'_>) -> Error {
     }
     let status = failure.status().or_else(|| status_in(error));
     let signed = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| clues.contains(sign)));
+    let code = error["code"].as_str().unwrap_or_default();
     let kind = match (signed, status) {
         (Some((kind, _)), _) => *kind,
         // Groq checks the model's call against its schema. Another sample may pass.
-        _ if error["code"] == "tool_use_failed" => {
+        _ if code == "tool_use_failed" => {
             let error = failure.error_with_advice(ErrorKind::InvalidOutput, &words, "try again");
             return error.with_retryable(true);
         }
@@ -83,6 +122,7 @@ pub(crate) fn read(failure: &Failure<'_>) -> Error {
         _ if clues.contains("rate_limit") => ErrorKind::RateLimit,
         _ if clues.contains("overloaded") => ErrorKind::Overloaded,
         _ if clues.contains("invalid_request_error") => ErrorKind::InvalidRequest,
+        _ if REFUSALS.iter().any(|part| code.contains(part)) => ErrorKind::InvalidRequest,
         _ => ErrorKind::Server,
     };
     failure.error(kind, &words)

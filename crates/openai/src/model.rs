@@ -1,32 +1,26 @@
 use lariat_provider_core::{
     CallOptions, Capabilities, Error, LanguageModel, StreamResponse, async_trait,
 };
-use lariat_provider_http::Transport;
 use serde_json::{Map, Value};
 
-use crate::OpenAi;
-use crate::decode::Decoder;
-use crate::request::{self, Target};
+use crate::target::Target;
+use crate::{chat, responses, routing};
 
-/// One model behind Chat Completions.
+/// One model behind Chat Completions. [`OpenAi::model`](crate::OpenAi::model) says which of its
+/// calls go to Responses instead.
 #[derive(Clone, Debug)]
 pub struct OpenAiModel {
-    transport: Transport,
-    path: String,
     target: Target,
+    path: String,
+    /// The same model on Responses, if calls may be routed there.
+    responses: Option<Target>,
     /// Defaults for the call's provider options.
     options: Map<String, Value>,
 }
 
 impl OpenAiModel {
-    pub(crate) fn new(service: &OpenAi, id: String) -> Self {
-        let path = match service.by_deployment {
-            true => format!("deployments/{id}/chat/completions"),
-            false => "chat/completions".to_owned(),
-        };
-        let rules = (service.rules)(&id.to_ascii_lowercase());
-        let target = Target { provider: service.dialect.name(), model: id, rules };
-        Self { transport: service.transport.clone(), path, target, options: Map::new() }
+    pub(crate) fn new(target: Target, path: String, responses: Option<Target>) -> Self {
+        Self { target, path, responses, options: Map::new() }
     }
 
     /// Sets one of the [provider options](crate#provider-options) for every call. A call's own
@@ -53,10 +47,11 @@ impl LanguageModel for OpenAiModel {
     }
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {
-        let (body, warnings) = request::build(&self.target, &self.options, call)?;
-        let request = self.transport.post(&self.path, &body)?;
-        drop(body);
-        let decoder = Decoder::new(self.transport.clone(), &self.target, call);
-        request.stream(call, warnings, decoder).await
+        match &self.responses {
+            Some(target) if routing::needs_responses(target, &self.options, call) => {
+                responses::stream(target, &self.options, call).await
+            }
+            _ => chat::stream(&self.target, &self.path, &self.options, call).await,
+        }
     }
 }

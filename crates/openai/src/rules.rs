@@ -1,12 +1,20 @@
-//! How servers differ in the requests that they take. The decoder reads them all alike.
+//! How servers differ in the requests that they take. What differs between the models of one
+//! server is in the catalog.
 
 use std::borrow::Cow;
 
 use lariat_provider_core::Capabilities;
 use lariat_provider_http::adapter::NameRules;
 
+use crate::catalog::{self, Apis, Model, Quirk};
+use crate::effort::Efforts;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
+    /// The model is OpenAI's, or is behind OpenAI's or Azure's API under a name of the user's.
+    pub(crate) is_openai: bool,
+    pub(crate) apis: Apis,
+    pub(crate) context_tokens: Option<u64>,
     pub(crate) system_role: &'static str,
     pub(crate) max_tokens_field: &'static str,
     pub(crate) seed_field: &'static str,
@@ -14,15 +22,17 @@ pub(crate) struct Rules {
     pub(crate) takes_top_k: bool,
     pub(crate) max_stops: usize,
     pub(crate) sampling: Sampling,
-    pub(crate) effort: Effort,
-    pub(crate) takes_effort_with_tools: bool,
+    pub(crate) efforts: Efforts,
+    pub(crate) effort_field: EffortField,
     pub(crate) reasons_by_default: bool,
     /// Without `reasoning_format`, reasoning arrives in the answer, between `<think>` tags.
     pub(crate) asks_for_parsed_reasoning: bool,
+    /// The server may have no reasoning parser, and then leaves `<think>` tags in the answer.
+    pub(crate) has_think_tags: bool,
     pub(crate) recall: Recall,
-    pub(crate) takes_media: bool,
-    /// A PDF goes as a `document_url` part, and a `file` part is refused.
-    pub(crate) pdf_as_url: bool,
+    pub(crate) takes_images: bool,
+    pub(crate) takes_audio: bool,
+    pub(crate) pdf: Pdf,
     pub(crate) ids: Ids,
     /// A user message must not follow a tool message, and a last assistant message needs `prefix`.
     pub(crate) strict_order: bool,
@@ -40,23 +50,33 @@ pub(crate) struct Rules {
 pub(crate) enum Sampling {
     Always,
     WhenNotReasoning,
-    /// `top_p` always, and the rest while `thinking` is off.
-    TopPWhenThinking,
+    /// Only while DeepSeek's `thinking` is off.
+    WhenNotThinking,
     Never,
 }
 
-/// How a reasoning level is written.
+/// How a reasoning level is written on Chat Completions.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Effort {
-    Unsupported,
-    /// `reasoning_effort`, with a word for each level from off to max.
-    Words([&'static str; 6]),
+pub(crate) enum EffortField {
+    /// `reasoning_effort`.
+    Word,
     /// `reasoning: {effort}`.
     Object,
     /// `thinking: {type}`, and `reasoning_effort` while that is on.
     ThinkingSwitch,
     /// `chat_template_kwargs: {enable_thinking}`.
     TemplateSwitch,
+    /// The template's switch, and `reasoning_effort`, which newer builds pass on to the template.
+    TemplateSwitchAndWord,
+}
+
+/// How a PDF is sent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Pdf {
+    Refused,
+    File,
+    /// As a `document_url` part, since a `file` part is refused.
+    DocumentUrl,
 }
 
 /// Which reasoning goes back in the history.
@@ -73,6 +93,8 @@ pub(crate) enum Recall {
 pub(crate) enum Json {
     /// `json_object` only.
     Object,
+    /// `json_schema`, which the server may drop, so the system text gives the schema too.
+    MayBeIgnored,
     /// `json_schema`, which some models behind the server follow.
     Hinted,
     /// `json_schema`, enforced when `strict` is set, which takes a subset of JSON Schema.
@@ -93,17 +115,17 @@ pub(crate) enum Forcing {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Ids {
     Any,
-    UpTo40,
+    UpTo(usize),
     NineAlphanumerics,
 }
 
 impl Ids {
-    /// `id`, or a stand-in that depends on it alone, so that a call and its result agree.
+    /// `id`, or an alias that depends on it alone, so that a call and its result agree.
     pub(crate) fn legal(self, id: &str) -> Cow<'_, str> {
         const DIGITS: &[u8] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
         let fits = match self {
             Self::Any => true,
-            Self::UpTo40 => id.len() <= 40,
+            Self::UpTo(length) => id.len() <= length,
             Self::NineAlphanumerics => id.len() == 9 && id.bytes().all(|b| DIGITS.contains(&b)),
         };
         if fits {
@@ -114,10 +136,11 @@ impl Ids {
     }
 }
 
-const THREE_LEVELS: Effort = Effort::Words(["low", "low", "low", "medium", "high", "high"]);
-
 /// What holds on both llama.cpp and Ollama.
-pub(crate) const COMPATIBLE: Rules = Rules {
+const COMPATIBLE: Rules = Rules {
+    is_openai: false,
+    apis: Apis::Both,
+    context_tokens: None,
     system_role: "system",
     max_tokens_field: "max_tokens",
     seed_field: "seed",
@@ -125,13 +148,15 @@ pub(crate) const COMPATIBLE: Rules = Rules {
     takes_top_k: false,
     max_stops: usize::MAX,
     sampling: Sampling::Always,
-    effort: Effort::Words(["none", "low", "low", "medium", "high", "high"]),
-    takes_effort_with_tools: true,
+    efforts: &["none", "low", "medium", "high"],
+    effort_field: EffortField::Word,
     reasons_by_default: false,
     asks_for_parsed_reasoning: false,
+    has_think_tags: false,
     recall: Recall::Own,
-    takes_media: true,
-    pdf_as_url: false,
+    takes_images: true,
+    takes_audio: true,
+    pdf: Pdf::File,
     ids: Ids::Any,
     strict_order: false,
     json: Json::Grammar,
@@ -143,62 +168,69 @@ pub(crate) const COMPATIBLE: Rules = Rules {
 
 const KNOWN: Rules = Rules { forcing: Forcing::Obeyed, plain_schemas: false, ..COMPATIBLE };
 
-/// Under `required` the model cannot end without a call, but it can talk until its limit.
-pub(crate) fn llama_cpp(model: &str) -> Rules {
-    Rules { forcing: Forcing::MayBeIgnored, ..vllm(model) }
-}
-
-pub(crate) fn vllm(_model: &str) -> Rules {
-    Rules { takes_top_k: true, effort: Effort::TemplateSwitch, ..KNOWN }
-}
-
-pub(crate) fn groq(model: &str) -> Rules {
-    let rules = Rules { max_stops: 4, json: Json::Object, ..KNOWN };
-    match model.contains("gpt-oss") {
-        true => Rules { json: Json::Strict, effort: THREE_LEVELS, ..rules },
-        false if model.contains("qwen") => {
-            let words = ["none", "default", "default", "default", "default", "default"];
-            Rules { effort: Effort::Words(words), asks_for_parsed_reasoning: true, ..rules }
-        }
-        false => Rules { effort: Effort::Unsupported, ..rules },
+/// The rules of a hosted service for one model of its catalog.
+fn hosted(model: &Model) -> Rules {
+    Rules {
+        apis: model.apis,
+        context_tokens: model.context_tokens,
+        efforts: model.efforts,
+        reasons_by_default: model.has(Quirk::ReasonsByDefault),
+        asks_for_parsed_reasoning: model.has(Quirk::InlineReasoning),
+        takes_images: !model.has(Quirk::NoImages),
+        json: if model.has(Quirk::NoSchemas) { Json::Object } else { Json::Strict },
+        ..KNOWN
     }
 }
 
-pub(crate) fn deepseek(model: &str) -> Rules {
-    let reasons_by_default = model != "deepseek-chat";
+pub(crate) fn compatible(_model: &str) -> Rules {
+    Rules { has_think_tags: true, ..COMPATIBLE }
+}
+
+pub(crate) fn vllm(_model: &str) -> Rules {
     Rules {
-        sampling: Sampling::TopPWhenThinking,
-        effort: Effort::ThinkingSwitch,
-        reasons_by_default,
-        recall: Recall::Required,
-        takes_media: false,
-        json: Json::Object,
-        forcing: if reasons_by_default { Forcing::WhenNotThinking } else { Forcing::Obeyed },
+        takes_top_k: true,
+        effort_field: EffortField::TemplateSwitch,
+        has_think_tags: true,
         ..KNOWN
+    }
+}
+
+pub(crate) fn llama_cpp(model: &str) -> Rules {
+    Rules {
+        effort_field: EffortField::TemplateSwitchAndWord,
+        pdf: Pdf::Refused,
+        // Under `required` the model cannot end without a call, but it can talk until its limit.
+        forcing: Forcing::MayBeIgnored,
+        ..vllm(model)
+    }
+}
+
+pub(crate) fn groq(model: &str) -> Rules {
+    Rules { max_stops: 4, ..hosted(&catalog::groq(model)) }
+}
+
+pub(crate) fn deepseek(model: &str) -> Rules {
+    Rules {
+        sampling: Sampling::WhenNotThinking,
+        effort_field: EffortField::ThinkingSwitch,
+        recall: Recall::Required,
+        takes_audio: false,
+        pdf: Pdf::Refused,
+        json: Json::Object,
+        forcing: Forcing::WhenNotThinking,
+        ..hosted(&catalog::deepseek(model))
     }
 }
 
 /// Mistral refuses every field that it does not know.
 pub(crate) fn mistral(model: &str) -> Rules {
-    // These refuse any effort, even `none`. A date is the year and the month.
-    let lines = ["ministral", "codestral", "devstral", "pixtral", "voxtral", "open-"];
-    let date = model.strip_prefix("mistral-").and_then(|name| name.rsplit('-').next());
-    let never_reasons = lines.iter().any(|line| model.starts_with(line))
-        || model == "mistral-large-latest"
-        || date
-            .and_then(|date| date.parse().ok())
-            .is_some_and(|date: u16| (2300..2603).contains(&date));
-    let effort = Effort::Words(["none", "high", "high", "high", "high", "high"]);
     Rules {
         seed_field: "random_seed",
         asks_for_usage: false,
-        effort: if never_reasons { Effort::Unsupported } else { effort },
-        recall: Recall::Never,
-        pdf_as_url: true,
+        pdf: Pdf::DocumentUrl,
         ids: Ids::NineAlphanumerics,
         strict_order: true,
-        json: Json::Strict,
-        ..KNOWN
+        ..hosted(&catalog::mistral(model))
     }
 }
 
@@ -206,8 +238,9 @@ pub(crate) fn openrouter(model: &str) -> Rules {
     let is_mistral = model.starts_with("mistralai/");
     Rules {
         takes_top_k: true,
-        effort: Effort::Object,
-        ids: if is_mistral { Ids::NineAlphanumerics } else { Ids::UpTo40 },
+        efforts: &["none", "minimal", "low", "medium", "high", "xhigh"],
+        effort_field: EffortField::Object,
+        ids: if is_mistral { Ids::NineAlphanumerics } else { Ids::UpTo(40) },
         json: Json::Hinted,
         // Claude's thinking is bound to the list.
         narrows_tools: false,
@@ -215,76 +248,74 @@ pub(crate) fn openrouter(model: &str) -> Rules {
     }
 }
 
-pub(crate) fn openai(model: &str) -> Rules {
-    let name = model.trim_start_matches("ft:");
-    let is_old = ["gpt-3", "gpt-4-", "gpt-4o-2024-05-13", "o1-mini", "o1-preview"];
-    let is_old = name == "gpt-4" || is_old.iter().any(|start| name.starts_with(start));
+pub(crate) fn openai(id: &str) -> Rules {
+    let model = catalog::openai(id);
     let rules = Rules {
+        is_openai: true,
         max_tokens_field: "max_completion_tokens",
         max_stops: 4,
-        effort: Effort::Unsupported,
         recall: Recall::Never,
-        ids: Ids::UpTo40,
-        json: if is_old { Json::Object } else { Json::Strict },
+        ids: Ids::UpTo(40),
         json_with_tools: true,
         narrows_tools: false,
-        ..KNOWN
+        ..model.as_ref().map_or(Rules { json: Json::Strict, ..KNOWN }, hosted)
     };
-    let reasoning =
-        Rules { system_role: "developer", sampling: Sampling::Never, max_stops: 0, ..rules };
-    match gpt_version(name) {
-        _ if is_o_series(name) => Rules { effort: THREE_LEVELS, ..reasoning },
-        // An Azure deployment can have any name, so what was asked for is passed on.
-        None => Rules { effort: COMPATIBLE.effort, ..rules },
-        Some((..5 | 35, _)) => rules,
-        Some(_) if name.contains("-chat") => rules,
-        Some((5, 0)) => {
-            let words = ["minimal", "minimal", "low", "medium", "high", "high"];
-            Rules { effort: Effort::Words(words), ..reasoning }
-        }
-        // It has no `none`, so this API refuses it any tools.
-        Some((6, _)) if name.contains("-astra") => {
-            let words = ["low", "low", "low", "medium", "high", "xhigh"];
-            Rules { effort: Effort::Words(words), ..reasoning }
-        }
-        Some(version) => {
-            let top = if version > (5, 1) { "xhigh" } else { "high" };
-            Rules {
-                sampling: Sampling::WhenNotReasoning,
-                effort: Effort::Words(["none", "low", "low", "medium", "high", top]),
-                takes_effort_with_tools: version < (5, 4),
-                reasons_by_default: version >= (5, 6),
-                ..reasoning
-            }
-        }
+    // An Azure deployment can have any name, so what was asked for is passed on.
+    let Some(model) = model else { return rules };
+    if model.efforts.is_empty() {
+        let samples = !model.has(Quirk::NoSampling);
+        return Rules {
+            sampling: if samples { Sampling::Always } else { Sampling::Never },
+            ..rules
+        };
+    }
+    let can_stop = model.efforts.contains(&"none");
+    Rules {
+        system_role: "developer",
+        max_stops: 0,
+        sampling: if can_stop { Sampling::WhenNotReasoning } else { Sampling::Never },
+        // Only Responses has the effort `max`.
+        efforts: model.efforts.strip_suffix(&["max"]).unwrap_or(model.efforts),
+        ..rules
     }
 }
 
 /// OpenAI's dialect at another address: a proxy if the model is one of OpenAI's, and else a
 /// server that we know nothing about.
 pub(crate) fn openai_elsewhere(model: &str) -> Rules {
-    let name = model.trim_start_matches("ft:");
-    if is_o_series(name) || gpt_version(name).is_some() { openai(model) } else { COMPATIBLE }
+    if catalog::openai(model).is_some() { openai(model) } else { COMPATIBLE }
 }
 
-fn is_o_series(name: &str) -> bool {
-    matches!(name.as_bytes(), [b'o', b'1'..=b'9'] | [b'o', b'1'..=b'9', b'-', ..])
-}
-
-/// `gpt-5.4-mini` is (5, 4), and `gpt-4o` is (4, 0).
-fn gpt_version(name: &str) -> Option<(u8, u8)> {
-    let number =
-        name.strip_prefix("gpt-")?.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
-    let (major, minor) = number.split_once('.').unwrap_or((number, "0"));
-    Some((major.parse().ok()?, minor.parse().ok()?))
+/// The rules on Responses for the model `id` of a dialect whose other rules come from `chat`.
+pub(crate) fn for_responses(chat: fn(&str) -> Rules, id: &str) -> Rules {
+    // Gateways put the maker before the id, as in Bedrock's `openai.gpt-5.6-luna`.
+    let name = id.strip_prefix("openai.").or(id.strip_prefix("openai/")).unwrap_or(id);
+    let rules = match catalog::openai(name) {
+        Some(model) => Rules { efforts: model.efforts, ..openai(name) },
+        None => chat(id),
+    };
+    Rules {
+        ids: Ids::UpTo(64),
+        // llama.cpp does not read `text.format`.
+        json: if rules.json == Json::Grammar { Json::MayBeIgnored } else { rules.json },
+        ..rules
+    }
 }
 
 impl Rules {
+    pub(crate) fn why_no_sampling(&self) -> &'static str {
+        match self.efforts {
+            [] => "this model does not take it",
+            _ => "a model that reasons does not take it",
+        }
+    }
+
     pub(crate) fn capabilities(&self) -> Capabilities {
         let constrained = matches!(self.json, Json::Strict | Json::Grammar);
         Capabilities::default()
             .with_constrained_json(constrained)
             .with_json_with_tools(self.json_with_tools)
             .with_tool_choice(self.forcing == Forcing::Obeyed)
+            .with_context_tokens(self.context_tokens)
     }
 }

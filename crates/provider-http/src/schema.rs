@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use lariat_provider_core::{Error, ErrorKind};
 use serde_json::{Map, Value};
 
-pub use crate::subset::{closed, const_to_enum, instruction, plain, rename_one_of};
+pub use crate::subset::{closed, const_to_enum, instruction, plain, rename_one_of, with_items};
 
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 const MAX_DEPTH: usize = 64;

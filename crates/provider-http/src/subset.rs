@@ -41,7 +41,7 @@ fn close(schema: &mut Value) -> bool {
     if INEXPRESSIBLE.into_iter().any(has)
         || !["type", "anyOf", "enum", "const"].into_iter().any(has)
         || (is_object && (is_open || has("anyOf")))
-        || (allows(object, "array") && !object.get("items").is_some_and(Value::is_object))
+        || lacks_items(object)
     {
         return false;
     }
@@ -161,6 +161,40 @@ fn respell(schema: &mut Value) {
         }
         _ => {}
     }
+}
+
+/// `schema` with one schema object as the `items` of every array, without which OpenAI refuses
+/// the whole request. A tuple's list of items becomes a choice among them.
+pub fn with_items(mut schema: Cow<'_, Value>) -> Cow<'_, Value> {
+    if may_lack_items(&schema) {
+        add_items(schema.to_mut());
+    }
+    schema
+}
+
+fn lacks_items(schema: &Map<String, Value>) -> bool {
+    allows(schema, "array") && !schema.get("items").is_some_and(Value::is_object)
+}
+
+/// This also looks at values that are not schemas, which at worst costs a needless copy.
+fn may_lack_items(value: &Value) -> bool {
+    match value {
+        Value::Object(object) => lacks_items(object) || object.values().any(may_lack_items),
+        Value::Array(list) => list.iter().any(may_lack_items),
+        _ => false,
+    }
+}
+
+fn add_items(schema: &mut Value) {
+    let Value::Object(object) = schema else { return };
+    if lacks_items(object) {
+        let items = match object.remove("items") {
+            Some(Value::Array(tuple)) if !tuple.is_empty() => json!({ "anyOf": tuple }),
+            _ => json!({}),
+        };
+        object.insert("items".into(), items);
+    }
+    for_each_child(object, add_items);
 }
 
 /// Words that ask for JSON, for a model that cannot be held to `schema`.

@@ -1,12 +1,8 @@
 use lariat_openai::ErrorKind;
-use lariat_openai::provider_core::Finish;
+use lariat_openai::provider_core::{Content, Finish, Metadata};
 use lariat_testkit::Conformance;
 
 use super::*;
-
-async fn reply(response: Response) -> Reply {
-    exchange("openai:m", &CallOptions::new("Hi"), response).await.0
-}
 
 #[tokio::test]
 async fn it_passes_the_conformance_suite() {
@@ -25,48 +21,14 @@ async fn it_passes_the_conformance_suite() {
 }
 
 #[tokio::test]
-async fn every_way_of_streaming_two_calls_gives_the_same_two() {
-    let (zero, one, x, y) = (Some(0), Some(1), r#"{"x":{}}"#, r#"{"y":2}"#);
-    let (head, tail) = x.split_at(5);
-    for (case, pieces) in [
-        ("usual", vec![(zero, "a", "f", head), (zero, "", "", tail), (one, "b", "f", y)]),
-        ("interleaved", vec![(zero, "a", "f", head), (one, "b", "f", y), (zero, "", "", tail)]),
-        ("no index", vec![(None, "a", "f", head), (None, "", "", tail), (None, "b", "f", y)]),
-        ("one index", vec![(zero, "a", "f", x), (zero, "b", "f", y), (zero, "", "", "")]),
-        ("no ids", vec![(zero, "", "f", x), (one, "", "f", y)]),
-        ("no ids, one index", vec![(zero, "", "f", x), (zero, "", "f", y)]),
-        ("one id", vec![(zero, "a", "f", head), (one, "a", "f", y), (zero, "a", "", tail)]),
-        ("repeated name", vec![(zero, "a", "f", head), (zero, "a", "f", tail), (one, "b", "f", y)]),
-        ("changing id", vec![(zero, "a", "f", head), (zero, "z", "", tail), (one, "b", "f", y)]),
-        ("late name", vec![(zero, "a", "f", x), (one, "b", "", ""), (one, "", "f", y)]),
-    ] {
-        let deltas: Vec<_> = pieces.iter().map(|p| piece(p.0, p.1, p.2, p.3)).collect();
-        let reply = reply(answer(&deltas, "stop")).await;
-        let calls: Vec<_> = reply.tool_calls.iter().map(|c| (&*c.tool_name, &*c.input)).collect();
-        assert_eq!(calls, [("f", x), ("f", y)], "{case}");
-        assert_ne!(reply.tool_calls[0].tool_call_id, reply.tool_calls[1].tool_call_id);
-        assert_eq!(reply.finish_reason.unified, Finish::ToolCalls);
-    }
-}
-
-#[tokio::test]
-async fn a_length_stop_cuts_only_the_last_call() {
-    for cut in ["", r#"{"a":"#] {
-        let deltas = [
-            piece(Some(0), "a", "f", ""),
-            piece(Some(1), "b", "f", "null"),
-            piece(Some(2), "c", "f", cut),
-        ];
-        let reply = reply(answer(&deltas, "length")).await;
-        let calls: Vec<_> = reply.tool_calls.iter().map(|c| (&*c.input, c.incomplete)).collect();
-        assert_eq!(calls, [("{}", false), ("{}", false), (cut, true)]);
-    }
-}
-
-#[tokio::test]
 async fn each_finish_reason_is_mapped() {
     for (raw, unified) in [
         ("stop", Finish::Stop),
+        ("eos", Finish::Stop),
+        ("EOS_TOKEN", Finish::Stop),
+        ("EndTurn", Finish::Stop),
+        ("MAX_TOKENS", Finish::Length),
+        ("SAFETY", Finish::ContentFilter),
         ("length", Finish::Length),
         ("content_filter", Finish::ContentFilter),
         ("insufficient_system_resource", Finish::Error),
@@ -134,6 +96,10 @@ async fn a_failure_in_mid_stream_is_an_error_even_after_a_reason() {
         ),
         (after_stop(json!({ "object": "error", "code": 400, "message": "no" })), K::InvalidRequest),
         (after_stop(json!({ "error": { "code": "tool_use_failed" } })), K::InvalidOutput),
+        (
+            vec![json!({ "error": "The model is loaded with context length 4096" })],
+            K::ContextOverflow,
+        ),
         (chunks(&[json!({ "content": "a" })], ""), K::Truncated),
         (vec![json!({ "type": "message_start" })], K::Protocol),
     ] {
@@ -141,4 +107,68 @@ async fn a_failure_in_mid_stream_is_an_error_even_after_a_reason() {
         let model = service(Dialect::OPENAI, server.url()).model("m");
         assert_eq!(model.generate(&CallOptions::new("Hi")).await.unwrap_err().kind(), kind);
     }
+}
+
+#[tokio::test]
+async fn no_odd_usage_figure_fails_an_answer() {
+    for (usage, expected) in [
+        (json!({ "prompt_tokens": 5, "completion_tokens": -3 }), [Some(5), None, None]),
+        (json!({ "prompt_tokens": "5", "completion_tokens": 3.0 }), [Some(5), Some(3), None]),
+        (json!({ "prompt_tokens": 5, "prompt_tokens_details": "none" }), [Some(5), None, None]),
+        (json!({ "prompt_tokens": 5, "num_cached_tokens": 4 }), [Some(5), None, Some(4)]),
+        (json!("unknown"), [None; 3]),
+    ] {
+        let last = json!({ "choices": [], "usage": usage });
+        let events = [chunks(&[json!({ "content": "a" })], "stop"), vec![last]].concat();
+        let reply = reply(Response::sse(events)).await;
+        let (input, output) = (reply.usage.input_tokens, reply.usage.output_tokens);
+        assert_eq!(
+            (&*reply.text(), [input.total, output.total, input.cache_read]),
+            ("a", expected)
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_opening_think_block_is_reasoning_however_it_is_split() {
+    for (content, reasoning, text) in [
+        ("\n<think>a < é</think>\n\nb <think>", "a < é", "b <think>"),
+        ("<think>cut</thi", "cut</thi", ""),
+        (" <thin", "", " <thin"),
+        ("<thing> <think>a</think>", "", "<thing> <think>a</think>"),
+    ] {
+        let letters: Vec<_> = content.chars().collect();
+        for (size, spec) in [(1, "openai-compatible:m"), (3, "vllm:m"), (99, "llama.cpp:m")] {
+            let delta = |letters: &[char]| json!({ "content": String::from_iter(letters) });
+            let deltas: Vec<_> = letters.chunks(size).map(delta).collect();
+            let (reply, _) = exchange(spec, &CallOptions::new("Hi"), answer(&deltas, "stop")).await;
+            assert_eq!((&*reply.reasoning(), &*reply.text()), (reasoning, text), "{size}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_option_turns_think_tags_on_or_off() {
+    let content = "<think>a</think>b";
+    for (spec, option, text) in [
+        ("vllm:m", json!(false), content),
+        ("openai:gpt-4o", json!(null), content),
+        ("openai:m", json!(true), "b"),
+    ] {
+        let mut call = CallOptions::new("Hi");
+        call.provider_options = Metadata::new().with(split(spec).0.name(), "think_tags", option);
+        let (reply, body) =
+            exchange(spec, &call, answer(&[json!({ "content": content })], "stop")).await;
+        assert_eq!((&*reply.text(), body.get("think_tags")), (text, None), "{spec}");
+    }
+}
+
+#[tokio::test]
+async fn a_spoken_answer_gives_its_transcript_and_a_file() {
+    let deltas = [("Hel", "AQ=="), ("lo", "AgM=")]
+        .map(|(transcript, data)| json!({ "audio": { "transcript": transcript, "data": data } }));
+    let reply = reply(answer(&deltas, "stop")).await;
+    let [_, Content::File(file)] = reply.message.content() else { panic!("{reply:?}") };
+    assert_eq!((&*reply.text(), &*file.media_type), ("Hello", "audio/pcm"));
+    assert_eq!(file.to_bytes().unwrap(), [1, 2, 3]);
 }

@@ -96,7 +96,7 @@ async fn files_become_parts_or_a_warning() {
         { "type": "input_audio", "input_audio": { "data": "AAAA", "format": "mp3" } },
     ]);
     assert_eq!((&body["messages"][0]["content"], warnings.len()), (&expected, 1));
-    let (body, warnings) = sent("deepseek:deepseek-chat", &call).await;
+    let (body, warnings) = sent("deepseek:deepseek-v4-flash", &call).await;
     assert_eq!((&body["messages"][0]["content"], warnings.len()), (&json!("See\n\nnotes"), 3));
 }
 
@@ -143,4 +143,42 @@ async fn a_refused_tool_name_is_mapped_and_mapped_back() {
     let response = answer(&[piece(None, "a", name, "")], "tool_calls");
     let (reply, _) = exchange("openai:gpt-4o", &call, response).await;
     assert_eq!(reply.tool_calls[0].tool_name, "docs.create");
+}
+
+#[tokio::test]
+async fn reasoning_that_came_in_the_content_goes_back_there() {
+    let thinking = json!({ "type": "thinking", "thinking": [{ "type": "text", "text": "Hm" }] });
+    let mut closed = thinking.clone();
+    closed["closed"] = true.into();
+    for (spec, content, expected) in [
+        (
+            "mistral:mistral-small-latest",
+            json!([thinking]),
+            json!([closed, { "type": "text", "text": "So" }]),
+        ),
+        ("vllm:m", json!("<think>Hm</think>"), json!("<think>Hm</think>\n\nSo")),
+    ] {
+        let call = after(spec, &[json!({ "content": content }), json!({ "content": "So" })]).await;
+        let (body, warnings) = sent(spec, &call).await;
+        assert_eq!((&body["messages"][1]["content"], warnings.len()), (&expected, 0));
+    }
+}
+
+#[tokio::test]
+async fn each_server_gets_only_the_files_that_it_takes() {
+    let files = Message::user("See")
+        .with(File::new("image/png", "AAAA"))
+        .with(File::new("application/pdf", "AAAA"));
+    for (spec, left_out) in [
+        ("llama.cpp:m", &["application/pdf"][..]),
+        ("deepseek:deepseek-v4-flash-vision-exp", &["application/pdf"]),
+        ("deepseek:deepseek-v4-flash", &["image/png", "application/pdf"]),
+    ] {
+        let (body, warnings) = sent(spec, &files.clone().into()).await;
+        assert_eq!(
+            warnings,
+            Vec::from_iter(left_out.iter().map(|kind| format!("file of type {kind}")))
+        );
+        assert!(left_out.iter().all(|kind| !body.to_string().contains(kind)), "{body}");
+    }
 }

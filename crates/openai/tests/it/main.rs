@@ -1,9 +1,11 @@
 //! The OpenAI backend, through its public API and a real socket.
 #![cfg(test)]
 
+mod calls;
 mod decoding;
 mod history;
 mod requests;
+mod responses;
 mod service;
 
 use lariat_openai::provider_core::{Reply, ToolSpec};
@@ -36,6 +38,10 @@ fn piece(index: Option<u8>, id: &str, name: &str, arguments: &str) -> Value {
     json!({ "tool_calls": [{ "index": index, "id": id, "function": function }] })
 }
 
+async fn reply(response: Response) -> Reply {
+    exchange("openai:m", &CallOptions::new("Hi"), response).await.0
+}
+
 /// The reply, and the body that was sent.
 async fn exchange(spec: &str, call: &CallOptions, response: Response) -> (Reply, Value) {
     let (server, (dialect, model)) = (ReplayServer::start([response]).await.unwrap(), split(spec));
@@ -46,8 +52,12 @@ async fn exchange(spec: &str, call: &CallOptions, response: Response) -> (Reply,
 /// The body that was sent, and the features that were warned about.
 async fn sent(spec: &str, call: &CallOptions) -> (Value, Vec<String>) {
     let (reply, body) = exchange(spec, call, answer(&[], "stop")).await;
+    (body, features(&reply))
+}
+
+fn features(reply: &Reply) -> Vec<String> {
     let feature = |warning| json!(warning)["feature"].as_str().unwrap().to_owned();
-    (body, reply.warnings.iter().map(feature).collect())
+    reply.warnings.iter().map(feature).collect()
 }
 
 fn tool(name: &str) -> ToolSpec {

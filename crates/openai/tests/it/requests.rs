@@ -1,5 +1,5 @@
 use lariat_openai::provider_core::{File, JsonFormat, Metadata, Reasoning, ToolChoice};
-use lariat_openai::{ErrorKind, LanguageModel, Message};
+use lariat_openai::{ErrorKind, LanguageModel, Message, provider_tools};
 
 use super::*;
 
@@ -46,6 +46,16 @@ async fn a_reasoning_level_takes_each_servers_form() {
         ("mistral:mistral-small-2603", R::Low, "/reasoning_effort", json!("high"), 0),
         ("mistral:mistral-medium-3-5", R::Off, "/reasoning_effort", json!("none"), 0),
         ("mistral:mistral-large-4-0", R::High, "/reasoning_effort", json!("high"), 0),
+        ("mistral:mistral-large-4", R::Off, "/reasoning_effort", json!("low"), 1),
+        ("mistral:mistral-large-5", R::Medium, "/reasoning_effort", json!("medium"), 0),
+        ("mistral:zai-glm-5-3", R::Max, "/reasoning_effort", json!("max"), 0),
+        ("mistral:mistral-code-latest", R::High, "/reasoning_effort", json!(null), 1),
+        ("llama.cpp:m", R::Low, "/reasoning_effort", json!("low"), 0),
+        ("llama.cpp:m", R::Off, "/chat_template_kwargs/enable_thinking", json!(false), 0),
+        ("openai:gpt-6.2-sol", R::Off, "/reasoning_effort", json!("low"), 1),
+        ("openai:gpt-6-sol", R::Max, "/reasoning_effort", json!("xhigh"), 0),
+        ("openai:gpt-7", R::Off, "/reasoning_effort", json!("low"), 1),
+        ("openai:ft:gpt-5.1-2025-11-13:me::1", R::Max, "/reasoning_effort", json!("high"), 0),
         ("mistral:mistral-medium-2508", R::High, "/reasoning_effort", json!(null), 1),
         ("mistral:codestral-latest", R::Off, "/reasoning_effort", json!(null), 0),
         ("openrouter:x/y", R::Low, "/reasoning/effort", json!("low"), 0),
@@ -146,7 +156,7 @@ async fn strict_mode_is_used_only_where_it_keeps_the_meaning() {
 #[tokio::test]
 async fn a_model_that_reasons_by_default_is_told_not_to_beside_tools() {
     for (spec, has_tools, level, expected) in [
-        ("openai:gpt-5.6", true, None, json!(["none", []])),
+        ("openai:gpt-5.6", true, None, json!(["none", ["reasoning"]])),
         ("openai:gpt-6-sol", true, Some(Reasoning::High), json!(["none", ["reasoning"]])),
         ("openai:gpt-5.6", false, None, json!([null, []])),
         ("openai:gpt-5.4", true, None, json!([null, []])),
@@ -159,12 +169,10 @@ async fn a_model_that_reasons_by_default_is_told_not_to_beside_tools() {
 }
 
 #[tokio::test]
-async fn deepseek_takes_no_temperature_while_it_thinks() {
+async fn deepseek_takes_no_sampling_while_it_thinks() {
     for (model, level, expected) in [
-        ("deepseek-v4-flash", None, json!([null, 0.5, ["temperature"]])),
+        ("deepseek-v4-flash", None, json!([null, null, ["temperature", "topP"]])),
         ("deepseek-v4-flash", Some(Reasoning::Off), json!([0.5, 0.5, []])),
-        ("deepseek-chat", None, json!([0.5, 0.5, []])),
-        ("deepseek-chat", Some(Reasoning::Low), json!([null, 0.5, ["temperature"]])),
     ] {
         let mut call = CallOptions::new("Hi");
         (call.reasoning, call.temperature, call.top_p) = (level, Some(0.5), Some(0.5));
@@ -246,5 +254,71 @@ async fn a_level_replaces_only_the_amount_in_openrouters_reasoning() {
         call.provider_options = serde_json::from_value(json!({ "openrouter": own })).unwrap();
         model.generate(call).await.unwrap();
         assert_eq!(server.requests()[0].json()["reasoning"], expected);
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_stays_at_a_gateway_and_suffers_names_responses() {
+    let with = |change: fn(&mut CallOptions)| {
+        let mut call = CallOptions::new("Hi");
+        call.tools = vec![tool("a")];
+        change(&mut call);
+        call
+    };
+    let effort =
+        |call: &mut CallOptions| call.provider_options.insert("openai", "reasoning_effort", "low");
+    for (id, call) in [
+        ("gpt-5.4-pro", CallOptions::new("Hi")),
+        ("gpt-6-astra", with(|_| {})),
+        ("gpt-5.5", with(|_| {})),
+        ("gpt-5.4", with(|call| call.reasoning = Some(Reasoning::High))),
+        ("gpt-5.4", with(effort)),
+        ("gpt-4o", with(|call| call.provider_tools.push(provider_tools::web_search()))),
+    ] {
+        let (reply, body) = exchange(&format!("openai:{id}"), &call, answer(&[], "stop")).await;
+        let [warning] = &reply.warnings[..] else { panic!("{id}: {:?}", reply.warnings) };
+        assert!(warning.to_string().contains(&format!("openai-responses:{id}")), "{warning}");
+        assert!(body["messages"].is_array());
+    }
+}
+
+#[tokio::test]
+async fn every_array_in_a_schema_gets_items() {
+    let schema = |list: Value, pair: Value| json!({ "type": "object", "properties": { "a": { "anyOf": [list] }, "b": pair } });
+    let given = schema(
+        json!({ "type": ["array", "null"] }),
+        json!({ "type": "array", "items": [{ "type": "array" }] }),
+    );
+    let expected = schema(
+        json!({ "type": ["array", "null"], "items": {} }),
+        json!({ "type": "array", "items": { "anyOf": [{ "type": "array", "items": {} }] } }),
+    );
+    let mut call = CallOptions::new("Hi");
+    call.tools = vec![ToolSpec::new("f", "", given.clone())];
+    call.response_format = Some(JsonFormat::new(given));
+    let (body, _) = sent("openai:gpt-4o", &call).await;
+    assert_eq!(body["tools"][0]["function"]["parameters"], expected);
+    assert_eq!(body["response_format"]["json_schema"]["schema"], expected);
+}
+
+#[test]
+fn a_context_size_is_given_only_for_a_listed_model_at_its_own_service() {
+    for (spec, expected) in [
+        ("openai:gpt-5.4-mini", Some(400_000)),
+        ("openai:gpt-5.4-2026-03-05", Some(1_050_000)),
+        ("openai:gpt-5.4-maxi", None),
+        ("openai:gpt-7", None),
+        ("deepseek:deepseek-v4-pro", Some(1_000_000)),
+        ("groq:openai/gpt-oss-20b", Some(131_072)),
+        ("mistral:mistral-small-latest", None),
+    ] {
+        let (dialect, id) = split(spec);
+        let own = OpenAi::for_dialect(dialect, Settings::new()).unwrap();
+        assert_eq!(own.model(id).capabilities().context_tokens, expected, "{spec}");
+        assert_eq!(own.responses().model(id).capabilities().context_tokens, expected, "{spec}");
+        assert_eq!(
+            service(dialect, "http://127.0.0.1:1").model(id).capabilities().context_tokens,
+            None
+        );
     }
 }

@@ -73,3 +73,34 @@ async fn the_list_holds_chat_models_and_openrouter_checks_its_key_elsewhere() {
     openrouter.check().await.unwrap();
     assert_eq!(server.requests()[1].path, "/key");
 }
+
+#[tokio::test]
+async fn the_retry_header_decides_and_a_conflict_is_retried() {
+    for (status, header, expected) in [
+        (409, "", true),
+        (409, "false", false),
+        (500, "false", false),
+        (400, "true", true),
+        (400, "", false),
+    ] {
+        let response = Response::new("No").status(status).header("x-should-retry", header);
+        let server = ReplayServer::start([response]).await.unwrap();
+        let error =
+            service(Dialect::OPENAI, server.url()).model("m").generate("Hi").await.unwrap_err();
+        assert_eq!(error.is_retryable(), expected, "{status} {header}");
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_of_stream_options_says_how_to_leave_them_out() {
+    for (status, body) in [
+        (400, json!({ "error": { "message": "Unknown parameter: 'stream_options'." } })),
+        (422, json!({ "detail": [{ "loc": ["body", "include_usage"], "msg": "Extra input" }] })),
+    ] {
+        let server = ReplayServer::start([Response::json(&body).status(status)]).await.unwrap();
+        let error =
+            service(Dialect::LLAMA_CPP, server.url()).model("m").generate("Hi").await.unwrap_err();
+        let advice = r#"`omit = ["stream_options"]` under `[provider_options."llama.cpp"]`"#;
+        assert!(error.to_string().contains(advice), "{error}");
+    }
+}

@@ -1,21 +1,22 @@
 //! Turns a conversation, which any provider may have had a part in, into chat messages.
 
 use std::borrow::Cow;
-use std::fmt::Display;
 
 use lariat_provider_core::{
     Content, File, FileData, Message, Role, Text, ToolCall, ToolResult, Warning,
 };
 use lariat_provider_http::adapter::{image_type, left_out, warn_once};
 use serde::{Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::request::Target;
-use crate::rules::Recall;
-use crate::tools::NAMES;
+use super::think;
+use crate::encode::{media_type, pdf_name, quoted, url};
+use crate::functions::NAMES;
+use crate::rules::{Pdf, Recall};
+use crate::target::Target;
 
 #[derive(Default, Serialize)]
-pub(crate) struct Turn<'a> {
+pub(super) struct Turn<'a> {
     role: &'static str,
     #[serde(serialize_with = "content")]
     content: Vec<Part<'a>>,
@@ -31,6 +32,9 @@ pub(crate) struct Turn<'a> {
     tool_call_id: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     prefix: bool,
+    /// Reasoning that came inside the content. It goes back at the start of the content.
+    #[serde(skip)]
+    thoughts: Vec<Part<'a>>,
 }
 
 #[derive(Serialize)]
@@ -38,6 +42,11 @@ pub(crate) struct Turn<'a> {
 enum Part<'a> {
     Text {
         text: Cow<'a, str>,
+    },
+    /// Mistral's form of reasoning.
+    Thinking {
+        thinking: [Value; 1],
+        closed: bool,
     },
     ImageUrl {
         image_url: Image<'a>,
@@ -100,23 +109,6 @@ fn content<S: Serializer>(parts: &[Part<'_>], serializer: S) -> Result<S::Ok, S:
     }
 }
 
-fn url<S: Serializer>(file: &File, serializer: S) -> Result<S::Ok, S::Error> {
-    match &file.data {
-        FileData::Base64(data) => {
-            serializer.collect_str(&format_args!("data:{};base64,{data}", essence(file)))
-        }
-        other => other.serialize(serializer),
-    }
-}
-
-fn quoted<S: Serializer>(json: &impl Display, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(json)
-}
-
-fn essence(file: &File) -> &str {
-    image_type(file).unwrap_or_else(|| file.media_type.split(';').next().unwrap_or_default().trim())
-}
-
 impl<'a> Turn<'a> {
     fn new(role: &'static str) -> Self {
         Self { role, ..Self::default() }
@@ -126,7 +118,7 @@ impl<'a> Turn<'a> {
         Self { content: vec![Part::Text { text: text.into() }], ..Self::new(role) }
     }
 
-    pub(crate) fn is_assistant(&self) -> bool {
+    pub(super) fn is_assistant(&self) -> bool {
         self.role == "assistant"
     }
 
@@ -143,7 +135,7 @@ impl<'a> Turn<'a> {
 }
 
 /// The messages of a request. `instruction` is added to the system text.
-pub(crate) fn turns<'a>(
+pub(super) fn turns<'a>(
     target: &Target,
     prompt: &'a [Message],
     instruction: Option<String>,
@@ -191,7 +183,7 @@ impl<'a> Builder<'a, '_> {
                 (Role::User | Role::Tool, Content::ToolResult(result)) => self.result(result),
                 (Role::Assistant, Content::Reasoning(piece)) => self.recall(piece, &mut turn),
                 (Role::Assistant, Content::ToolCall(call)) if !call.provider_executed => {
-                    turn.tool_calls.push(self.call(call))
+                    turn.tool_calls.push(self.call(call, message))
                 }
                 (_, Content::ToolCall(_) | Content::ToolResult(_)) => {
                     left_out(self.warnings, "provider-executed tools", "another provider ran them")
@@ -202,7 +194,10 @@ impl<'a> Builder<'a, '_> {
             }
         }
         if turn.content.is_empty() && turn.tool_calls.is_empty() {
-            if turn.reasoning_content.is_some() || !turn.reasoning.is_empty() {
+            if turn.reasoning_content.is_some()
+                || !turn.reasoning.is_empty()
+                || !turn.thoughts.is_empty()
+            {
                 left_out(self.warnings, "reasoning", "no answer followed it");
             }
             return;
@@ -213,6 +208,12 @@ impl<'a> Builder<'a, '_> {
         if !turn.reasoning_details.is_empty() {
             // The details repeat the text.
             turn.reasoning = "".into();
+        }
+        if !turn.thoughts.is_empty() {
+            let answer = std::mem::take(&mut turn.content);
+            for part in std::mem::take(&mut turn.thoughts).into_iter().chain(answer) {
+                turn.add(part);
+            }
         }
         self.flush_media();
         self.push(turn);
@@ -258,6 +259,14 @@ impl<'a> Builder<'a, '_> {
             (_, Some("reasoning_content")) if is_own => {
                 *turn.reasoning_content.get_or_insert_default() += &*piece.text
             }
+            (_, Some("content")) if is_own => {
+                let thinking = [json!({ "type": "text", "text": piece.text })];
+                turn.thoughts.push(Part::Thinking { thinking, closed: true })
+            }
+            (_, Some("think")) if is_own => {
+                let text = [think::OPEN, &piece.text, think::CLOSE, "\n\n"].concat();
+                turn.thoughts.push(Part::Text { text: text.into() })
+            }
             _ => left_out(
                 self.warnings,
                 "reasoning",
@@ -266,12 +275,14 @@ impl<'a> Builder<'a, '_> {
         }
     }
 
-    fn call(&self, call: &'a ToolCall) -> Call<'a> {
+    fn call(&self, call: &'a ToolCall, message: &'a Message) -> Call<'a> {
+        let provider = self.target.provider;
+        let late = || message.provider_options().get(provider, "extraContent")?.get(call.wire_id());
         Call {
             id: self.target.rules.ids.legal(&call.tool_call_id),
             r#type: "function",
             function: Invocation { name: NAMES.legal(&call.tool_name), arguments: &call.input },
-            extra_content: call.provider_options.get(self.target.provider, "extraContent"),
+            extra_content: call.provider_options.get(provider, "extraContent").or_else(late),
         }
     }
 
@@ -299,21 +310,27 @@ impl<'a> Builder<'a, '_> {
             return Some(Part::Text { text: text.into() });
         }
         let audio = |format| Part::InputAudio { input_audio: Audio { data: &file.data, format } };
-        let why = match (essence(file), &file.data) {
-            _ if !self.target.rules.takes_media => "this model takes only text",
-            _ if image_type(file).is_some() => {
+        let rules = &self.target.rules;
+        let why = match (media_type(file), &file.data) {
+            _ if image_type(file).is_some() && rules.takes_images => {
                 let detail = file.provider_options.get(self.target.provider, "detail");
                 return Some(Part::ImageUrl { image_url: Image { url: file, detail } });
             }
+            _ if image_type(file).is_some() => "this model takes no images",
+            ("application/pdf", data) => match (rules.pdf, data) {
+                (Pdf::Refused, _) => "this server takes no PDFs",
+                (Pdf::DocumentUrl, _) => return Some(Part::DocumentUrl { document_url: file }),
+                (Pdf::File, FileData::Base64(_)) => {
+                    let document = Document { filename: pdf_name(file), file_data: file };
+                    return Some(Part::File { file: document });
+                }
+                (Pdf::File, _) => "the API takes the bytes of a PDF, and not its URL",
+            },
+            (kind, _) if kind.starts_with("audio/") && !rules.takes_audio => {
+                "this model takes no audio"
+            }
             ("audio/wav" | "audio/x-wav", FileData::Base64(_)) => return Some(audio("wav")),
             ("audio/mpeg" | "audio/mp3", FileData::Base64(_)) => return Some(audio("mp3")),
-            ("application/pdf", _) if self.target.rules.pdf_as_url => {
-                return Some(Part::DocumentUrl { document_url: file });
-            }
-            ("application/pdf", FileData::Base64(_)) => {
-                let filename = file.filename.as_deref().unwrap_or("document.pdf");
-                return Some(Part::File { file: Document { filename, file_data: file } });
-            }
             _ => "the API takes images, and the bytes of PDF, WAV, MP3 or UTF-8 text",
         };
         left_out(self.warnings, &format!("file of type {}", file.media_type), why);

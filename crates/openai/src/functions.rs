@@ -1,77 +1,69 @@
-//! The `tools` and `tool_choice` of a request.
+//! The function tools of a request and the choice among them, which both APIs share.
 
 use std::borrow::Cow;
 
 use lariat_provider_core::{CallOptions, Error, ToolChoice, ToolSpec, Warning};
 use lariat_provider_http::adapter::{NameRules, offered_tools, tool_schema};
-use lariat_provider_http::schema::{closed, for_each_child, object_root, plain};
+use lariat_provider_http::schema::{closed, for_each_child, object_root, plain, with_items};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::request::Target;
 use crate::rules::{Forcing, Rules};
+use crate::target::Target;
 
 pub(crate) const NAMES: NameRules = NameRules::new(64);
 
 #[derive(Serialize)]
-pub(crate) struct Tool<'a> {
-    r#type: &'static str,
-    function: Function<'a>,
-}
-
-#[derive(Serialize)]
-struct Function<'a> {
+pub(crate) struct Function<'a> {
     name: Cow<'a, str>,
     description: &'a str,
     parameters: Cow<'a, Value>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    strict: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) strict: Option<bool>,
 }
 
 pub(crate) fn declare<'a>(
     target: &Target,
     call: &'a CallOptions,
     warnings: &mut Vec<Warning>,
-) -> Result<Vec<Tool<'a>>, Error> {
+) -> Result<Vec<Function<'a>>, Error> {
     let declare = |tool: &'a ToolSpec| {
         let name = tool.name();
-        let mut parameters = tool_schema(tool, object_root, warnings)?;
+        let mut parameters = with_items(tool_schema(tool, object_root, warnings)?);
         if target.rules.plain_schemas {
             parameters = plain(parameters);
         }
-        let mut strict = false;
+        let mut strict = None;
         if tool.provider_options().get(target.provider, "strict") == Some(&Value::Bool(true)) {
             match strict_schema(&parameters) {
-                Some(schema) => (parameters, strict) = (Cow::Owned(schema), true),
+                Some(schema) => (parameters, strict) = (Cow::Owned(schema), Some(true)),
                 None => warnings.push(Warning::unsupported("strict", not_strict(name))),
             }
         }
-        let function = Function {
+        Ok(Function {
             name: NAMES.legal(name),
             description: tool.description(),
             parameters,
             strict,
-        };
-        Ok(Tool { r#type: "function", function })
+        })
     };
     // Given tools and `none`, Ollama still calls them and llama.cpp lets the call out as text.
     offered_tools(call, target.rules.narrows_tools).map(declare).collect()
 }
 
-/// The `tool_choice` of a request that has tools.
+/// The `tool_choice` of a request that has tools. `named` writes the choice of one function.
 pub(crate) fn choice(
     rules: &Rules,
     call: &CallOptions,
     thinking: Option<&str>,
+    named: fn(&str) -> Value,
     warnings: &mut Vec<Warning>,
 ) -> Option<Value> {
     let forced = match &call.tool_choice {
         ToolChoice::Auto => return None,
         ToolChoice::None => return Some("none".into()),
         // llama.cpp reads a named choice as `auto`.
-        ToolChoice::Tool(name) if !rules.narrows_tools => {
-            json!({ "type": "function", "function": { "name": NAMES.legal(name) } })
-        }
+        ToolChoice::Tool(name) if !rules.narrows_tools => named(&NAMES.legal(name)),
         _ => "required".into(),
     };
     let mut warn = |why: &str| warnings.push(Warning::unsupported("toolChoice", why));

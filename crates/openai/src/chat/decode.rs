@@ -1,27 +1,31 @@
-use std::collections::HashMap;
+//! Turns the chunks of a Chat Completions stream into parts.
 
 use lariat_provider_core::{
-    CallOptions, Error, ErrorKind, Finish, FinishReason, Metadata, PartWriter, ResponseMetadata,
-    Source, Usage,
+    CallOptions, Error, ErrorKind, FinishReason, Metadata, PartWriter, ResponseMetadata, Source,
+    Usage,
 };
-use lariat_provider_http::adapter::{Str, ToolNames};
+use lariat_provider_http::adapter::Str;
 use lariat_provider_http::{Decode, Framing, Transport, parse_event};
 use serde_json::{Map, Value, json};
 
-use crate::calls::{Calls, Piece};
-use crate::request::Target;
-use crate::tools::NAMES;
-use crate::wire;
+use super::audio::Audio;
+use super::calls::{Calls, Piece};
+use super::details::Details;
+use super::request::Body;
+use super::think::{Split, Think};
+use super::{finish, wire};
+use crate::target::Target;
 
-pub(crate) struct Decoder {
+pub(super) struct Decoder {
     transport: Transport,
     provider: &'static str,
     model: String,
-    names: ToolNames,
     stage: Stage,
     /// The name that the open block of reasoning came under.
     reasoning_field: Option<&'static str>,
     details: Details,
+    think: Think,
+    audio: Audio,
     calls: Calls,
     finish_reason: Option<String>,
     usage: Usage,
@@ -40,8 +44,7 @@ impl Decode for Decoder {
 
     fn event(&mut self, data: &str, out: &mut PartWriter) -> Result<(), Error> {
         if data.trim_end() == "[DONE]" {
-            self.finish(out);
-            return Ok(());
+            return self.finish(out);
         }
         let service = self.transport.service();
         let chunk: wire::Chunk<'_> = parse_event(service.name(), data)?;
@@ -79,7 +82,7 @@ impl Decode for Decoder {
 
     fn end(&mut self, out: &mut PartWriter) -> Result<(), Error> {
         if self.finish_reason.is_some() {
-            self.finish(out);
+            self.finish(out)?;
         }
         Ok(())
     }
@@ -90,16 +93,17 @@ impl Decode for Decoder {
 }
 
 impl Decoder {
-    pub(crate) fn new(transport: Transport, target: &Target, call: &CallOptions) -> Self {
+    pub(super) fn new(target: &Target, call: &CallOptions, body: &Body<'_>) -> Self {
         Self {
-            transport,
+            transport: target.transport.clone(),
             provider: target.provider,
             model: target.model.clone(),
-            names: ToolNames::new(call, NAMES),
             stage: Stage::Waiting,
             reasoning_field: None,
             details: Details::default(),
-            calls: Calls::default(),
+            think: Think::new(body.has_think_tags),
+            audio: Audio::new(body.audio_format()),
+            calls: Calls::new(call),
             finish_reason: None,
             usage: Usage::default(),
         }
@@ -124,11 +128,18 @@ impl Decoder {
         }
         delta.reasoning_details.into_iter().flatten().for_each(|piece| self.details.add(piece));
         match delta.content {
-            Some(wire::Content::Text(text)) => self.say(text, out),
+            Some(wire::Content::Text(text)) => {
+                let split = self.think.split(text);
+                self.write(split, out);
+            }
             Some(wire::Content::Parts(parts)) => parts.iter().for_each(|part| self.part(part, out)),
             None => {}
         }
         self.say(delta.refusal.unwrap_or_default(), out);
+        if let Some(audio) = delta.audio {
+            self.say(audio.transcript.unwrap_or_default(), out);
+            self.audio.add(audio.data.unwrap_or_default())?;
+        }
         for cited in delta.annotations.iter().flatten().map(|one| &one["url_citation"]) {
             if let Some(url) = cited["url"].as_str() {
                 let title = cited["title"].as_str().filter(|title| !title.is_empty());
@@ -144,6 +155,18 @@ impl Decoder {
             self.reason("content", text(thought), out);
         }
         self.say(text(part), out);
+    }
+
+    fn write(&mut self, split: Split, out: &mut PartWriter) {
+        self.reason("think", split.reasoning, out);
+        self.say(split.text, out);
+    }
+
+    /// Ends the content, before a call or the end of the response.
+    fn close_content(&mut self, out: &mut PartWriter) {
+        let held = self.think.flush();
+        self.write(held, out);
+        self.close_reasoning(out);
     }
 
     fn say(&mut self, text: String, out: &mut PartWriter) {
@@ -182,64 +205,39 @@ impl Decoder {
         {
             return Ok(());
         }
-        self.close_reasoning(out);
-        let name = self.names.original(&name);
-        let piece = Piece { index: call.index, id: &id, name, arguments: &arguments };
-        let handle = self.calls.add(&piece, out);
-        if let (Some(extra), Some(open)) = (call.extra_content, out.open_tool_call(handle)) {
-            open.provider_metadata.insert(self.provider, "extraContent", extra);
+        self.close_content(out);
+        let mut metadata = Metadata::new();
+        if let Some(extra) = call.extra_content {
+            metadata.insert(self.provider, "extraContent", extra);
         }
-        Ok(())
+        let piece =
+            Piece { index: call.index, id: &id, name: &name, arguments: &arguments, metadata };
+        self.calls.add(piece, out)
     }
 
-    fn finish(&mut self, out: &mut PartWriter) {
-        self.close_reasoning(out);
+    fn finish(&mut self, out: &mut PartWriter) -> Result<(), Error> {
+        self.close_content(out);
+        self.audio.write(out);
         // A signature can come after the answer has begun, so these get a block of their own.
         let details = std::mem::take(&mut self.details.entries);
         if !details.is_empty() {
             out.end_reasoning(self.own("details", details));
         }
         let raw = self.finish_reason.take();
-        let unified = match raw.as_deref().unwrap_or_default() {
-            "stop" => Finish::Stop,
-            "length" | "model_length" => Finish::Length,
-            "tool_calls" | "function_call" => Finish::ToolCalls,
-            "content_filter" => Finish::ContentFilter,
-            "error" | "insufficient_system_resource" => Finish::Error,
-            _ => Finish::Other,
-        };
-        if unified.is_cut() {
-            self.calls.prepare_for_cut(out);
-        }
-        out.finish(FinishReason::new(unified, raw), self.usage);
+        let unified = finish::unified(raw.as_deref().unwrap_or_default());
+        self.calls.finish(unified.is_cut(), out)?;
+        out.finish_with(FinishReason::new(unified, raw), self.usage, self.late_extra_content());
+        Ok(())
     }
-}
 
-/// OpenRouter's `reasoning_details`, which carry the signatures of the service behind it.
-#[derive(Default)]
-struct Details {
-    entries: Vec<Map<String, Value>>,
-    /// Where the entry of each index and type is.
-    places: HashMap<(Option<u64>, Option<Value>), usize>,
-}
-
-impl Details {
-    fn add(&mut self, piece: Map<String, Value>) {
-        let key = (piece.get("index").and_then(Value::as_u64), piece.get("type").cloned());
-        // Encrypted data is whole in one piece, and several can share an index.
-        let place = self.places.get(&key).filter(|_| !piece.contains_key("data"));
-        let Some(entry) = place.and_then(|at| self.entries.get_mut(*at)) else {
-            self.places.insert(key, self.entries.len());
-            return self.entries.push(piece);
-        };
-        for (name, value) in piece {
-            match (&*name, entry.get_mut(&name), value) {
-                ("text" | "summary", Some(Value::String(text)), Value::String(more)) => {
-                    text.push_str(&more)
-                }
-                (_, _, value) if value.is_null() || value == "" => {}
-                (_, _, value) => drop(entry.insert(name, value)),
-            }
+    /// A signature that came after its call was written is kept with the message, by the call's id.
+    fn late_extra_content(&self) -> Metadata {
+        let late = self.calls.late_metadata.iter().filter_map(|(id, metadata)| {
+            Some((id.clone(), metadata.get(self.provider, "extraContent")?.clone()))
+        });
+        match late.collect::<Map<_, _>>() {
+            none if none.is_empty() => Metadata::new(),
+            by_id => Metadata::new().with(self.provider, "extraContent", by_id),
         }
     }
 }

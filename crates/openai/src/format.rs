@@ -1,0 +1,55 @@
+//! Structured output: what each model is sent when a call asks for JSON.
+
+use std::borrow::Cow;
+
+use lariat_provider_core::{JsonFormat, Warning};
+use lariat_provider_http::schema::{instruction, with_items};
+use serde_json::{Value, json};
+
+use crate::functions::{NAMES, not_strict, strict_schema};
+use crate::rules::{Json, Rules};
+
+/// How a request asks for JSON.
+pub(crate) struct Plan {
+    pub(crate) field: Option<Format>,
+    /// Words for the system text, where the field is not enough.
+    pub(crate) instruction: Option<String>,
+}
+
+pub(crate) enum Format {
+    AnyObject,
+    /// An object with `name`, `schema` and perhaps `strict`.
+    Schema(Value),
+}
+
+/// `may_call` says whether the same request lets the model call a function.
+pub(crate) fn plan(
+    rules: &Rules,
+    format: &JsonFormat,
+    may_call: bool,
+    warnings: &mut Vec<Warning>,
+) -> Plan {
+    let mut adapt = |how: &str| warnings.push(Warning::compatibility("responseFormat", how));
+    let schema = format.schema.as_deref();
+    if may_call && !rules.json_with_tools {
+        adapt("it would stop this model from calling tools, so the system text asks for it");
+        return Plan { field: None, instruction: Some(instruction(schema)) };
+    }
+    let Some(schema) = schema.filter(|_| rules.json != Json::Object) else {
+        if schema.is_some() {
+            adapt("this model takes no schema, so the system text gives it");
+        }
+        // This mode is a 400 unless a message speaks of JSON.
+        return Plan { field: Some(Format::AnyObject), instruction: Some(instruction(schema)) };
+    };
+    let name = NAMES.legal(format.name.as_deref().unwrap_or("response"));
+    let mut field = json!({ "name": name, "schema": with_items(Cow::Borrowed(schema)) });
+    if matches!(rules.json, Json::Hinted | Json::Strict) {
+        match strict_schema(schema) {
+            Some(strict) => field = json!({ "name": name, "schema": strict, "strict": true }),
+            None => adapt(&not_strict(&name)),
+        }
+    }
+    let instruction = (rules.json == Json::MayBeIgnored).then(|| instruction(Some(schema)));
+    Plan { field: Some(Format::Schema(field)), instruction }
+}

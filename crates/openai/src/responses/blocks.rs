@@ -1,0 +1,174 @@
+//! Decodes the messages and reasoning of a response into blocks.
+
+use lariat_provider_core::PartWriter;
+use serde_json::Value;
+
+use super::slots::{Address, Slots};
+use super::stored::{Origin, Seal, stub};
+use super::wire::{list, text};
+
+/// What a block holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Channel {
+    Text,
+    /// The part of a summary of the reasoning that has this index.
+    Summary(u64),
+    /// The reasoning itself, which servers of open models send.
+    Raw,
+}
+
+#[derive(Default)]
+struct Item {
+    /// The fields that a later request needs.
+    stub: Value,
+    has_text: bool,
+    has_raw_reasoning: bool,
+}
+
+/// A block is closed here, with its metadata, before anything else is written. Some servers send
+/// an item's `done` event only after later items, and the writer would close it without any.
+pub(super) struct Blocks {
+    origin: Origin,
+    messages: Slots<Item>,
+    reasoning: Slots<Item>,
+    /// The open block, and the place of its item.
+    open: Option<(Channel, usize)>,
+    pub(super) seal: Seal,
+}
+
+impl Blocks {
+    pub(super) fn new(origin: Origin) -> Self {
+        let (messages, reasoning) = Default::default();
+        Self { origin, messages, reasoning, open: None, seal: Seal::default() }
+    }
+
+    /// Starts a message if `channel` is text, and otherwise reasoning.
+    pub(super) fn added(&mut self, channel: Channel, address: Address<'_>, item: &Value) {
+        let mut stub = stub(item);
+        // Only the copy in the `done` event is sure to be whole.
+        stub.remove("encrypted_content");
+        self.slots(channel).add(address, Item { stub: stub.into(), ..Item::default() });
+    }
+
+    pub(super) fn delta(
+        &mut self,
+        channel: Channel,
+        address: Address<'_>,
+        delta: String,
+        out: &mut PartWriter,
+    ) {
+        let place = self.place(channel, address);
+        self.write(channel, place, delta, out);
+    }
+
+    pub(super) fn message_done(
+        &mut self,
+        address: Address<'_>,
+        item: &Value,
+        out: &mut PartWriter,
+    ) {
+        let place = self.place(Channel::Text, address);
+        if !self.complete(Channel::Text, place, item) {
+            for part in list(item, "content") {
+                let words = part["text"].as_str().unwrap_or(text(part, "refusal"));
+                self.write(Channel::Text, place, words.to_owned(), out);
+            }
+        }
+        if self.open == Some((Channel::Text, place)) {
+            self.close(out);
+        }
+    }
+
+    pub(super) fn reasoning_done(
+        &mut self,
+        address: Address<'_>,
+        item: &Value,
+        out: &mut PartWriter,
+    ) {
+        let place = self.place(Channel::Raw, address);
+        if !self.complete(Channel::Raw, place, item) {
+            for (part, index) in list(item, "summary").iter().zip(0..) {
+                self.write(Channel::Summary(index), place, text(part, "text").to_owned(), out);
+            }
+            for part in list(item, "content") {
+                self.write(Channel::Raw, place, text(part, "text").to_owned(), out);
+            }
+        }
+        let is_open =
+            self.open.is_some_and(|(channel, at)| channel != Channel::Text && at == place);
+        if !is_open && !text(item, "encrypted_content").is_empty() {
+            // An empty block carries the encrypted content.
+            self.close(out);
+            self.open = Some((Channel::Summary(0), place));
+        } else if !is_open {
+            return;
+        }
+        self.close(out);
+    }
+
+    /// Writes an item that has no text, but must go back, as an empty block of reasoning.
+    pub(super) fn opaque(&mut self, item: &Value, out: &mut PartWriter) {
+        self.close(out);
+        self.seal.add_part();
+        out.end_reasoning(self.origin.metadata(item));
+    }
+
+    pub(super) fn close(&mut self, out: &mut PartWriter) {
+        let Some((channel, place)) = self.open.take() else { return };
+        let slots = if channel == Channel::Text { &mut self.messages } else { &mut self.reasoning };
+        let stub = &slots.at(place).state.stub;
+        let metadata = self.origin.block_metadata(stub, place, channel == Channel::Raw);
+        self.seal.add_part();
+        match channel {
+            Channel::Text => out.end_text(metadata),
+            _ => out.end_reasoning(metadata),
+        }
+    }
+
+    /// Whether every item can go back in a stateless request. OpenAI would look up the id of
+    /// reasoning that has no encrypted content, whereas other servers take its text.
+    pub(super) fn can_go_back(&self, is_openai: bool) -> bool {
+        let mut reasoning = self.reasoning.all().iter().map(|slot| &slot.state);
+        self.messages.all().iter().all(|slot| slot.state.has_text)
+            && reasoning.all(|item| {
+                item.stub["encrypted_content"].is_string() || item.has_raw_reasoning && !is_openai
+            })
+    }
+
+    fn slots(&mut self, channel: Channel) -> &mut Slots<Item> {
+        if channel == Channel::Text { &mut self.messages } else { &mut self.reasoning }
+    }
+
+    /// The place of the item at `address`, which is started now if no event has announced it.
+    fn place(&mut self, channel: Channel, address: Address<'_>) -> usize {
+        let slots = self.slots(channel);
+        slots.find(address).unwrap_or_else(|| slots.add(address, Item::default()))
+    }
+
+    /// Takes in the whole item, and says whether its text has been written already.
+    fn complete(&mut self, channel: Channel, place: usize, item: &Value) -> bool {
+        let slot = self.slots(channel).at(place);
+        slot.is_done = true;
+        slot.state.stub = stub(item).into();
+        slot.state.has_text
+    }
+
+    fn write(&mut self, channel: Channel, place: usize, delta: String, out: &mut PartWriter) {
+        if delta.is_empty() {
+            return;
+        }
+        if self.open != Some((channel, place)) {
+            self.close(out);
+            self.open = Some((channel, place));
+        }
+        let item = &mut self.slots(channel).at(place).state;
+        item.has_text = true;
+        item.has_raw_reasoning |= channel == Channel::Raw;
+        if channel == Channel::Text {
+            self.seal.add_text(&delta);
+            out.text(delta);
+        } else {
+            out.reasoning(delta);
+        }
+    }
+}
