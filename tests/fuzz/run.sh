@@ -16,6 +16,7 @@ for target in ${targets:-$(cargo fuzz list --fuzz-dir .)}; do
         schemas) crate=provider-http length=4096 ;;
         tool_schema) crate=tools length=4096 ;;
         journal) crate=agent-loop length=8192 ;;
+        responses) crate=openai length=8192 ;;
         *) crate=$target length=8192 ;;
     esac
     out=artifacts/$target

@@ -1,4 +1,4 @@
-//! The five HTTP backends, each with a way to write answers in its protocol.
+//! The HTTP backends, with OpenAI once for each of its two APIs, and each with a way to write answers in its protocol.
 
 use std::sync::Arc;
 
@@ -21,6 +21,7 @@ pub(crate) enum Backend {
     Giselle,
     Ollama,
     OpenAi,
+    Responses,
 }
 
 /// A call whose parts are the same every time. Giselle would draw a session id.
@@ -31,8 +32,8 @@ pub(crate) fn repeatable_call() -> CallOptions {
 }
 
 impl Backend {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Anthropic, Self::Gemini, Self::Giselle, Self::Ollama, Self::OpenAi];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Anthropic, Self::Gemini, Self::Giselle, Self::Ollama, Self::OpenAi, Self::Responses];
 
     pub(crate) fn model(self, settings: Settings) -> Result<Arc<dyn LanguageModel>, Error> {
         Ok(match self {
@@ -43,6 +44,7 @@ impl Backend {
             }
             Self::Ollama => Arc::new(Ollama::new(settings)?.model("m")),
             Self::OpenAi => Arc::new(OpenAi::new(settings)?.model("m")),
+            Self::Responses => Arc::new(OpenAi::new(settings)?.responses().model("m")),
         })
     }
 
@@ -67,6 +69,7 @@ impl Backend {
             Self::Giselle => json!({ "type": "message", "role": "assistant", "content": text, "delta": true }),
             Self::Ollama => json!({ "message": { "role": "assistant", "content": text }, "done": false }),
             Self::OpenAi => choice(json!({ "content": text })),
+            Self::Responses => json!({ "type": "response.output_text.delta", "output_index": 0, "delta": text }),
         });
         if self != Self::Anthropic {
             return deltas.collect();
@@ -119,6 +122,14 @@ impl Backend {
                     let call = with_id("id", json!({ "index": index, "type": "function", "function": function }));
                     vec![choice(json!({ "tool_calls": [call] }))]
                 }
+                Self::Responses => {
+                    let call = |arguments: &str| with_id("call_id", json!({ "type": "function_call", "name": TOOL, "arguments": arguments }));
+                    vec![
+                        json!({ "type": "response.output_item.added", "output_index": index + 1, "item": call("") }),
+                        json!({ "type": "response.function_call_arguments.delta", "output_index": index + 1, "delta": input.to_string() }),
+                        json!({ "type": "response.output_item.done", "output_index": index + 1, "item": call(&input.to_string()) }),
+                    ]
+                }
             }
         });
         events.collect()
@@ -143,6 +154,9 @@ impl Backend {
                 json!({ "choices": [], "usage": { "prompt_tokens": 5, "completion_tokens": 3 } }),
                 json!("[DONE]"),
             ],
+            Self::Responses => vec![
+                json!({ "type": "response.completed", "response": { "usage": { "input_tokens": 5, "output_tokens": 3 } } }),
+            ],
         }
     }
 
@@ -158,6 +172,7 @@ impl Backend {
             Self::Giselle => json!({ "type": "stderr", "content": format!("[error] {words}") }),
             Self::Ollama => json!({ "error": words }),
             Self::OpenAi => json!({ "error": { "type": "server_error", "message": words } }),
+            Self::Responses => json!({ "type": "error", "code": "server_error", "message": words }),
         }
     }
 }

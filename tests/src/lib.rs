@@ -23,4 +23,6 @@ mod layout;
 #[cfg(test)]
 mod live;
 #[cfg(test)]
+mod responses_runs;
+#[cfg(test)]
 mod slow;

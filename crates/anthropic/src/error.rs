@@ -1,6 +1,6 @@
 use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::Failure;
-use lariat_provider_http::adapter::says_prompt_is_too_long;
+use lariat_provider_http::adapter::{says_prompt_is_too_long, with_retry_hint};
 
 pub(crate) fn read(failure: &Failure<'_>) -> Error {
     let words = failure.message();
@@ -19,10 +19,5 @@ pub(crate) fn read(failure: &Failure<'_>) -> Error {
         "overloaded_error" => ErrorKind::Overloaded,
         _ => failure.kind(),
     };
-    let error = failure.error(kind, &words);
-    match (failure.header("x-should-retry"), failure.status()) {
-        (Some("false"), _) => error.with_retryable(false),
-        (Some("true"), _) | (_, Some(409)) => error.with_retryable(true),
-        _ => error,
-    }
+    with_retry_hint(failure, failure.error(kind, &words))
 }

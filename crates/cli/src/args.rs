@@ -61,7 +61,7 @@ pub(crate) enum CheckpointAction {
 
 #[derive(Args)]
 pub(crate) struct ProviderArgs {
-    /// Such as ollama, gemini, anthropic or openai
+    /// Such as ollama, gemini, anthropic, openai or openai-responses
     pub(crate) provider: String,
     /// Replaces the provider's base URL
     #[arg(long, value_name = "URL")]

@@ -26,11 +26,15 @@ impl Providers {
     /// `base_url` holds for the provider that `first` names, as `PROVIDER` or `PROVIDER:MODEL`.
     pub(crate) fn new(first: &str, base_url: Option<&str>) -> Self {
         let first = first.split(':').next().unwrap_or_default();
+        // A service has one address for both of OpenAI's APIs.
         let url = |name: &str| {
-            base_url.filter(|_| ProviderRegistry::same_name(first, name)).map(str::to_owned)
+            let names = [name.to_owned(), format!("{name}-responses")];
+            let is_first = names.iter().any(|name| ProviderRegistry::same_name(first, name));
+            base_url.filter(|_| is_first).map(str::to_owned)
         };
-        let at =
-            |name, settings: Settings| url(name).into_iter().fold(settings, Settings::base_url);
+        let at = |name: &str, settings: Settings| {
+            url(name).into_iter().fold(settings, Settings::base_url)
+        };
         let giselle_url = url("giselle");
         let giselle = move || giselle_at(giselle_url.as_deref());
         let own = ProviderRegistry::new()
@@ -57,6 +61,12 @@ impl Providers {
             let make = move |settings| OpenAi::for_dialect(dialect, settings);
             all.with_lazy(dialect.name(), later(make, at(dialect.name(), dialect.env_settings())))
         });
+        let registry =
+            [Dialect::OPENAI, Dialect::AZURE].into_iter().fold(registry, |all, dialect| {
+                let name = format!("{}-responses", dialect.name());
+                let make = move |settings| Ok(OpenAi::for_dialect(dialect, settings)?.responses());
+                all.with_lazy(&name, later(make, at(dialect.name(), dialect.env_settings())))
+            });
         Self { registry, giselle_url: url("giselle"), built_in_tools: Vec::new() }
     }
 

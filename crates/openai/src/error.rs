@@ -2,6 +2,7 @@
 
 use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::Failure;
+use lariat_provider_http::adapter::{says_prompt_is_too_long, with_retry_hint};
 use serde_json::Value;
 
 /// Servers agree on no field, so these are looked for in the code, the type and the message.
@@ -12,13 +13,8 @@ const SIGNS: &[(ErrorKind, &[&str])] = &[
         &[
             "context_length_exceeded",
             "exceed_context_size",
-            "context length",
-            "context size",
-            "context window",
             "maximum prompt length",
             "exceeds the context",
-            "prompt is too long",
-            "input is too long",
             "reduce the length of the messages",
         ],
     ),
@@ -61,13 +57,7 @@ const SETUP: &[(&str, ErrorKind, &str)] = &[
 const REFUSALS: &[&str] = &["invalid_", "image", "policy", "data_residency"];
 
 pub(crate) fn read(failure: &Failure<'_>) -> Error {
-    let error = classify(failure);
-    // OpenAI's SDK follows the header, and takes a 409 for a lock that will be released.
-    match failure.header("x-should-retry") {
-        Some(verdict @ ("true" | "false")) => error.with_retryable(verdict == "true"),
-        _ if failure.status() == Some(409) => error.with_retryable(true),
-        _ => error,
-    }
+    with_retry_hint(failure, classify(failure))
 }
 
 /// If a server refuses one of the `added` fields, which the user never asked for, says how to
@@ -108,6 +98,9 @@ fn classify(failure: &Failure<'_>) -> Error {
     let code = error["code"].as_str().unwrap_or_default();
     let kind = match (signed, status) {
         (Some((kind, _)), _) => *kind,
+        _ if status != Some(429) && says_prompt_is_too_long(failure, &words) => {
+            ErrorKind::ContextOverflow
+        }
         // Groq checks the model's call against its schema. Another sample may pass.
         _ if code == "tool_use_failed" => {
             let error = failure.error_with_advice(ErrorKind::InvalidOutput, &words, "try again");

@@ -1,8 +1,10 @@
-//! Recognises a call that a server sends twice, so that its tool runs once.
+//! Checks on a call's arguments. Above all, it recognises a call that a server sends twice, so
+//! that its tool runs once.
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 /// The calls of one response so far.
@@ -26,4 +28,8 @@ pub(crate) fn fingerprint(arguments: &str) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
+}
+
+pub(crate) fn is_json(arguments: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(arguments).is_ok()
 }

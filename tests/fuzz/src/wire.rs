@@ -24,6 +24,7 @@ pub enum Backend {
     Giselle,
     Ollama,
     OpenAi,
+    Responses,
 }
 
 /// Each backend, with more than one model where the id or the dialect changes what it does.
@@ -45,12 +46,16 @@ pub(crate) static MODELS: LazyLock<Vec<(Backend, Arc<dyn LanguageModel>)>> = Laz
         let service = lariat_openai::OpenAi::for_dialect(dialect, settings()).unwrap();
         models.push((Backend::OpenAi, Arc::new(service.model("gpt-5"))));
     }
+    let responses = lariat_openai::OpenAi::new(settings()).unwrap().responses();
+    for id in ["gpt-6-sol", "local"] {
+        models.push((Backend::Responses, Arc::new(responses.model(id))));
+    }
     models
 });
 
 impl Backend {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Anthropic, Self::Gemini, Self::Giselle, Self::Ollama, Self::OpenAi];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Anthropic, Self::Gemini, Self::Giselle, Self::Ollama, Self::OpenAi, Self::Responses];
 
     pub(crate) fn model(self, rng: &mut Rng) -> &'static dyn LanguageModel {
         let own: Vec<_> = MODELS.iter().filter(|(backend, _)| *backend == self).collect();

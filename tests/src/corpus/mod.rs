@@ -6,6 +6,7 @@ mod giselle;
 mod harness;
 mod ollama;
 mod openai;
+mod responses;
 mod samples;
 
 use harness::{Corpus, assert_valid};

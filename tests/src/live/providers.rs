@@ -1,4 +1,4 @@
-//! Three protocols against real llama.cpp and real Ollama.
+//! Four protocols against real llama.cpp and real Ollama.
 
 use std::sync::Arc;
 
@@ -37,6 +37,10 @@ fn native_ollama() -> Model {
 
 fn openai(server: Settings) -> Model {
     Arc::new(OpenAi::new(server).unwrap().model(MODEL))
+}
+
+fn responses(server: Settings) -> Model {
+    Arc::new(OpenAi::new(server).unwrap().responses().model(MODEL))
 }
 
 fn anthropic(server: Settings) -> Model {
@@ -146,6 +150,8 @@ macro_rules! routes {
 routes! {
     openai_on_llama_cpp: openai(llama_cpp());
     openai_on_ollama: openai(ollama_v1());
+    responses_on_llama_cpp: responses(llama_cpp());
+    responses_on_ollama: responses(ollama_v1());
     anthropic_on_llama_cpp: anthropic(llama_cpp());
     anthropic_on_ollama: anthropic(ollama_v1());
     ollama: native_ollama();
@@ -161,8 +167,9 @@ async fn the_llama_cpp_dialect_keeps_its_word_too() {
 #[tokio::test]
 #[ignore = "needs the real servers"]
 async fn a_conversation_changes_provider_between_steps() {
-    let models = [native_ollama(), anthropic(llama_cpp()), openai(ollama_v1())];
-    for (first, second) in [(0, 1), (1, 2), (2, 0)].map(|(a, b)| (&models[a], &models[b])) {
+    let models =
+        [native_ollama(), anthropic(llama_cpp()), openai(ollama_v1()), responses(llama_cpp())];
+    for (first, second) in [(0, 1), (1, 2), (2, 3), (3, 0)].map(|(a, b)| (&models[a], &models[b])) {
         let (agent, code) = doorman(first.clone());
         let later = second.clone();
         let agent = agent.before_step(move |mut step| {

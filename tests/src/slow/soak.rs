@@ -18,7 +18,10 @@ use process::{Held, Memory};
 use crate::backends::Backend;
 
 const AT_ONCE: usize = 32;
-const ROUND: usize = 100 * Backend::ALL.len();
+/// One for each crate. A tenth of the runs must be a whole number of rounds.
+const BACKENDS: [Backend; 5] =
+    [Backend::Anthropic, Backend::Gemini, Backend::Giselle, Backend::Ollama, Backend::OpenAi];
+const ROUND: usize = 100 * BACKENDS.len();
 
 /// By backend and fate. They last for the whole soak, as a server's would.
 type Agents = BTreeMap<(usize, Fate), Agent>;
@@ -48,7 +51,7 @@ pub(crate) async fn soak(runs: usize) {
 /// Returns the memory in use after each tenth of the runs.
 async fn load(runs: usize, project: &Project) -> Vec<Memory> {
     let (mut servers, mut agents) = (Vec::new(), Agents::new());
-    for (at, backend) in Backend::ALL.into_iter().enumerate() {
+    for (at, backend) in BACKENDS.into_iter().enumerate() {
         let server = ReplayServer::from_fn(move |request| Fate::respond(backend, request)).await;
         let server = server.unwrap();
         agents.extend(

@@ -1,6 +1,7 @@
 //! Settings: the user's file, then the folder's or the one named, then the environment and flags.
 
 mod file;
+mod omit;
 mod powers;
 
 use std::collections::BTreeMap;
@@ -104,6 +105,10 @@ impl Config {
         self.fallback = file.get("fallback")?.or(self.fallback.take());
         self.output_limit = file.get("output_limit")?.or(self.output_limit);
         let mut options: Options = file.get("provider_options")?.unwrap_or_default();
+        for (provider, options) in &mut options {
+            omit::apply(options)
+                .map_err(|why| file.wrong(format!("`provider_options.{provider}.omit` {why}")))?;
+        }
         // Ollama's options only tune the model, so they need no trust.
         for (key, value) in options.remove("ollama").unwrap_or_default() {
             self.powers.provider_options.insert("ollama", &key, value);

@@ -72,7 +72,9 @@ async fn each_provider_reads_its_usual_variables_and_never_shows_the_key() {
         ("anthropic:m", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
         ("anthropic:m", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"),
         ("openai:m", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
+        ("openai-responses:m", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
         ("azure:m", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT"),
+        ("azure-responses:m", "AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_ENDPOINT"),
         ("giselle:giselle-agent", "GISELLE_AGENT_API_KEY", "GISELLE_AGENT_BASE_URL"),
     ] {
         let (sandbox, server) = (

@@ -44,6 +44,8 @@ async fn a_wrong_config_names_the_file_and_the_key() {
         ("[[tools]]\nname = 'x'\ndescription = 'y'", "`command`"),
         ("[mcpServers.files]\nargs = []", "mcpServers.files"),
         ("format = 2", "format 2"),
+        ("[provider_options.groq]\nomit = 'seed'", "`provider_options.groq.omit` must be a list"),
+        ("[provider_options.groq]\nseed = 1\nomit = ['seed']", "also given a value"),
     ] {
         let sandbox = Sandbox::new();
         sandbox.write("mine.toml", text);

@@ -7,6 +7,7 @@ mod formats;
 mod giselle;
 mod kills;
 mod live;
+mod openai;
 mod runs;
 mod sandbox;
 mod serve;

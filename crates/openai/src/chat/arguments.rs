@@ -4,7 +4,7 @@
 //! piece, start with `{}` as a placeholder, or end with the whole text again. The joined text
 //! counts if it is valid JSON, and otherwise the text since the server last started over.
 
-use serde::de::IgnoredAny;
+use crate::repeats::is_json;
 
 #[derive(Default)]
 pub(super) struct Arguments {
@@ -94,8 +94,4 @@ impl Arguments {
         }
         text
     }
-}
-
-fn is_json(text: &str) -> bool {
-    serde_json::from_str::<IgnoredAny>(text).is_ok()
 }

@@ -10,7 +10,7 @@ use lariat_provider_http::adapter::ToolNames;
 
 use super::arguments::Arguments;
 use crate::functions::NAMES;
-use crate::repeats::{Repeats, fingerprint};
+use crate::repeats::{Repeats, fingerprint, is_json};
 
 pub(super) struct Piece<'a> {
     pub(super) index: Option<i64>,
@@ -272,9 +272,7 @@ impl Calls {
         if let Some(open) = out.open_tool_call(handle) {
             // Only the last call can have been cut before its arguments began. In an earlier one,
             // nothing means no arguments.
-            open.incomplete = was_cut
-                && (is_last || !is_blank)
-                && serde_json::from_str::<serde::de::IgnoredAny>(&input).is_err();
+            open.incomplete = was_cut && (is_last || !is_blank) && !is_json(&input);
             (open.tool_name, open.input) = (name.to_owned(), input);
             open.provider_metadata.merge(&call.metadata);
         }

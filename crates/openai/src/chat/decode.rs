@@ -50,7 +50,8 @@ impl Decode for Decoder {
         let chunk: wire::Chunk<'_> = parse_event(service.name(), data)?;
         let (groq_usage, groq_error) = chunk.x_groq.map_or((None, None), |x| (x.usage, x.error));
         // Reports are totals, and Groq repeats them.
-        self.usage = chunk.usage.or(groq_usage).map_or(self.usage, Usage::from);
+        self.usage =
+            chunk.usage.or(groq_usage).map_or(self.usage, |report| report.usage(self.provider));
         let mut choices = chunk.choices.iter().flatten();
         if chunk.error.is_some()
             || chunk.object.as_deref() == Some("error")

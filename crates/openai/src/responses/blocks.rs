@@ -19,8 +19,9 @@ pub(super) enum Channel {
 
 #[derive(Default)]
 struct Item {
-    /// The fields that a later request needs.
+    /// The fields that a later request needs, until a block has carried them.
     stub: Value,
+    is_encrypted: bool,
     has_text: bool,
     has_raw_reasoning: bool,
 }
@@ -96,14 +97,14 @@ impl Blocks {
         }
         let is_open =
             self.open.is_some_and(|(channel, at)| channel != Channel::Text && at == place);
-        if !is_open && !text(item, "encrypted_content").is_empty() {
+        if is_open {
+            self.close(out);
+        } else if !text(item, "encrypted_content").is_empty() {
             // An empty block carries the encrypted content.
             self.close(out);
             self.open = Some((Channel::Summary(0), place));
-        } else if !is_open {
-            return;
+            self.close(out);
         }
-        self.close(out);
     }
 
     /// Writes an item that has no text, but must go back, as an empty block of reasoning.
@@ -116,8 +117,8 @@ impl Blocks {
     pub(super) fn close(&mut self, out: &mut PartWriter) {
         let Some((channel, place)) = self.open.take() else { return };
         let slots = if channel == Channel::Text { &mut self.messages } else { &mut self.reasoning };
-        let stub = &slots.at(place).state.stub;
-        let metadata = self.origin.block_metadata(stub, place, channel == Channel::Raw);
+        let stub = slots.at(place).state.stub.take();
+        let metadata = self.origin.block_metadata(&stub, place, channel == Channel::Raw);
         self.seal.add_part();
         match channel {
             Channel::Text => out.end_text(metadata),
@@ -130,9 +131,7 @@ impl Blocks {
     pub(super) fn can_go_back(&self, is_openai: bool) -> bool {
         let mut reasoning = self.reasoning.all().iter().map(|slot| &slot.state);
         self.messages.all().iter().all(|slot| slot.state.has_text)
-            && reasoning.all(|item| {
-                item.stub["encrypted_content"].is_string() || item.has_raw_reasoning && !is_openai
-            })
+            && reasoning.all(|item| item.is_encrypted || item.has_raw_reasoning && !is_openai)
     }
 
     fn slots(&mut self, channel: Channel) -> &mut Slots<Item> {
@@ -150,6 +149,7 @@ impl Blocks {
         let slot = self.slots(channel).at(place);
         slot.is_done = true;
         slot.state.stub = stub(item).into();
+        slot.state.is_encrypted = slot.state.stub["encrypted_content"].is_string();
         slot.state.has_text
     }
 

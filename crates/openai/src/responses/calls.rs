@@ -4,14 +4,13 @@ use std::collections::HashSet;
 
 use lariat_provider_core::{CallHandle, CallOptions, PartWriter, RawToolCall};
 use lariat_provider_http::adapter::ToolNames;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::slots::{Address, Slots};
 use super::stored::Origin;
 use super::wire::{arguments, text};
 use crate::functions::NAMES;
-use crate::repeats::{Repeats, fingerprint};
+use crate::repeats::{Repeats, fingerprint, is_json};
 
 pub(super) struct Calls {
     /// A call has no handle while it may be the repeat of an earlier one, because a call whose
@@ -21,9 +20,10 @@ pub(super) struct Calls {
     origin: Origin,
     ids: HashSet<String>,
     repeats: Repeats,
-    /// A call that is done, but whose arguments are not JSON. llama.cpp reports a call that the
-    /// token limit cut as completed, so only the end of the response tells which it is.
-    doubtful: Option<CallHandle>,
+    /// A call that is done, with its final arguments, which are not JSON or are not the ones that
+    /// were streamed. llama.cpp reports a call that the token limit cut as completed, so only
+    /// what follows tells whether it was cut.
+    doubtful: Option<(CallHandle, String)>,
     /// How many calls have been started in the writer.
     pub(super) count: usize,
 }
@@ -74,23 +74,32 @@ impl Calls {
         if self.repeats.is_repeat(address.call_id, name, fingerprint(&input)) && started.is_none() {
             return;
         }
-        if let Some(earlier) = self.doubtful.take() {
-            out.end_tool_call(earlier);
-        }
+        self.settle(false, out);
         let handle = started.unwrap_or_else(|| self.start(item, out));
-        out.tool_input(handle, input.strip_prefix(&streamed).unwrap_or_default());
+        let rest = input.strip_prefix(&streamed);
+        out.tool_input(handle, rest.unwrap_or_default());
         let is_cut = item["status"] == "incomplete";
-        let is_json = serde_json::from_str::<IgnoredAny>(&input).is_ok();
         if let Some(open) = out.open_tool_call(handle) {
             if !name.is_empty() {
                 open.tool_name = self.names.original(name).to_owned();
             }
-            (open.input, open.incomplete) = (input, is_cut);
+            open.incomplete = is_cut;
             open.provider_metadata.merge(&self.origin.metadata(item));
         }
-        match is_cut || is_json {
+        match is_cut || rest.is_some() && is_json(&input) {
             true => out.end_tool_call(handle),
-            false => self.doubtful = Some(handle),
+            false => self.doubtful = Some((handle, input)),
+        }
+    }
+
+    /// Completes the doubtful call. In a response that `was_cut` it stays open, and the writer
+    /// marks it as incomplete when it finishes.
+    pub(super) fn settle(&mut self, was_cut: bool, out: &mut PartWriter) {
+        if let Some((handle, input)) = self.doubtful.take().filter(|_| !was_cut)
+            && let Some(open) = out.open_tool_call(handle)
+        {
+            open.input = input;
+            out.end_tool_call(handle);
         }
     }
 

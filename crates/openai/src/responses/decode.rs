@@ -4,6 +4,7 @@ use lariat_provider_core::{
     CallOptions, Error, ErrorKind, Finish, FinishReason, Metadata, PartWriter, ResponseMetadata,
     Usage,
 };
+use lariat_provider_http::adapter::doubtful_ending;
 use lariat_provider_http::{Decode, Framing, Transport, parse_event};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -19,6 +20,7 @@ use crate::target::Target;
 
 pub(super) struct Decoder {
     transport: Transport,
+    provider: &'static str,
     origin: Origin,
     is_openai: bool,
     /// The request's `max_output_tokens`.
@@ -90,6 +92,7 @@ impl Decoder {
         let origin = Origin::of(target);
         Self {
             transport: target.transport.clone(),
+            provider: target.provider,
             is_openai: target.rules.is_openai,
             output_limit,
             stage: Stage::Waiting,
@@ -198,7 +201,7 @@ impl Decoder {
         response: Response,
         out: &mut PartWriter,
     ) -> Result<(), Error> {
-        self.usage = response.usage.map_or(self.usage, Usage::from);
+        self.usage = response.usage.map_or(self.usage, |report| report.usage(self.provider));
         // Some gateways end every response with `completed`, and tell the truth in its status.
         let status = response.status.as_deref().filter(|_| event == "completed").unwrap_or(event);
         if matches!(status, "failed" | "cancelled") || !response.error.is_null() {
@@ -216,6 +219,7 @@ impl Decoder {
         }
         self.blocks.close(out);
         let reason = self.reason(status, &response);
+        self.calls.settle(reason.unified.is_cut(), out);
         let is_whole = reason.unified == Finish::Stop
             && !self.has_gap
             && self.blocks.can_go_back(self.is_openai);
@@ -233,9 +237,7 @@ impl Decoder {
         let (unified, raw) = match (status, why.unwrap_or(status)) {
             ("incomplete", why @ "content_filter") => (Finish::ContentFilter, why),
             ("incomplete", why @ "max_output_tokens") => (Finish::Length, why),
-            // Calls start unless the response counts as cut, and these must not.
-            ("incomplete", why) if self.calls.count > 0 => (Finish::Length, why),
-            ("incomplete", why) => (Finish::Other, why),
+            ("incomplete", why) => (doubtful_ending(self.calls.count > 0), why),
             // llama.cpp and Ollama report `completed` even when the limit ended the answer.
             _ if is_at_limit && !self.is_openai => (Finish::Length, status),
             _ if self.has_refusal => (Finish::Stop, "refusal"),

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::stored::Origin;
 use super::wire::{arguments, text};
 use crate::provider_tools;
+use crate::repeats::is_json;
 
 pub(super) const APPROVAL_REQUEST: &str = "mcp_approval_request";
 
@@ -88,6 +89,7 @@ impl Hosted {
     fn call(&self, item: &Value, name: &str, input: String, out: &mut PartWriter) -> String {
         let mut call = RawToolCall::new(text(item, "id"), name, input);
         call.provider_executed = true;
+        call.incomplete = !call.input.trim().is_empty() && !is_json(&call.input);
         call.dynamic = text(item, "type").starts_with("mcp_");
         call.provider_metadata = self.origin.metadata(item);
         out.tool_call(call)

@@ -2,11 +2,14 @@
 
 use std::borrow::Cow;
 
-use lariat_provider_core::File;
+use lariat_provider_core::{File, FileData, Warning};
+use lariat_provider_http::adapter::{image_type, left_out};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::encode::{quoted, url};
+use crate::encode::{media_type, pdf_name, quoted, url};
+use crate::rules::Pdf;
+use crate::target::Target;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -111,6 +114,38 @@ impl<'a> Item<'a> {
             Self::Message { role, .. } => Some(role),
             _ => None,
         }
+    }
+}
+
+impl<'a> Part<'a> {
+    /// The part for `file`, or a warning if the model cannot take it.
+    pub(super) fn of_file(
+        file: &'a File,
+        target: &Target,
+        warnings: &mut Vec<Warning>,
+    ) -> Option<Self> {
+        if let Some(text) = file.to_prompt_text() {
+            return Some(Self::InputText { text: text.into() });
+        }
+        let rules = &target.rules;
+        let why = match (media_type(file), &file.data) {
+            _ if image_type(file).is_some() && rules.takes_images => {
+                let detail = file.provider_options.get_str(target.provider, "detail");
+                return Some(Self::InputImage {
+                    image_url: file,
+                    detail: detail.unwrap_or("auto"),
+                });
+            }
+            _ if image_type(file).is_some() => "this model takes no images",
+            ("application/pdf", _) if rules.pdf == Pdf::Refused => "this server takes no PDFs",
+            ("application/pdf", FileData::Base64(_)) => {
+                return Some(Self::InputFile { filename: pdf_name(file), file_data: file });
+            }
+            ("application/pdf", _) => return Some(Self::InputFileUrl { file_url: file }),
+            _ => "the API takes images, PDFs and the bytes of UTF-8 text",
+        };
+        left_out(warnings, &format!("file of type {}", file.media_type), why);
+        None
     }
 }
 

@@ -7,16 +7,14 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use lariat_provider_core::{
-    Content, File, FileData, Message, Role, Text, ToolCall, ToolOutput, ToolResult, Warning,
+    Content, File, Message, Role, Text, ToolCall, ToolOutput, ToolResult, Warning,
 };
-use lariat_provider_http::adapter::{image_type, left_out};
+use lariat_provider_http::adapter::left_out;
 
 use super::hosted::APPROVAL_REQUEST;
 use super::input::{Item, Part};
 use super::stored::{Origin, Stored};
-use crate::encode::{media_type, pdf_name};
 use crate::functions::NAMES;
-use crate::rules::Pdf;
 use crate::target::Target;
 
 pub(super) struct Prompt<'a> {
@@ -120,7 +118,9 @@ impl<'a> Builder<'a, '_> {
                 (_, Content::Text(piece)) => {
                     parts.push(Part::InputText { text: (&*piece.text).into() })
                 }
-                ("user", Content::File(file)) => parts.extend(self.file(file)),
+                ("user", Content::File(file)) => {
+                    parts.extend(Part::of_file(file, self.target, self.warnings))
+                }
                 ("user", Content::ToolResult(result)) => self.result(result),
                 ("user", Content::ToolApprovalResponse { approval_id, approved, reason, .. }) => {
                     self.approval(approval_id, *approved, reason.as_deref())
@@ -224,7 +224,7 @@ impl<'a> Builder<'a, '_> {
         let Some(Item::Reasoning { id, summary, content, encrypted_content }) = item else {
             return;
         };
-        // The last block of an item has the final values.
+        // A later block of an item can have newer values.
         *id = stored.text("id").or(*id);
         *encrypted_content = stored.text("encrypted_content").or(*encrypted_content);
         match &*piece.text {
@@ -266,7 +266,7 @@ impl<'a> Builder<'a, '_> {
 
     fn output(&mut self, id: &'a str, text: Cow<'a, str>, media: impl Iterator<Item = &'a File>) {
         let mut output = Vec::from_iter((!text.is_empty()).then_some(Part::InputText { text }));
-        output.extend(media.filter_map(|file| self.file(file)));
+        output.extend(media.filter_map(|file| Part::of_file(file, self.target, self.warnings)));
         self.items
             .push(Item::FunctionCallOutput { call_id: self.target.rules.ids.legal(id), output });
     }
@@ -324,30 +324,5 @@ impl<'a> Builder<'a, '_> {
             self.call(call, false);
             self.output(&call.tool_call_id, denial.into(), std::iter::empty());
         }
-    }
-
-    fn file(&mut self, file: &'a File) -> Option<Part<'a>> {
-        if let Some(text) = file.to_prompt_text() {
-            return Some(Part::InputText { text: text.into() });
-        }
-        let rules = &self.target.rules;
-        let why = match (media_type(file), &file.data) {
-            _ if image_type(file).is_some() && rules.takes_images => {
-                let detail = file.provider_options.get_str(self.target.provider, "detail");
-                return Some(Part::InputImage {
-                    image_url: file,
-                    detail: detail.unwrap_or("auto"),
-                });
-            }
-            _ if image_type(file).is_some() => "this model takes no images",
-            ("application/pdf", _) if rules.pdf == Pdf::Refused => "this server takes no PDFs",
-            ("application/pdf", FileData::Base64(_)) => {
-                return Some(Part::InputFile { filename: pdf_name(file), file_data: file });
-            }
-            ("application/pdf", _) => return Some(Part::InputFileUrl { file_url: file }),
-            _ => "the API takes images, PDFs and the bytes of UTF-8 text",
-        };
-        left_out(self.warnings, &format!("file of type {}", file.media_type), why);
-        None
     }
 }

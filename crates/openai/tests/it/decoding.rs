@@ -172,3 +172,28 @@ async fn a_spoken_answer_gives_its_transcript_and_a_file() {
     assert_eq!((&*reply.text(), &*file.media_type), ("Hello", "audio/pcm"));
     assert_eq!(file.to_bytes().unwrap(), [1, 2, 3]);
 }
+
+#[tokio::test]
+async fn the_cost_that_openrouter_or_xai_reports_is_kept() {
+    let details = json!({ "upstream_inference_cost": 0.5 });
+    for (spec, usage, expected) in [
+        ("openrouter:m", json!({ "cost": 0.0012 }), Some("$0.0012")),
+        ("openai:m", json!({ "cost": 0.25, "cost_details": details }), Some("$0.25")),
+        (
+            "openrouter:m",
+            json!({ "cost": 0.25, "cost_details": details, "is_byok": true }),
+            Some("$0.75"),
+        ),
+        ("openai:grok", json!({ "cost_in_usd_ticks": 1_497_500 }), Some("$0.00014975")),
+        ("openai:m", json!({ "cost": 7 }), None),
+        ("openrouter:m", json!({ "cost": -1 }), None),
+    ] {
+        let events = [chunks(&[], "stop"), vec![json!({ "usage": usage })]].concat();
+        let (reply, _) = exchange(spec, &CallOptions::new("Hi"), Response::sse(events)).await;
+        assert_eq!(
+            reply.usage.reported_cost.map(|cost| cost.to_string()).as_deref(),
+            expected,
+            "{usage}"
+        );
+    }
+}

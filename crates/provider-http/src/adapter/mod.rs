@@ -14,6 +14,7 @@ pub use names::{NameRules, ToolNames, fnv};
 pub use prompt::{check_last_message, left_out, warn_once};
 pub use reading::{
     Str, all_pages, count, doubtful_ending, lenient, not_this_api, says_prompt_is_too_long,
+    with_retry_hint,
 };
 pub use setup::{SettingsExt, env_var, standing_header, with_service};
 pub use tools::{check_tool_choice, offered_tools, tool_schema};

@@ -65,6 +65,16 @@ pub fn says_prompt_is_too_long(failure: &Failure<'_>, words: &str) -> bool {
     failure.status() != Some(429) && PHRASES.iter().any(|phrase| words.contains(phrase))
 }
 
+/// Decides whether `error` is retried as Anthropic's and OpenAI's SDKs do: the `x-should-retry`
+/// header has the last word, and a 409 is a lock that will be released.
+pub fn with_retry_hint(failure: &Failure<'_>, error: Error) -> Error {
+    match (failure.header("x-should-retry"), failure.status()) {
+        (Some("false"), _) => error.with_retryable(false),
+        (Some("true"), _) | (_, Some(409)) => error.with_retryable(true),
+        _ => error,
+    }
+}
+
 /// The error for JSON that belongs to another API.
 pub fn not_this_api(service: &Service) -> Error {
     let name = service.name;

@@ -17,7 +17,7 @@ async fn deltas_are_matched_by_index_when_ids_keep_changing() {
         item("output_item.done", 0, message("4", "Hello")),
         item("output_item.added", 1, function_call("a", "")),
         item("output_item.added", 2, function_call("b", "")),
-        at("function_call_arguments.delta", 1, "5", "{\"n\":"),
+        at("function_call_arguments.delta", 1, "5", "{ \"n\":"),
         at("function_call_arguments.delta", 2, "6", "{}"),
         item("output_item.done", 1, function_call("a", "{\"n\":1}")),
         item("output_item.done", 2, function_call("b", "")),
@@ -54,7 +54,7 @@ async fn an_incomplete_response_never_starts_its_calls() {
         ("incomplete", "max_output_tokens", cut.clone(), Finish::Length),
         ("completed", "max_output_tokens", cut, Finish::Length),
         ("incomplete", "content_filter", function_call("a", "{}"), Finish::ContentFilter),
-        ("incomplete", "novel", function_call("a", "{}"), Finish::Length),
+        ("incomplete", "novel", function_call("a", "{}"), Finish::Error),
         ("incomplete", "novel", message("1", "Hel"), Finish::Other),
     ] {
         let response = json!({ "status": "incomplete", "incomplete_details": { "reason": why } });

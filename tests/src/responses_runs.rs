@@ -1,0 +1,43 @@
+//! OpenAI's Responses API under the agent loop.
+
+use lariat_agent_loop::{Agent, Journal, Message, Tool};
+use lariat_giselle::form::snapshot_spec;
+use lariat_ollama::Settings;
+use lariat_testkit::{ReplayServer, Response};
+use serde_json::{Value, json};
+
+use crate::backends::{Backend, TOOL};
+
+#[tokio::test]
+async fn reasoning_ids_and_phase_survive_a_saved_journal_and_do_not_reach_another_model() {
+    let text = json!([{ "type": "output_text", "text": "Looking.", "annotations": [] }]);
+    let turn = [
+        json!({ "type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "secret" }),
+        json!({ "type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "phase": "commentary", "content": text }),
+        json!({ "type": "function_call", "id": "fc_1", "call_id": "a", "name": TOOL, "arguments": r#"{"instruction":"look"}"# }),
+    ];
+    let first =
+        Response::sse([json!({ "type": "response.completed", "response": { "output": turn } })]);
+    let done = |backend: Backend| backend.answer(&["Done"], &[]);
+    let answers =
+        [first, done(Backend::Responses), done(Backend::Responses), done(Backend::Anthropic)];
+    let server = ReplayServer::start(answers).await.unwrap();
+    let agent = |backend: Backend| {
+        let model = backend.model(Settings::new().base_url(server.url())).unwrap();
+        let tool =
+            Tool::from_spec(snapshot_spec(), |_: Value, _| async { Ok(json!({ "fields": [] })) });
+        Agent::builder(model).tool(tool).build().unwrap()
+    };
+    let saved = agent(Backend::Responses).run("Go").await.unwrap().journal().to_json().unwrap();
+    for backend in [Backend::Responses, Backend::Anthropic] {
+        let mut journal = Journal::from_json(&saved).unwrap();
+        journal.begin([Message::user("Again")]).unwrap();
+        assert_eq!(agent(backend).run(journal).await.unwrap().text(), "Done");
+    }
+    let sent: Vec<_> = server.requests().iter().map(|request| request.json()).collect();
+    for request in &sent[1..3] {
+        assert_eq!(request["input"].as_array().unwrap()[1..4], turn);
+    }
+    let elsewhere = sent[3].to_string();
+    assert!(elsewhere.contains("Looking.") && !elsewhere.contains("secret"), "{elsewhere}");
+}
