@@ -13,6 +13,7 @@ page!(giselle, "docs/giselle.md");
 page!(project_tools, "docs/project-tools.md");
 page!(harness, "docs/harness.md");
 page!(providers, "docs/providers.md");
+page!(openai, "docs/openai.md");
 page!(loop_page, "docs/loop.md");
 page!(tools_page, "docs/tools.md");
 page!(testing_page, "docs/testing.md");
