@@ -130,7 +130,7 @@ impl Decoder {
         delta.reasoning_details.into_iter().flatten().for_each(|piece| self.details.add(piece));
         match delta.content {
             Some(wire::Content::Text(text)) => {
-                let split = self.think.split(text);
+                let split = self.think.read(text);
                 self.write(split, out);
             }
             Some(wire::Content::Parts(parts)) => parts.iter().for_each(|part| self.part(part, out)),

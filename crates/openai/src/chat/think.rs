@@ -30,13 +30,13 @@ impl Think {
         }
     }
 
-    pub(super) fn split(&mut self, delta: String) -> Split {
+    pub(super) fn read(&mut self, delta: String) -> Split {
         match self {
             Self::Answer => Split { text: delta, ..Split::default() },
             Self::Closed if delta.trim_start().is_empty() => Split::default(),
             Self::Closed => {
                 *self = Self::Answer;
-                self.split(delta.trim_start().to_owned())
+                self.read(delta.trim_start().to_owned())
             }
             Self::Undecided { space, tag } => {
                 let rest = if tag.is_empty() { delta.trim_start() } else { &delta };
@@ -44,7 +44,7 @@ impl Think {
                 tag.push_str(rest);
                 if let Some(inside) = tag.strip_prefix(OPEN).map(str::to_owned) {
                     *self = Self::Inside { held: String::new() };
-                    return self.split(inside);
+                    return self.read(inside);
                 }
                 if OPEN.starts_with(tag.as_str()) { Split::default() } else { self.flush() }
             }
@@ -54,7 +54,7 @@ impl Think {
                     *self = Self::Closed;
                     return Split {
                         reasoning: reasoning.to_owned(),
-                        ..self.split(after.to_owned())
+                        ..self.read(after.to_owned())
                     };
                 }
                 if let Some(at) = reasoning.rfind('<')
