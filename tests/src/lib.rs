@@ -23,6 +23,8 @@ mod layout;
 #[cfg(test)]
 mod live;
 #[cfg(test)]
+mod property_order;
+#[cfg(test)]
 mod responses_runs;
 #[cfg(test)]
 mod slow;

@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{
-    CallOptions, Error, ErrorKind, JsonFormat, Reasoning, Role, Setting, ToolChoice, Warning,
+    CallOptions, Error, ErrorKind, JsonFormat, OrderedSchema, Reasoning, Role, Setting, ToolChoice,
+    Warning,
 };
-use lariat_provider_http::adapter::{Fields, check_last_message, check_tool_choice, warn_once};
-use lariat_provider_http::schema::instruction;
+use lariat_provider_http::adapter::{
+    Fields, check_last_message, check_tool_choice, format_instruction, warn_once, with_output_order,
+};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -50,7 +52,7 @@ pub(crate) struct Body<'a> {
     messages: Vec<Turn<'a>>,
     stream: bool,
     #[serde(flatten)]
-    settings: Map<String, Value>,
+    settings: OrderedSchema<'a>,
 }
 
 pub(crate) struct Built<'a> {
@@ -97,7 +99,7 @@ pub(crate) fn build<'a>(
     settings.thinking(prompt::lacks_opening_thought(&messages));
     settings.sampling();
     settings.container();
-    let settings = settings.fields.finish();
+    let settings = with_output_order(call, settings.fields.finish());
     let mut body = Body { model, tools, system, messages, stream: true, settings };
     body.place_cache_marks(&mut warnings);
     Ok(Built { body, betas, keys, prefix: prefix.digest(), warnings })
@@ -106,7 +108,7 @@ pub(crate) fn build<'a>(
 impl Body<'_> {
     /// Whether this asks for a summary of the history in place of an answer.
     pub(crate) fn only_compacts(&self) -> bool {
-        self.settings.contains_key("compaction")
+        self.settings.get("compaction").is_some()
     }
 
     /// The top-level mark follows the end of the conversation. One more, after the tools and
@@ -160,7 +162,7 @@ impl Settings<'_> {
         }
         let how = "the model cannot be held to this format, so the system text asks for it";
         self.warnings.push(Warning::compatibility("responseFormat", how));
-        Some(instruction(schema))
+        Some(format_instruction(format))
     }
 
     fn betas(&mut self, messages: &[Turn<'_>]) -> Option<String> {

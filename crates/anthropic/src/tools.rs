@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use lariat_provider_core::{CallOptions, Error, ProviderTool, ToolChoice, Warning};
+use lariat_provider_core::{CallOptions, Error, OrderedSchema, ProviderTool, ToolChoice, Warning};
 use lariat_provider_http::adapter::{NameRules, offered_tools, tool_schema};
 use lariat_provider_http::schema::{object_root, plain};
 use serde::Serialize;
@@ -29,13 +29,13 @@ pub(crate) struct Tool<'a> {
     description: &'a str,
     /// Sent in its own order, which is the order that the model writes arguments in.
     #[serde(skip_serializing_if = "Option::is_none")]
-    input_schema: Option<Cow<'a, Value>>,
+    input_schema: Option<OrderedSchema<'a>>,
 }
 
 impl Tool<'_> {
     pub(crate) fn add_to(&self, prefix: &mut Prefix) {
-        let schema = self.input_schema.as_deref().map(Sorted::new);
-        prefix.add(&(&self.name, &self.fields, self.description, schema));
+        // The schema is hashed as it is sent, since the model reads its properties in that order.
+        prefix.add(&(&self.name, &self.fields, self.description, &self.input_schema));
     }
 }
 
@@ -68,6 +68,7 @@ pub(crate) fn declare<'a>(
             }
         }
         let (name, description) = (NAMES.legal(name), spec.description());
+        let schema = spec.property_order().apply(schema);
         let tool = Tool { name, fields, description, input_schema: Some(schema) };
         tools.push(Marked::new(tool, Some(spec.provider_options())));
     }

@@ -1,6 +1,7 @@
 //! Builds the body of `streamGenerateContent`.
 
-use lariat_provider_core::{CallOptions, Error, Message, Role, Setting, Warning};
+use lariat_provider_core::{CallOptions, Error, Message, OrderedSchema, Role, Setting, Warning};
+use lariat_provider_http::adapter::with_output_order;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -51,8 +52,8 @@ pub(crate) struct Body<'a> {
     history: History<'a>,
     #[serde(flatten)]
     offer: Offer<'a>,
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    generation_config: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    generation_config: Option<OrderedSchema<'a>>,
     #[serde(flatten)]
     top_level: Map<String, Value>,
 }
@@ -100,7 +101,8 @@ pub(crate) fn build<'a>(
     options.extend(of_call.into_iter().filter(|(name, _)| FORMAT_OPTIONS.contains(&name.as_str())));
     options.retain(|_, value| !value.is_null());
     let top_level = TOP_LEVEL_OPTIONS.iter().filter_map(|key| options.remove_entry(*key)).collect();
-    let mut body = Body { history, offer, generation_config: options, top_level };
+    let generation_config = (!options.is_empty()).then(|| with_output_order(call, options));
+    let mut body = Body { history, offer, generation_config, top_level };
     if body.top_level.contains_key("cachedContent") {
         body.leave_out_what_the_cache_holds(&mut warnings);
     }

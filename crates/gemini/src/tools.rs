@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use lariat_provider_core::{CallOptions, Error, ToolChoice, ToolSpec, Warning};
+use lariat_provider_core::{CallOptions, Error, OrderedSchema, ToolChoice, ToolSpec, Warning};
 use lariat_provider_http::adapter::{check_tool_choice, tool_schema};
 use lariat_provider_http::schema::object_root;
 use serde::Serialize;
@@ -37,7 +37,7 @@ struct Function<'a> {
     name: Cow<'a, str>,
     description: &'a str,
     /// Not `parameters`, where one keyword outside a small subset fails the whole request.
-    parameters_json_schema: Cow<'a, Value>,
+    parameters_json_schema: OrderedSchema<'a>,
 }
 
 impl Offer<'_> {
@@ -121,6 +121,10 @@ fn function<'a>(tool: &'a ToolSpec, warnings: &mut Vec<Warning>) -> Result<Funct
     Ok(Function {
         name: NAMES.legal(tool.name()),
         description: tool.description(),
-        parameters_json_schema: tool_schema(tool, object_root, warnings)?,
+        parameters_json_schema: tool.property_order().apply(tool_schema(
+            tool,
+            object_root,
+            warnings,
+        )?),
     })
 }

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use lariat_provider_core::{CallOptions, Error, ErrorKind, Reasoning, Setting, Warning};
+use lariat_provider_core::{
+    CallOptions, Error, ErrorKind, OrderedSchema, Reasoning, Setting, Warning,
+};
 use lariat_provider_http::adapter::Fields;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -37,7 +39,7 @@ pub(crate) struct Body<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    format: Option<Cow<'a, Value>>,
+    format: Option<OrderedSchema<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     think: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,8 +67,8 @@ pub(crate) fn build<'a>(
     let messages = prompt::turns(&call.prompt, &mut warnings)?;
     let tools = tools::declare(call, &mut warnings)?;
     let format = call.response_format.as_ref().map(|format| match &format.schema {
-        Some(schema) => Cow::Borrowed(&**schema),
-        None => Cow::Owned("json".into()),
+        Some(schema) => format.property_order.apply(Cow::Borrowed(&**schema)),
+        None => format.property_order.apply(Cow::Owned("json".into())),
     });
     if format.is_some() && !tools.is_empty() {
         warnings.push(Warning::compatibility(

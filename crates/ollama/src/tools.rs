@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use lariat_provider_core::{CallOptions, Error, ToolChoice, ToolSpec, Warning};
+use lariat_provider_core::{CallOptions, Error, OrderedSchema, ToolChoice, ToolSpec, Warning};
 use lariat_provider_http::adapter::{check_tool_choice, offered_tools, tool_schema};
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::schema;
 
@@ -19,7 +18,7 @@ pub(crate) struct Tool<'a> {
 struct Function<'a> {
     name: &'a str,
     description: Cow<'a, str>,
-    parameters: Cow<'a, Value>,
+    parameters: OrderedSchema<'a>,
 }
 
 pub(crate) fn declare<'a>(
@@ -49,6 +48,7 @@ pub(crate) fn declare<'a>(
             }
             _ => tool.description().into(),
         };
+        let parameters = tool.property_order().apply(parameters);
         Ok(Tool { r#type: "function", function: Function { name, description, parameters } })
     };
     offered_tools(call, true).map(declare).collect()

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{JsonFormat, Warning};
-use lariat_provider_http::schema::{instruction, with_items};
+use lariat_provider_http::adapter::format_instruction;
+use lariat_provider_http::schema::with_items;
 use serde_json::{Value, json};
 
 use crate::functions::{NAMES, not_strict, strict_schema};
@@ -33,14 +34,17 @@ pub(crate) fn plan(
     let schema = format.schema.as_deref();
     if may_call && !rules.json_with_tools {
         adapt("it would stop this model from calling tools, so the system text asks for it");
-        return Plan { field: None, instruction: Some(instruction(schema)) };
+        return Plan { field: None, instruction: Some(format_instruction(format)) };
     }
     let Some(schema) = schema.filter(|_| rules.json != Json::Object) else {
         if schema.is_some() {
             adapt("this model takes no schema, so the system text gives it");
         }
         // This mode is a 400 unless a message speaks of JSON.
-        return Plan { field: Some(Format::AnyObject), instruction: Some(instruction(schema)) };
+        return Plan {
+            field: Some(Format::AnyObject),
+            instruction: Some(format_instruction(format)),
+        };
     };
     let name = NAMES.legal(format.name.as_deref().unwrap_or("response"));
     let mut field = json!({ "name": name, "schema": with_items(Cow::Borrowed(schema)) });
@@ -50,6 +54,6 @@ pub(crate) fn plan(
             None => adapt(&not_strict(&name)),
         }
     }
-    let instruction = (rules.json == Json::MayBeIgnored).then(|| instruction(Some(schema)));
+    let instruction = (rules.json == Json::MayBeIgnored).then(|| format_instruction(format));
     Plan { field: Some(Format::Schema(field)), instruction }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use lariat_provider_core::{CallOptions, Error, ToolChoice, ToolSpec, Warning};
+use lariat_provider_core::{CallOptions, Error, OrderedSchema, ToolChoice, ToolSpec, Warning};
 use lariat_provider_http::adapter::{NameRules, offered_tools, tool_schema};
 use lariat_provider_http::schema::{closed, for_each_child, object_root, plain, with_items};
 use serde::Serialize;
@@ -17,7 +17,7 @@ pub(crate) const NAMES: NameRules = NameRules::new(64);
 pub(crate) struct Function<'a> {
     name: Cow<'a, str>,
     description: &'a str,
-    parameters: Cow<'a, Value>,
+    parameters: OrderedSchema<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) strict: Option<bool>,
 }
@@ -43,7 +43,7 @@ pub(crate) fn declare<'a>(
         Ok(Function {
             name: NAMES.legal(name),
             description: tool.description(),
-            parameters,
+            parameters: tool.property_order().apply(parameters),
             strict,
         })
     };

@@ -199,6 +199,10 @@ fn add_items(schema: &mut Value) {
 
 /// Words that ask for JSON, for a model that cannot be held to `schema`.
 pub fn instruction(schema: Option<&Value>) -> String {
+    instruction_for(schema)
+}
+
+pub(crate) fn instruction_for(schema: Option<impl std::fmt::Display>) -> String {
     let ask = "Give your final answer as JSON alone, with no other text and no code fence.";
     match schema {
         Some(schema) => format!("{ask} It must follow this JSON Schema: {schema}"),

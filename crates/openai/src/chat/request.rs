@@ -1,7 +1,11 @@
 //! Builds the body of `POST /chat/completions`.
 
-use lariat_provider_core::{CallOptions, Error, JsonFormat, Setting, ToolChoice, Warning};
-use lariat_provider_http::adapter::{Fields, check_last_message, check_tool_choice};
+use lariat_provider_core::{
+    CallOptions, Error, JsonFormat, OrderedSchema, Setting, ToolChoice, Warning,
+};
+use lariat_provider_http::adapter::{
+    Fields, check_last_message, check_tool_choice, with_output_order,
+};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -43,7 +47,7 @@ pub(super) struct Body<'a> {
     tools: Vec<Tool<'a>>,
     stream: bool,
     #[serde(flatten)]
-    settings: Map<String, Value>,
+    settings: OrderedSchema<'a>,
     /// Whether the decoder reads a `<think>` block as reasoning. It is not sent.
     #[serde(skip)]
     pub(super) has_think_tags: bool,
@@ -82,7 +86,7 @@ pub(super) fn build<'a>(
     settings.sampling();
     settings.tool_choice();
     let instruction = call.response_format.as_ref().and_then(|format| settings.format(format));
-    let settings = settings.fields.finish();
+    let settings = with_output_order(call, settings.fields.finish());
 
     let messages = prompt::turns(target, &call.prompt, instruction, &mut warnings);
     if messages.is_empty() {

@@ -1,7 +1,11 @@
 //! Builds the body of `POST /responses`.
 
-use lariat_provider_core::{CallOptions, Error, JsonFormat, Setting, ToolChoice, Warning};
-use lariat_provider_http::adapter::{Fields, check_last_message, check_tool_choice};
+use lariat_provider_core::{
+    CallOptions, Error, JsonFormat, OrderedSchema, Setting, ToolChoice, Warning,
+};
+use lariat_provider_http::adapter::{
+    Fields, check_last_message, check_tool_choice, with_output_order,
+};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -44,7 +48,7 @@ pub(super) struct Body<'a> {
     tools: Vec<Tool<'a>>,
     stream: bool,
     #[serde(flatten)]
-    settings: Map<String, Value>,
+    settings: OrderedSchema<'a>,
 }
 
 impl Body<'_> {
@@ -72,7 +76,7 @@ pub(super) fn build<'a>(
     settings.sampling();
     settings.tool_choice(&tools, choice);
     let instruction = call.response_format.as_ref().and_then(|json| settings.format(json, &tools));
-    let settings = settings.finish();
+    let settings = with_output_order(call, settings.finish());
 
     let Prompt { instructions, input } =
         prompt::build(target, &call.prompt, instruction, &mut warnings);

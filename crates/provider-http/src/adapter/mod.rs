@@ -3,6 +3,7 @@
 mod fields;
 mod image;
 mod names;
+mod order;
 mod prompt;
 mod reading;
 mod setup;
@@ -11,6 +12,7 @@ mod tools;
 pub use fields::Fields;
 pub use image::{ANY_IMAGE, image_type};
 pub use names::{NameRules, ToolNames, fnv};
+pub use order::{format_instruction, with_output_order};
 pub use prompt::{check_last_message, left_out, warn_once};
 pub use reading::{
     Str, all_pages, count, doubtful_ending, lenient, not_this_api, says_prompt_is_too_long,
