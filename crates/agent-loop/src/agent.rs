@@ -3,65 +3,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
 use lariat_tools::ToolSet;
 
-use crate::output::Output;
+use crate::config::Config;
+use crate::errors::invalid;
 use crate::{
     CallOptions, Error, LanguageModel, Message, Retry, Run, RunError, RunInput, RunResult,
-    Scheduler, Step, Tool, invalid,
+    Scheduler, Step, Tool,
 };
 
 /// A model, its tools and its limits. Immutable and cheap to clone; any number of runs can share it.
 #[derive(Clone)]
 pub struct Agent(pub(crate) Arc<Config>);
 
-type Hook = Arc<dyn Fn(Step) -> BoxFuture<'static, Step> + Send + Sync>;
-
-#[derive(Clone)]
-pub(crate) struct Config {
-    pub(crate) name: Option<String>,
-    pub(crate) model: Arc<dyn LanguageModel>,
-    pub(crate) fallbacks: Vec<Arc<dyn LanguageModel>>,
-    pub(crate) system: Option<Message>,
-    pub(crate) options: CallOptions,
-    pub(crate) tools: ToolSet,
-    pub(crate) scheduler: Scheduler,
-    pub(crate) max_steps: usize,
-    pub(crate) answer_on_last_step: bool,
-    pub(crate) token_budget: Option<u64>,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) retry: Retry,
-    pub(crate) hooks: Vec<Hook>,
-    pub(crate) output: Option<Output>,
-}
-
-impl Config {
-    pub(crate) fn model_at(&self, position: usize) -> &Arc<dyn LanguageModel> {
-        position.checked_sub(1).and_then(|index| self.fallbacks.get(index)).unwrap_or(&self.model)
-    }
-}
-
 impl Agent {
     /// Starts to build an agent on `model`.
     pub fn builder(model: impl LanguageModel + 'static) -> AgentBuilder {
-        let config = Config {
-            name: None,
-            model: Arc::new(model),
-            fallbacks: Vec::new(),
-            system: None,
-            options: CallOptions::default(),
-            tools: ToolSet::default(),
-            scheduler: Scheduler::new(),
-            max_steps: 20,
-            answer_on_last_step: false,
-            token_budget: None,
-            timeout: None,
-            retry: Retry::default(),
-            hooks: Vec::new(),
-            output: None,
-        };
-        AgentBuilder { config, tools: Vec::new() }
+        AgentBuilder { config: Config::new(Arc::new(model)), tools: Vec::new() }
     }
 
     /// A builder that starts from this agent's settings.
@@ -164,19 +122,19 @@ impl AgentBuilder {
 
     /// The most steps in a run. 20 by default.
     pub fn max_steps(mut self, steps: usize) -> Self {
-        self.config.max_steps = steps;
+        self.config.rules.max_steps = steps;
         self
     }
 
     /// Forbids tools in the last step that the limit allows, so that there is still an answer.
     pub fn answer_on_last_step(mut self, answer: bool) -> Self {
-        self.config.answer_on_last_step = answer;
+        self.config.rules.answer_on_last_step = answer;
         self
     }
 
     /// Starts no further step once a run has spent this many tokens, input and output together.
     pub fn token_budget(mut self, tokens: u64) -> Self {
-        self.config.token_budget = Some(tokens);
+        self.config.rules.token_budget = Some(tokens);
         self
     }
 
@@ -188,7 +146,7 @@ impl AgentBuilder {
 
     /// Sets how a failed step is tried again.
     pub fn retry(mut self, retry: Retry) -> Self {
-        self.config.retry = retry;
+        self.config.rules.retry = retry;
         self
     }
 
@@ -205,7 +163,7 @@ impl AgentBuilder {
     /// The agent. Fails for an invalid tool, two tools of one name, or a step limit of 0.
     pub fn build(self) -> Result<Agent, Error> {
         let Self { mut config, tools } = self;
-        if config.max_steps == 0 {
+        if config.rules.max_steps == 0 {
             return Err(invalid("the step limit is 0; allow at least one step"));
         }
         if !config.options.prompt.is_empty() || !config.options.tools.is_empty() {
@@ -216,6 +174,8 @@ impl AgentBuilder {
         tools.into_iter().try_for_each(|tool| config.tools.add(tool))?;
         let mut all = config.scheduler.tools();
         config.tools.iter().try_for_each(|tool| all.add(tool.clone()))?;
+        (config.rules.fallbacks, config.rules.calls) =
+            (config.fallbacks.len(), config.scheduler.limits());
         Ok(Agent(Arc::new(config)))
     }
 }

@@ -1,3 +1,6 @@
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
+
 use lariat_provider_core::{BlockId, FinishReason, RawToolCall, Warning};
 use serde::Serialize;
 
@@ -65,4 +68,33 @@ pub enum Event {
     /// A kind of part that comes this way always will.
     #[serde(untagged)]
     Part(Box<StreamPart>),
+}
+
+impl Event {
+    pub(crate) fn warning(warning: Warning) -> Self {
+        Self::Warning { warning: Box::new(warning) }
+    }
+}
+
+/// Hands events from the driver to the `Run` that polls it, one at a time and with no queue.
+#[derive(Clone, Default)]
+pub(crate) struct Events(Arc<Mutex<Option<Event>>>);
+
+impl Events {
+    /// Pauses the driver until the consumer asks for the next event. It needs no waker: the
+    /// `Run` answers this `Pending` with `Ready`, so it will be polled again.
+    pub(crate) fn emit(&self, event: Event) -> impl Future<Output = ()> {
+        let mut event = Some(event);
+        std::future::poll_fn(move |_| {
+            let mut slot = self.slot();
+            if event.is_some() {
+                *slot = event.take();
+            }
+            if slot.is_some() { Poll::Pending } else { Poll::Ready(()) }
+        })
+    }
+
+    pub(crate) fn slot(&self) -> MutexGuard<'_, Option<Event>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }

@@ -25,24 +25,27 @@
 //! # Ok(()) }
 //! ```
 //!
-//! A run is an append-only [`Journal`] and a pure function from it to what happens next, so it
-//! can be suspended, stored, and taken up by another process.
+//! A run stores each fact in an append-only [`Journal`] before it acts on it, so it can be
+//! suspended, or survive a crash, and go on in another process.
 
 mod agent;
+mod config;
 mod driver;
+mod errors;
 mod event;
 mod input;
 mod journal;
+mod machine;
 mod outcome;
 mod output;
 #[allow(dead_code)]
 mod partial;
-mod plan;
 mod result;
 mod retry;
 mod run;
 mod step;
 mod store;
+mod typed;
 
 pub use agent::{Agent, AgentBuilder};
 pub use event::Event;
@@ -57,13 +60,9 @@ pub use lariat_tools::{
     Scheduler, Tool, ToolError, ToolReply, ToolSet,
 };
 pub use outcome::{Outcome, StopReason};
-pub use output::{Typed, TypedAgent};
 pub use result::{RunError, RunResult};
 pub use retry::Retry;
 pub use run::Run;
 pub use step::Step;
 pub use store::{LogInfo, MemoryStore, Store};
-
-fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidRequest, message)
-}
+pub use typed::{Typed, TypedAgent};

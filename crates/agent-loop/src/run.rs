@@ -1,13 +1,15 @@
 use std::fmt;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, Stream, StreamExt};
 
-use crate::agent::Config;
-use crate::{CancelToken, Event, Journal, RunError, RunInput, RunResult, driver, invalid};
+use crate::config::Config;
+use crate::errors::invalid;
+use crate::event::Events;
+use crate::{CancelToken, Event, Journal, RunError, RunInput, RunResult, driver};
 
 /// A run under way: a stream of [`Event`]s that ends with `RunEnd`.
 ///
@@ -83,28 +85,5 @@ impl Stream for Run {
 impl fmt::Debug for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Run").field("ended", &self.driver.is_none()).finish_non_exhaustive()
-    }
-}
-
-/// Hands events from the driver to the [`Run`] that polls it, one at a time and with no queue.
-#[derive(Clone, Default)]
-pub(crate) struct Events(Arc<Mutex<Option<Event>>>);
-
-impl Events {
-    /// Pauses the driver until the consumer asks for the next event. It needs no waker: the
-    /// `Run` answers this `Pending` with `Ready`, so it will be polled again.
-    pub(crate) fn emit(&self, event: Event) -> impl Future<Output = ()> {
-        let mut event = Some(event);
-        std::future::poll_fn(move |_| {
-            let mut slot = self.slot();
-            if event.is_some() {
-                *slot = event.take();
-            }
-            if slot.is_some() { Poll::Pending } else { Poll::Ready(()) }
-        })
-    }
-
-    fn slot(&self) -> MutexGuard<'_, Option<Event>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

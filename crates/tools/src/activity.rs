@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use crate::{CallState, CancelToken, lock};
+use crate::sync::lock;
+use crate::{CallEvent, CallState, CancelToken};
 
 /// A call that is queued, being asked about, or running.
 #[derive(Clone, Debug)]
@@ -51,10 +52,25 @@ pub(crate) struct Activity {
 }
 
 impl Activity {
-    pub(crate) fn begin(&self, call: ActiveCall) -> u64 {
+    /// Lists a call as active, and returns its key.
+    pub(crate) fn list(&self, event: &CallEvent, cancel: CancelToken) -> u64 {
         let key = self.next_key.fetch_add(1, Ordering::Relaxed);
+        let (tool_call_id, tool_name) = (event.tool_call_id.clone(), event.tool_name.clone());
+        let call = ActiveCall { tool_call_id, tool_name, state: CallState::Validating, cancel };
         lock(&self.active).insert(key, call);
         key
+    }
+
+    pub(crate) fn update(&self, key: u64, event: &CallEvent) {
+        if event.state.is_final() {
+            self.unlist(key);
+        } else if let Some(call) = lock(&self.active).get_mut(&key) {
+            call.state = event.state.clone();
+        }
+    }
+
+    pub(crate) fn unlist(&self, key: u64) {
+        lock(&self.active).remove(&key);
     }
 
     pub(crate) fn count(&self, tool: &str, ending: &CallState, ran_for: Duration) {

@@ -10,20 +10,21 @@ pub struct Call {
     pub(crate) name: String,
     /// The arguments, or why they could not be read.
     pub(crate) input: Result<Value, String>,
-    pub(crate) earlier: Option<(Pending, Option<Answer>)>,
+    /// What it last asked for, and the answer if one has come.
+    pub(crate) request: Option<(Pending, Option<Answer>)>,
 }
 
 impl Call {
     /// A call to the tool of the full name `name`.
     pub fn new(id: impl Into<String>, name: impl Into<String>, input: Value) -> Self {
-        Self { id: id.into(), name: name.into(), input: Ok(input), earlier: None }
+        Self { id: id.into(), name: name.into(), input: Ok(input), request: None }
     }
 
     /// A call that an earlier batch left waiting, with its answer if that has come.
     pub fn resume(pending: Pending, answer: Option<Answer>) -> Self {
         let call = Self::new(&pending.tool_call_id, &pending.tool_name, pending.input.clone());
         let answer = answer.filter(|answer| pending.accepts(answer));
-        Self { earlier: Some((pending, answer)), ..call }
+        Self { request: Some((pending, answer)), ..call }
     }
 }
 
@@ -35,6 +36,6 @@ impl From<&RawToolCall> for Call {
             Ok(_) => Err("they must be a JSON object".to_owned()),
             Err(cause) => Err(format!("they are not valid JSON ({cause})")),
         };
-        Self { id: raw.tool_call_id.clone(), name: raw.tool_name.clone(), input, earlier: None }
+        Self { id: raw.tool_call_id.clone(), name: raw.tool_name.clone(), input, request: None }
     }
 }

@@ -1,17 +1,22 @@
 use std::any::{Any, TypeId};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::task::{self, Poll};
 
+use futures::task::AtomicWaker;
 use serde::Serialize;
 
-use crate::outbox::Reporter;
-use crate::{CallState, CancelToken};
+use crate::CancelToken;
+use crate::sync::lock;
 
 /// What a running tool knows of its call.
 #[derive(Clone)]
 pub struct Context {
-    pub(crate) reporter: Arc<Reporter>,
+    pub(crate) call_id: String,
+    /// The position of the call in its step.
+    pub(crate) index: usize,
+    pub(crate) progress: Arc<ProgressReports>,
     pub(crate) cancel: CancelToken,
     pub(crate) values: Values,
 }
@@ -19,7 +24,7 @@ pub struct Context {
 impl Context {
     /// The call's id.
     pub fn tool_call_id(&self) -> &str {
-        &self.reporter.call_id
+        &self.call_id
     }
 
     /// Signals when the call is cancelled or times out. The tool then has two seconds to wind
@@ -30,7 +35,8 @@ impl Context {
 
     /// Reports progress. It never waits: a report that nobody has read yet gives way to the next.
     pub fn progress(&self, progress: Progress) {
-        self.reporter.report(CallState::Progress { progress });
+        lock(&self.progress.latest).insert(self.index, progress);
+        self.progress.waker.wake();
     }
 
     /// The caller's value of this type, if it gave one for this run.
@@ -42,6 +48,20 @@ impl Context {
 impl fmt::Debug for Context {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Context").field("call_id", &self.tool_call_id()).finish_non_exhaustive()
+    }
+}
+
+/// The latest unread progress report of each call of a step.
+#[derive(Default)]
+pub(crate) struct ProgressReports {
+    latest: Mutex<BTreeMap<usize, Progress>>,
+    waker: AtomicWaker,
+}
+
+impl ProgressReports {
+    pub(crate) fn poll_next(&self, cx: &task::Context<'_>) -> Poll<(usize, Progress)> {
+        self.waker.register(cx.waker());
+        lock(&self.latest).pop_first().map_or(Poll::Pending, Poll::Ready)
     }
 }
 

@@ -134,3 +134,10 @@ impl CallState {
         }
     }
 }
+
+#[doc(hidden)]
+impl From<ToolError> for CallState {
+    fn from(error: ToolError) -> Self {
+        Self::Error { error }
+    }
+}

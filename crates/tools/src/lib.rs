@@ -27,29 +27,32 @@ mod artifact;
 mod batch;
 mod call;
 mod cancel;
+mod config;
 mod context;
 mod error;
 mod event;
-mod execute;
-mod job;
-mod outbox;
-mod permission;
+mod panic;
 mod registry;
 #[allow(dead_code)]
 mod repair;
 mod reply;
 mod scheduler;
 mod schema;
+mod sync;
+// Hidden items are for the crates of this workspace, which pin this one's exact version.
+#[doc(hidden)]
+pub mod table;
 mod tool;
 mod tool_set;
 mod trust;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+#[doc(hidden)]
+pub mod worker;
 
 pub use activity::{ActiveCall, ToolStats};
 pub use approval::{Answer, ApprovalDetails, Approver, Pending, Ruling};
 pub use artifact::Artifact;
 pub use cancel::CancelToken;
+pub use config::{Checkpointer, Recovery};
 pub use context::{Context, Progress};
 pub use error::ToolError;
 pub use event::{CallEvent, CallState};
@@ -58,15 +61,12 @@ pub use lariat_provider_core::{
 };
 pub use registry::{Discovery, Registry, Skipped, ToolSource};
 pub use reply::{IntoToolReply, ToolReply};
-pub use scheduler::{Checkpointer, Recovery, Scheduler};
-// For the crates of this workspace, which pin this one's exact version.
+pub use scheduler::Scheduler;
 pub use tool::{Effect, Tool};
 pub use tool_set::ToolSet;
 pub use trust::{Trust, Trusted};
 #[doc(hidden)]
-pub use {batch::Batch, call::Call, context::Values, schema::Schema};
-
-/// No lock here is held while user code runs, so the data behind a poisoned one is sound.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use {
+    batch::Batch, call::Call, context::Values, panic::panic_message, reply::flatten_if_too_deep,
+    schema::Schema,
+};

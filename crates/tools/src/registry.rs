@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use futures::future::join_all;
 
-use crate::{Error, Tool, ToolError, ToolSet, async_trait, lock};
+use crate::sync::lock;
+use crate::{Error, Tool, ToolError, ToolSet, async_trait};
 
 /// Where tools are discovered, such as an MCP server.
 #[async_trait]

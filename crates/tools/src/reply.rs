@@ -1,5 +1,6 @@
 use std::any::Any;
 
+use lariat_provider_core::nesting::is_too_deep;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -31,6 +32,29 @@ impl ToolReply {
     pub fn with_artifact(mut self, artifact: Artifact) -> Self {
         self.artifacts.push(artifact);
         self
+    }
+
+    /// This reply in a form that can be stored and read back.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn flattened(mut self) -> Self {
+        if let ToolOutput::Json { value, .. } | ToolOutput::ErrorJson { value, .. } =
+            &mut self.output
+        {
+            flatten_if_too_deep(value);
+        }
+        for artifact in &mut self.artifacts {
+            flatten_if_too_deep(&mut artifact.content);
+            artifact.metadata.values_mut().for_each(flatten_if_too_deep);
+        }
+        self
+    }
+}
+
+/// Replaces a value that nests too deep for a JSON parser with its JSON text.
+pub fn flatten_if_too_deep(value: &mut Value) {
+    if is_too_deep(value) {
+        *value = value.to_string().into();
     }
 }
 

@@ -1,75 +1,24 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
 use serde_json::Value;
 
-use crate::activity::Activity;
+use crate::config::Config;
+use crate::sync::lock;
+use crate::table::{Limits, Table};
+use crate::worker::{Scope, Worker};
 use crate::{
-    ActiveCall, Approver, Batch, Call, CallState, CancelToken, Registry, Ruling, Tool, ToolError,
-    ToolReply, ToolSet, ToolStats, Trust, Values, async_trait, lock,
+    ActiveCall, Approver, Batch, Call, CallState, CancelToken, Checkpointer, Recovery, Registry,
+    Ruling, Tool, ToolError, ToolReply, ToolSet, ToolStats, Trust, Values,
 };
-
-/// Saves the state of the world before a destructive call.
-#[async_trait]
-pub trait Checkpointer: Send + Sync {
-    /// Takes a checkpoint before `tool` runs with `input`. If this fails, the tool does not run.
-    /// A cancel drops the future.
-    async fn checkpoint(&self, tool: &Tool, input: &Value) -> Result<(), ToolError>;
-}
-
-/// What to do about a tool's error.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum Recovery {
-    /// Run the call once more, if the tool is read-only or the error is
-    /// [recoverable](ToolError::recoverable).
-    Retry,
-    /// Give this in place of the error.
-    Reply(ToolReply),
-    /// Let the error stand.
-    GiveUp,
-}
-
-type Policy = Arc<dyn Fn(&Tool, &Value) -> Ruling + Send + Sync>;
-type Recover = Arc<dyn Fn(ToolError) -> BoxFuture<'static, Recovery> + Send + Sync>;
 
 /// Validates, approves and runs calls. Cheap to clone; clones share the active calls and the
 /// statistics.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Scheduler(pub(crate) Arc<Config>);
-
-#[derive(Clone)]
-pub(crate) struct Config {
-    pub(crate) registry: Registry,
-    pub(crate) concurrency: usize,
-    pub(crate) timeout: Duration,
-    pub(crate) policy: Option<Policy>,
-    pub(crate) trust: Trust,
-    pub(crate) approver: Option<Arc<dyn Approver>>,
-    pub(crate) checkpointer: Option<Arc<dyn Checkpointer>>,
-    pub(crate) recoveries: HashMap<String, Recover>,
-    pub(crate) activity: Arc<Activity>,
-}
-
-impl Default for Scheduler {
-    fn default() -> Self {
-        Self(Arc::new(Config {
-            registry: Registry::new(),
-            concurrency: 5,
-            timeout: Duration::from_secs(300),
-            policy: None,
-            trust: Trust::default(),
-            approver: None,
-            checkpointer: None,
-            recoveries: HashMap::new(),
-            activity: Arc::default(),
-        }))
-    }
-}
 
 impl Scheduler {
     /// A scheduler with the defaults and no tools.
@@ -86,7 +35,7 @@ impl Scheduler {
     /// The most calls of one step that run at once: 5 by default, and at least 1.
     #[must_use]
     pub fn concurrency(self, calls: usize) -> Self {
-        self.edit(|config| config.concurrency = calls.clamp(1, tokio::sync::Semaphore::MAX_PERMITS))
+        self.edit(|config| config.concurrency = calls.max(1))
     }
 
     /// The time limit of a tool that has none of its own. 5 minutes by default.
@@ -177,7 +126,19 @@ impl Scheduler {
     /// Starts a batch: the calls of one step, among `tools`. `cancel` cancels them all.
     #[doc(hidden)]
     pub fn batch(&self, tools: ToolSet, values: Values, cancel: &CancelToken) -> Batch {
-        Batch::new(self.0.clone(), tools, values, cancel.child())
+        let scope = Scope { tools, values, may_rediscover: true };
+        Batch::new(Table::new(self.limits()), self.worker(scope, cancel))
+    }
+
+    /// A worker for the calls of one step. `cancel` cancels them all.
+    #[doc(hidden)]
+    pub fn worker(&self, scope: Scope, cancel: &CancelToken) -> Worker {
+        Worker::new(self.0.clone(), scope, cancel.child())
+    }
+
+    #[doc(hidden)]
+    pub fn limits(&self) -> Limits {
+        Limits { concurrency: self.0.concurrency }
     }
 
     /// The calls that are queued, being asked about or running, oldest first.

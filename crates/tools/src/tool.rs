@@ -29,7 +29,7 @@ pub enum Effect {
 }
 
 type Async<T> = BoxFuture<'static, Result<T, ToolError>>;
-pub(crate) type Function = Arc<dyn Fn(Value, Context) -> Async<ToolReply> + Send + Sync>;
+type Function = Arc<dyn Fn(Value, Context) -> Async<ToolReply> + Send + Sync>;
 type Rule = Arc<dyn Fn(&Value) -> Result<(), String> + Send + Sync>;
 type Condition = Arc<dyn Fn(&Value) -> bool + Send + Sync>;
 
@@ -247,12 +247,7 @@ impl Tool {
 
     /// Checks arguments against the schema and the rules.
     pub fn validate(&self, input: &Value) -> Result<(), ToolError> {
-        let name = self.name();
-        let explain = |problem: String| {
-            invalid_arguments(format!(
-                "Invalid arguments for {name}: {problem}. Correct them and call it again."
-            ))
-        };
+        let explain = |problem: String| invalid_arguments(self.name(), &problem);
         self.schema()?.check(input).map_err(explain)?;
         self.0.rules.iter().try_for_each(|rule| rule(input).map_err(explain))
     }
@@ -311,7 +306,9 @@ pub(crate) fn full_name(namespace: Option<&str>, name: &str) -> String {
     }
 }
 
-pub(crate) fn invalid_arguments(message: String) -> ToolError {
+pub(crate) fn invalid_arguments(tool: &str, problem: &str) -> ToolError {
+    let message =
+        format!("Invalid arguments for {tool}: {problem}. Correct them and call it again.");
     ToolError::new(ToolError::INVALID_ARGUMENTS, message).recoverable()
 }
 
@@ -322,8 +319,8 @@ fn parse<I: DeserializeOwned>(input: Value) -> Result<I, ToolError> {
             I::deserialize(Value::Null).ok().filter(|_| size_of::<I>() == 0).ok_or(cause)
         })
         .map_err(|cause| {
-            invalid_arguments(format!(
-                "Invalid arguments: {cause}. Correct them and call the tool again."
-            ))
+            let message =
+                format!("Invalid arguments: {cause}. Correct them and call the tool again.");
+            ToolError::new(ToolError::INVALID_ARGUMENTS, message).recoverable()
         })
 }

@@ -3,7 +3,8 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Pending, Tool, lock};
+use crate::sync::lock;
+use crate::{Answer, Pending, Tool};
 
 /// What may run without asking.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

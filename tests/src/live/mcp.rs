@@ -175,7 +175,7 @@ async fn a_media_file_is_an_artifact_and_never_base64_text() {
 #[ignore = "needs node"]
 async fn progress_arrives_and_a_cancel_stops_the_call() {
     for peer in Peer::everything().await {
-        let batch = peer.long_call().await;
+        let mut batch = peer.long_call().await;
         batch.cancel();
         assert_eq!(ending(batch).await.name(), "cancelled");
         peer.assert_answers().await;

@@ -2,10 +2,11 @@
 //! version and migrate.
 
 use lariat_provider_core::{FinishReason, RawToolCall, Source, Warning};
+use lariat_tools::table::Fact;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Answer, Artifact, Error, Message, Outcome, Pending, ToolOutput, Usage};
+use crate::{Answer, Artifact, Error, Message, Outcome, Pending, ToolOutput, ToolReply, Usage};
 
 /// One fact. Ids and waits are made outside and arrive here, so that folding is pure.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,6 +63,40 @@ pub(crate) enum Entry {
     Rewound {
         run_id: String,
     },
+}
+
+impl Entry {
+    pub(crate) fn call_finished(call_id: impl Into<String>, reply: ToolReply) -> Self {
+        Self::CallFinished {
+            call_id: call_id.into(),
+            output: reply.output,
+            artifacts: reply.artifacts,
+        }
+    }
+
+    /// What it means for the call table, if it is about a call.
+    pub(super) fn fact(&self) -> Option<Fact> {
+        match self {
+            Self::Asked { pending } => Some(Fact::Asked(pending.clone())),
+            Self::CallStarted { call_id } => Some(Fact::Started { call_id: call_id.clone() }),
+            Self::CallFinished { call_id, output, artifacts } => {
+                let mut reply = ToolReply::new(output.clone());
+                reply.artifacts.clone_from(artifacts);
+                Some(Fact::Finished { call_id: call_id.clone(), reply })
+            }
+            _ => None,
+        }
+    }
+}
+
+impl From<Fact> for Entry {
+    fn from(fact: Fact) -> Self {
+        match fact {
+            Fact::Asked(pending) => Self::Asked { pending },
+            Fact::Started { call_id } => Self::CallStarted { call_id },
+            Fact::Finished { call_id, reply } => Self::call_finished(call_id, reply),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

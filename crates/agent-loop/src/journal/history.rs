@@ -1,19 +1,19 @@
 //! Makes a conversation from outside one that every provider accepts.
 
-use lariat_provider_core::nesting::MAX_DEPTH;
-use lariat_provider_core::{Role, ToolCall, ToolResult};
+use lariat_provider_core::nesting::{MAX_DEPTH, is_too_deep};
+use lariat_provider_core::{Content, Role, ToolCall, ToolResult};
+use lariat_tools::table::NOT_RUN;
 
-use super::calls::NOT_RUN;
-use super::depth;
 use super::entry::Entry;
-use crate::{Error, Message, ToolOutput, invalid};
+use crate::errors::invalid;
+use crate::{Error, Message, ToolOutput};
 
 /// Gives a "not run" result to each call that lacks one. A result with no call is an error.
 pub(crate) fn repair(messages: &[Message]) -> Result<Vec<Message>, Error> {
     let mut repaired = Vec::with_capacity(messages.len());
     let mut open: Vec<&ToolCall> = Vec::new();
     for message in messages {
-        if message.content().iter().any(depth::holds_too_deep) {
+        if message.content().iter().any(holds_too_deep) {
             return Err(invalid(format!(
                 "a call or result in the history nests deeper than {MAX_DEPTH}; flatten it"
             )));
@@ -57,4 +57,17 @@ fn not_run(calls: &[&ToolCall]) -> Option<Message> {
         ToolResult::new(&call.tool_call_id, &call.tool_name, ToolOutput::error_text(NOT_RUN))
     };
     (!calls.is_empty()).then(|| Message::tool(calls.iter().map(result)))
+}
+
+fn holds_too_deep(content: &Content) -> bool {
+    match content {
+        Content::ToolCall(call) => is_too_deep(&call.input),
+        Content::ToolResult(result) => match &result.output {
+            ToolOutput::Json { value, .. } | ToolOutput::ErrorJson { value, .. } => {
+                is_too_deep(value)
+            }
+            _ => false,
+        },
+        _ => false,
+    }
 }

@@ -1,20 +1,25 @@
 pub(crate) mod calls;
-pub(crate) mod depth;
 pub(crate) mod entry;
 mod history;
+mod log;
+pub(crate) mod progress;
 mod record;
-mod saving;
 pub(crate) mod state;
 
 use std::fmt;
+use std::sync::Arc;
 
 use entry::Entry;
 use lariat_provider_core::nesting::{MAX_DEPTH, is_too_deep};
+use lariat_tools::flatten_if_too_deep;
+use lariat_tools::table::Table;
+use log::Log;
 pub use record::{ApprovalRecord, RunRecord, StepRecord};
 use serde_json::Value;
 use state::State;
 
-use crate::{Answer, Error, ErrorKind, Message, Outcome, Pending, invalid};
+use crate::errors::{damaged, invalid};
+use crate::{Answer, Error, ErrorKind, Message, Outcome, Pending, Store, ToolReply};
 
 /// The append-only record of a conversation: one run after another, of which only the last can
 /// be open. Run it to go on with that one.
@@ -22,9 +27,9 @@ use crate::{Answer, Error, ErrorKind, Message, Outcome, Pending, invalid};
 /// It holds no tools, models, keys or per-run values: those come from the agent that runs it.
 #[derive(Clone, Default)]
 pub struct Journal {
-    entries: Vec<Entry>,
+    pub(crate) entries: Vec<Entry>,
     pub(crate) state: State,
-    home: Option<saving::Home>,
+    log: Option<Log>,
 }
 
 impl Journal {
@@ -74,7 +79,7 @@ impl Journal {
             return Err(invalid(format!("'{id}' waits for {wanted}")));
         }
         match &mut answer {
-            Answer::Result(output) => depth::flatten_reply(output, &mut []),
+            Answer::Result(output) => *output = ToolReply::new(output.clone()).flattened().output,
             Answer::Modify(input) if is_too_deep(input) => {
                 return Err(invalid(format!("the arguments nest deeper than {MAX_DEPTH}")));
             }
@@ -117,7 +122,7 @@ impl Journal {
             return Err(invalid("the journal has no run to keep a note with; begin one first"));
         }
         let mut value = value.into();
-        depth::flatten(&mut value);
+        flatten_if_too_deep(&mut value);
         self.record(Entry::Noted { key: key.into(), value })
     }
 
@@ -131,12 +136,63 @@ impl Journal {
         self.state.messages().cloned().collect()
     }
 
+    /// The journal as versioned JSON, which another process or a later release can resume.
+    pub fn to_json(&self) -> Result<String, Error> {
+        log::to_json(&self.entries)
+    }
+
+    /// Reads what [`to_json`](Self::to_json) wrote. A newer format is refused by name.
+    pub fn from_json(json: &str) -> Result<Self, Error> {
+        let mut journal = Self::new();
+        journal.load(log::from_json(json)?)?;
+        Ok(journal)
+    }
+
+    /// The journal under `key`, or an empty one. [`save`](Self::save) and runs append to it there.
+    pub async fn open(store: impl Store + 'static, key: impl Into<String>) -> Result<Self, Error> {
+        let mut journal = Self { log: Some(Log::new(Arc::new(store), key.into())), ..Self::new() };
+        journal.catch_up().await?;
+        Ok(journal)
+    }
+
+    /// Reads what others have appended since this was opened. It must have no unsaved changes.
+    pub async fn catch_up(&mut self) -> Result<(), Error> {
+        let Some(log) = &mut self.log else {
+            return Ok(());
+        };
+        if self.entries.len() > log.saved() {
+            return Err(invalid("the journal has unsaved changes; save it, or open it again"));
+        }
+        let entries = log.read_new().await?;
+        self.load(entries)
+    }
+
+    /// Appends the changes to the store, all or none. If someone else has appended first, it
+    /// fails with [`ErrorKind::Conflict`]. A journal that was not [opened](Self::open) has no store.
+    pub async fn save(&mut self) -> Result<(), Error> {
+        match &mut self.log {
+            Some(log) if self.entries.len() > log.saved() => {
+                log.append(&self.entries[log.saved()..]).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn load(&mut self, entries: Vec<Entry>) -> Result<(), Error> {
+        for entry in entries {
+            if !history::fits(&entry) {
+                let position = self.entries.len() + 1;
+                return Err(damaged(format!(
+                    "the messages of entry {position} are not a valid turn"
+                )));
+            }
+            self.record(entry)?;
+        }
+        Ok(())
+    }
+
     fn waiting(&self) -> impl Iterator<Item = &Pending> {
-        self.state
-            .calls()
-            .filter(|_| self.is_suspended())
-            .into_iter()
-            .flat_map(|calls| calls.pending())
+        self.state.table().filter(|_| self.is_suspended()).into_iter().flat_map(Table::pending)
     }
 
     fn is_suspended(&self) -> bool {
@@ -154,7 +210,7 @@ impl Journal {
         let position = self.entries.len() + 1;
         self.state
             .apply(&entry)
-            .map_err(|why| saving::damaged(format!("entry {position} does not fit, as {why}")))?;
+            .map_err(|why| damaged(format!("entry {position} does not fit, as {why}")))?;
         self.entries.push(entry);
         Ok(())
     }

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use lariat_provider_core::Content;
+use lariat_tools::table::Table;
 
-use super::calls::{OpenCalls, Slot, Status};
-use super::entry::{Entry, FinishedStep, NextAttempt};
-use super::{ApprovalRecord, RunRecord, StepRecord};
-use crate::{Answer, Error, Message, Outcome};
+use super::entry::Entry;
+use super::progress::{Misfit, Phase, Progress};
+use crate::errors::invalid;
+use crate::{ApprovalRecord, Error, Message, Outcome, Pending, RunRecord, ToolReply};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct State {
@@ -16,38 +17,6 @@ pub(crate) struct State {
     pub(crate) call_ids: HashSet<String>,
     pub(crate) progress: Progress,
 }
-
-/// Where the last run stands.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Progress {
-    pub(crate) phase: Phase,
-    pub(crate) attempt: NextAttempt,
-    /// Retries of the step in hand, on the model in hand.
-    pub(crate) retries: u32,
-    /// Why the run left each model before the one in hand.
-    pub(crate) given_up: Vec<Error>,
-    pub(crate) corrected: bool,
-    /// Answers of the wrong type from steps that asked for it.
-    pub(crate) bad_answers: u32,
-    pub(crate) asked_for_json: bool,
-    /// How many of the run's artifacts are from steps before the one in hand.
-    settled_artifacts: usize,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) enum Phase {
-    #[default]
-    NeedsStep,
-    /// A request with effects is out. A driver that finds this has lost its answer.
-    Requested,
-    Calls(OpenCalls),
-    /// The last step asked for nothing more, or was cut.
-    Answered,
-    Failed(Error),
-}
-
-/// Why an entry cannot follow those before it.
-type Misfit = &'static str;
 
 impl State {
     pub(crate) fn open_run(&self) -> Option<&RunRecord> {
@@ -61,10 +30,29 @@ impl State {
             && matches!(&self.progress.phase, Phase::Failed(error) if !error.may_have_effects())
     }
 
-    pub(crate) fn calls(&self) -> Option<&OpenCalls> {
+    /// The open run, for code that cannot go on without one.
+    pub(crate) fn run(&self) -> Result<&RunRecord, Error> {
+        self.open_run().ok_or_else(|| invalid("the run has ended"))
+    }
+
+    pub(crate) fn table(&self) -> Option<&Table> {
         match &self.progress.phase {
-            Phase::Calls(calls) => Some(calls),
+            Phase::Calls(calls) => Some(&calls.table),
             _ => None,
+        }
+    }
+
+    /// Moves past the step's calls if each has its result, and says whether it did.
+    pub(crate) fn close_calls(&mut self) -> bool {
+        self.runs.last_mut().is_some_and(|run| self.progress.close_calls(run))
+    }
+
+    /// Adds a request to the run's approvals, if it is for one.
+    pub(crate) fn list_approval(&mut self, pending: &Pending) {
+        if let Some(run) = self.runs.last_mut().filter(|_| pending.approval.is_some())
+            && !run.approvals.iter().rev().any(|asked| asked.request.id == pending.id)
+        {
+            run.approvals.push(ApprovalRecord { request: pending.clone(), answer: None });
         }
     }
 
@@ -74,10 +62,13 @@ impl State {
 
     /// The entries that end the open run, with a result for every call.
     pub(crate) fn ending(&self, outcome: Outcome) -> Vec<Entry> {
-        let calls = self.calls().filter(|_| outcome != Outcome::Suspended);
-        let mut entries = calls.map(|calls| calls.abandon(true)).unwrap_or_default();
-        entries.push(Entry::Ended(outcome));
-        entries
+        let open = self
+            .table()
+            .filter(|_| outcome != Outcome::Suspended)
+            .into_iter()
+            .flat_map(Table::abandon);
+        let results = open.map(|(id, output)| Entry::call_finished(id, ToolReply::new(output)));
+        results.chain([Entry::Ended(outcome.clone())]).collect()
     }
 
     /// Takes in one entry. If it does not fit, nothing changes.
@@ -124,8 +115,10 @@ impl State {
                 let run =
                     self.runs.last_mut().filter(|run| run.is_open()).ok_or("no run is open")?;
                 self.progress.apply(run, entry)?;
-                if let Entry::StepFinished(step) = entry {
-                    self.remember_ids(&step.message);
+                match entry {
+                    Entry::StepFinished(step) => self.remember_ids(&step.message),
+                    Entry::Asked { pending } => self.list_approval(pending),
+                    _ => {}
                 }
             }
         }
@@ -137,125 +130,6 @@ impl State {
             if let Content::ToolCall(call) = content {
                 self.call_ids.insert(call.tool_call_id.clone());
             }
-        }
-    }
-}
-
-impl Progress {
-    fn apply(&mut self, run: &mut RunRecord, entry: &Entry) -> Result<(), Misfit> {
-        match (entry, &self.phase) {
-            (Entry::Claimed, _) => run.outcome = None,
-            (Entry::RequestSent, Phase::NeedsStep) => self.phase = Phase::Requested,
-            (Entry::AttemptFailed { error, next }, Phase::NeedsStep | Phase::Requested) => {
-                self.phase = Phase::NeedsStep;
-                run.usage += error.usage();
-                match next {
-                    Some(next) if next.model == self.attempt.model => {
-                        (self.attempt, self.retries) = (*next, self.retries.saturating_add(1));
-                    }
-                    Some(next) => {
-                        (self.attempt, self.retries) = (*next, 0);
-                        self.given_up.push(error.clone());
-                    }
-                    None => self.phase = Phase::Failed(error.clone()),
-                }
-            }
-            (Entry::StepFinished(step), Phase::NeedsStep | Phase::Requested) => {
-                self.finish_step(run, step)
-            }
-            (Entry::Interrupted { message }, Phase::NeedsStep | Phase::Requested) => {
-                run.messages.push(message.clone())
-            }
-            (Entry::Corrected { message }, Phase::Answered) => {
-                run.messages.push(message.clone());
-                self.bad_answers = self.bad_answers.saturating_add(self.asked_for_json.into());
-                (self.corrected, self.phase) = (true, Phase::NeedsStep);
-            }
-            (Entry::Asked { pending }, _) => {
-                self.slot(&pending.tool_call_id)?.ask(pending.clone());
-                if pending.approval.is_some()
-                    && !run.approvals.iter().rev().any(|asked| asked.request.id == pending.id)
-                {
-                    run.approvals
-                        .push(ApprovalRecord { request: (**pending).clone(), answer: None });
-                }
-            }
-            (Entry::Answered { id, answer }, Phase::Calls(calls)) => {
-                let pending =
-                    calls.pending().find(|pending| pending.id == *id && pending.accepts(answer));
-                let pending = pending.ok_or("no call waits for this answer")?.clone();
-                let slot = self.slot(&pending.tool_call_id)?;
-                match answer {
-                    Answer::Result(output) => slot.finish(output.clone(), Vec::new()),
-                    _ => slot.status = Status::Asked(Box::new(pending), Some(answer.clone())),
-                }
-                if let Some(asked) = run.approvals.iter_mut().rfind(|asked| asked.request.id == *id)
-                {
-                    asked.answer = Some(answer.clone());
-                }
-                self.publish(run, true);
-            }
-            (Entry::CallStarted { call_id }, _) => self.slot(call_id)?.status = Status::Started,
-            (Entry::CallFinished { call_id, output, artifacts }, _) => {
-                self.slot(call_id)?.finish(output.clone(), artifacts.clone());
-                self.publish(run, false);
-            }
-            (Entry::Ended(outcome), Phase::Calls(_)) if *outcome != Outcome::Suspended => {
-                return Err("calls have no result");
-            }
-            (Entry::Ended(outcome), _) => {
-                self.publish(run, true);
-                run.outcome = Some(outcome.clone());
-            }
-            _ => return Err("the run is not at that point"),
-        }
-        Ok(())
-    }
-
-    fn finish_step(&mut self, run: &mut RunRecord, step: &FinishedStep) {
-        if !step.message.content().is_empty() || !step.message.provider_options().is_empty() {
-            run.messages.push(step.message.clone());
-        }
-        run.usage += step.usage;
-        run.steps.push(StepRecord {
-            model: step.model.clone(),
-            message: step.message.clone(),
-            finish_reason: step.finish_reason.clone(),
-            usage: step.usage,
-            sources: step.sources.clone(),
-            warnings: step.warnings.clone(),
-        });
-        (self.retries, self.attempt.wait_ms, self.asked_for_json) = (0, 0, step.asked_for_json);
-        self.settled_artifacts = run.artifacts.len();
-        self.phase = match OpenCalls::of(step, run.messages.len()) {
-            Some(calls) => Phase::Calls(calls),
-            None if step.finish_reason.paused => Phase::NeedsStep,
-            None => Phase::Answered,
-        };
-    }
-
-    fn slot(&mut self, call_id: &str) -> Result<&mut Slot, Misfit> {
-        match &mut self.phase {
-            Phase::Calls(calls) => calls.unfinished(call_id),
-            _ => None,
-        }
-        .ok_or("there is no such open call")
-    }
-
-    /// Puts the step's results into the run: when all are in or, if `partial`, those that are.
-    fn publish(&mut self, run: &mut RunRecord, partial: bool) {
-        let Phase::Calls(calls) = &self.phase else {
-            return;
-        };
-        let finished = calls.are_finished();
-        if finished || partial {
-            run.messages.truncate(calls.position);
-            run.messages.extend(calls.results());
-            run.artifacts.truncate(self.settled_artifacts);
-            run.artifacts.extend(calls.artifacts());
-        }
-        if finished {
-            self.phase = if calls.cut { Phase::Answered } else { Phase::NeedsStep };
         }
     }
 }

@@ -1,10 +1,11 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use lariat_agent_loop::provider_core::{Finish, Metadata, ProviderToolResult, RawToolCall, Source};
 use lariat_agent_loop::tools::{Progress, ToolReply};
-use lariat_agent_loop::{Artifact, CancelToken, Context, Step, Tool};
+use lariat_agent_loop::{Agent, Artifact, CancelToken, Context, Tool};
 use lariat_artifacts::BIBLIOGRAPHY;
-use lariat_server::{Error, ErrorKind};
+use lariat_server::{Error, ErrorKind, MemoryStore, Server};
 use lariat_testkit::{Script, ScriptedModel};
 use serde_json::{Value, json};
 
@@ -193,11 +194,49 @@ async fn a_run_outlives_its_connection_and_replays_from_the_start() {
 }
 
 #[tokio::test]
-async fn a_run_that_always_panics_is_given_up() {
-    let hook = |_: Step| async { panic!("a bug in the application") };
-    let agent = agent(&ScriptedModel::new([]), []).to_builder().before_step(hook).build().unwrap();
-    let store = std::sync::Arc::new(lariat_server::MemoryStore::new());
-    let lease = Duration::from_millis(100);
-    let server = Replica::start(lariat_server::Server::builder(agent, store).lease(lease));
+async fn a_hook_that_panics_fails_its_run_once() {
+    let calls = Arc::new(std::sync::atomic::AtomicUsize::new(0));
+    let counted = calls.clone();
+    let agent = Agent::builder(ScriptedModel::new([])).before_step(move |_| {
+        counted.fetch_add(1, std::sync::atomic::Ordering::SeqCst);
+        async { panic!("in a hook") }
+    });
+    let ending = Replica::alone(agent.build().unwrap()).say("Hi").await.ending;
+    assert!(ending.starts_with("error:") && ending.contains("panicked: in a hook"), "{ending}");
+    assert_eq!(calls.load(std::sync::atomic::Ordering::SeqCst), 1);
+}
+
+#[tokio::test]
+async fn a_run_that_always_brings_down_its_driver_is_given_up() {
+    use lariat_agent_loop::provider_core::StreamResponse;
+    use lariat_agent_loop::{CallOptions, LanguageModel, async_trait};
+    struct Explosive;
+    #[async_trait]
+    impl LanguageModel for Explosive {
+        fn provider(&self) -> &str {
+            "explosive"
+        }
+        fn model_id(&self) -> &str {
+            "none"
+        }
+        async fn do_stream(&self, _: &CallOptions) -> Result<StreamResponse, Error> {
+            // A response is dropped outside of any guard.
+            struct Bomb;
+            impl Drop for Bomb {
+                fn drop(&mut self) {
+                    panic!("in a destructor");
+                }
+            }
+            let bomb = Bomb;
+            let failing = futures::stream::poll_fn(move |_| {
+                let _held = &bomb;
+                std::task::Poll::Ready(None)
+            });
+            Ok(StreamResponse::new(failing))
+        }
+    }
+    let agent = Agent::builder(Explosive).build().unwrap();
+    let server = Server::builder(agent, Arc::new(MemoryStore::new()));
+    let server = Replica::start(server.lease(Duration::from_millis(100)));
     assert!(server.say("Hi").await.ending.starts_with("error: the run was interrupted 20 times"));
 }

@@ -57,7 +57,7 @@ fn batch(scheduler: &Scheduler, names: &[&str]) -> Batch {
     batch
 }
 
-async fn finish(batch: Batch) -> Vec<CallEvent> {
+async fn finish(mut batch: Batch) -> Vec<CallEvent> {
     batch.seal();
     batch.collect().await
 }

@@ -1,6 +1,5 @@
 //! Runs a tool's function under its time limit, its cancel signal and the recoveries.
 
-use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,22 +8,21 @@ use tokio::task::JoinError;
 use tokio::time::timeout;
 use tracing::Instrument;
 
-use crate::scheduler::Config;
-use crate::tool::Function;
+use crate::config::Config;
+use crate::panic::panicked;
 use crate::{CallState, Context, Effect, Recovery, Tool, ToolError, ToolReply};
 
 /// How long a tool has to wind up after its cancel signal.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// Runs in a task of its own, so that limits hold and a cancel is carried out even if the batch
-/// is no longer polled.
-pub(crate) async fn execute(
+/// Starts the tool at once in a task of its own, so that its time limit and a cancel hold even
+/// while the run is not polled.
+pub(super) fn spawn(
     config: Arc<Config>,
     tool: Tool,
-    function: Function,
     input: Value,
     context: Context,
-) -> CallState {
+) -> impl Future<Output = CallState> {
     let span = tracing::info_span!(
         "execute_tool",
         gen_ai.operation.name = "execute_tool",
@@ -32,20 +30,21 @@ pub(crate) async fn execute(
         gen_ai.tool.call.id = context.tool_call_id(),
         error.r#type = tracing::field::Empty,
     );
-    let execution = Execution { config, tool: tool.clone(), function, input, context };
+    let execution = Execution { config, tool: tool.clone(), input, context };
     let task =
         tokio::spawn(async move { execution.with_recovery().await }.instrument(span.clone()));
-    let ending = task.await.unwrap_or_else(|cause| CallState::ended(joined(&tool, Err(cause))));
-    if let CallState::Error { error } = &ending {
-        span.record("error.type", error.code());
+    async move {
+        let ending = task.await.unwrap_or_else(|cause| CallState::ended(joined(&tool, Err(cause))));
+        if let CallState::Error { error } = &ending {
+            span.record("error.type", error.code());
+        }
+        ending
     }
-    ending
 }
 
 struct Execution {
     config: Arc<Config>,
     tool: Tool,
-    function: Function,
     input: Value,
     context: Context,
 }
@@ -78,7 +77,9 @@ impl Execution {
     async fn attempt(&self) -> CallState {
         let signal = self.context.cancel.child();
         let context = Context { cancel: signal.clone(), ..self.context.clone() };
-        let (function, input) = (self.function.clone(), self.input.clone());
+        let (Some(function), input) = (self.tool.0.function.clone(), self.input.clone()) else {
+            return CallState::Cancelled { started: false };
+        };
         // A second task, so that a function that blocks its thread still times out.
         let mut work =
             tokio::spawn(async move { function(input, context).await }.in_current_span());
@@ -141,12 +142,4 @@ fn joined(
             format!("{} was stopped by a shutdown.", tool.name()),
         ),
     })?
-}
-
-pub(crate) fn panicked(name: &str, panic: &(dyn Any + Send)) -> ToolError {
-    let words = panic
-        .downcast_ref::<&str>()
-        .copied()
-        .or_else(|| panic.downcast_ref::<String>().map(String::as_str));
-    ToolError::new(ToolError::PANIC, format!("{name} crashed: {}", words.unwrap_or("no message")))
 }

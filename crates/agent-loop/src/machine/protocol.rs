@@ -1,0 +1,89 @@
+//! What the machine is told, and what it asks for.
+
+use std::time::Duration;
+
+use lariat_provider_core::{RawToolCall, Reply};
+use lariat_tools::table::{Order, Report};
+
+use crate::journal::entry::Entry;
+use crate::{Error, Event, Message, Outcome};
+
+/// A fact from outside.
+#[derive(Debug)]
+pub(crate) enum Input {
+    /// A driver takes the open run.
+    Start,
+    /// A discovery or a sleep has finished.
+    Ready,
+    Prepared(Request),
+    CallArrived(Box<RawToolCall>),
+    Replied(Box<Reply>),
+    /// The attempt broke. `jitter` is a random number from 0 to 1, for the wait before a retry.
+    Failed {
+        error: Error,
+        jitter: f64,
+    },
+    /// The attempt was aborted, after it had streamed this text.
+    Aborted(Option<Message>),
+    /// A report on the call at this position of the step.
+    Call(usize, Report),
+    /// Whether the answer has the wanted type, or what is wrong with it.
+    Checked(Result<(), String>),
+    /// The run must end so: it was cancelled or timed out, or a hook stopped it or panicked.
+    Stop(Outcome),
+}
+
+/// What the machine needs to know about a request that is ready to send.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Request {
+    /// As `provider:model`.
+    pub(crate) model: String,
+    /// Sending it can act on the world.
+    pub(crate) has_effects: bool,
+    /// The only tools that the answer may call, if those are not the run's own.
+    pub(crate) offered: Option<Vec<String>>,
+    pub(crate) asks_for_json: bool,
+}
+
+/// Work for the driver. It starts only once the entries that came with it are stored.
+#[derive(Debug)]
+pub(crate) enum Command {
+    Emit(Event),
+    /// Bring the tools up to date.
+    Discover,
+    Sleep(Duration),
+    /// Build the step's request, through the hooks.
+    Prepare(StepPlan),
+    /// Send the prepared request. Its deltas go to the consumer without passing the machine.
+    Send {
+        step: usize,
+    },
+    /// Drop the command that is under way. An attempt answers with [`Input::Aborted`].
+    Abort,
+    /// The calls of a stored step go on, with only these tools if it named any.
+    ResumeCalls {
+        offered: Option<Vec<String>>,
+    },
+    /// An order for the call at `index`. The calls of a failed attempt are wound up `quietly`.
+    Call {
+        index: usize,
+        order: Order,
+        quietly: bool,
+    },
+    CheckAnswer(String),
+    /// Store these last entries, all or none, and end the run.
+    End {
+        outcome: Outcome,
+        entries: Vec<Entry>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct StepPlan {
+    /// From 1.
+    pub(crate) number: usize,
+    /// A position in the chain of models.
+    pub(crate) model: usize,
+    /// The step must answer, and may call no tools.
+    pub(crate) is_last: bool,
+}

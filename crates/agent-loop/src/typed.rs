@@ -1,0 +1,94 @@
+//! Runs that end in a typed value.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use crate::machine::OutputRules;
+use crate::output::{Output, convert, find_json};
+use crate::{Agent, Error, ErrorKind, Run, RunError, RunInput, RunResult};
+
+/// An [`Agent`] whose runs end in a `T`. Made by [`Agent::typed`].
+///
+/// The answer is validated, and if it is wrong the model is told why and tries again. Where a
+/// backend cannot have JSON and tools in one request, tools come first, and JSON in a step after.
+pub struct TypedAgent<T> {
+    agent: Agent,
+    wrapped: bool,
+    output: PhantomData<fn() -> T>,
+}
+
+/// A completed run and the value that it ended in.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Typed<T> {
+    /// The value.
+    pub value: T,
+    /// The run.
+    pub result: RunResult,
+}
+
+impl Agent {
+    /// This agent, with runs that end in a `T`.
+    pub fn typed<T: DeserializeOwned + JsonSchema>(&self) -> Result<TypedAgent<T>, Error> {
+        let output = Output::of::<T>()?;
+        let (mut agent, wrapped) = (self.clone(), output.wrapped);
+        let config = Arc::make_mut(&mut agent.0);
+        config.rules.output =
+            Some(OutputRules { corrections: 2, instruction: output.instruction.clone() });
+        config.output = Some(output);
+        Ok(TypedAgent { agent, wrapped, output: PhantomData })
+    }
+}
+
+impl<T: DeserializeOwned> TypedAgent<T> {
+    /// How many more tries a wrong answer gets. 2 by default.
+    #[must_use]
+    pub fn corrections(mut self, tries: u32) -> Self {
+        if let Some(output) = &mut Arc::make_mut(&mut self.agent.0).rules.output {
+            output.corrections = tries;
+        }
+        self
+    }
+
+    /// Like [`Agent::run`], and gives the value too.
+    pub async fn run(&self, input: impl Into<RunInput>) -> Result<Typed<T>, RunError> {
+        let result = self.agent.run(input).await?;
+        match self.value(&result) {
+            Ok(value) => Ok(Typed { value, result }),
+            Err(error) => Err(result.into_failure(error)),
+        }
+    }
+
+    /// Like [`Agent::stream`]. Give the result at its end to [`value`](Self::value).
+    pub fn stream(&self, input: impl Into<RunInput>) -> Run {
+        self.agent.stream(input)
+    }
+
+    /// The value that a completed run of this agent ended in.
+    pub fn value(&self, result: &RunResult) -> Result<T, Error> {
+        find_json(&result.text())
+            .and_then(|json| convert(json, self.wrapped).map_err(|cause| cause.to_string()))
+            .map_err(|problem| {
+                Error::new(
+                    ErrorKind::InvalidOutput,
+                    format!("the run did not end in a value: {problem}"),
+                )
+            })
+    }
+}
+
+impl<T> Clone for TypedAgent<T> {
+    fn clone(&self) -> Self {
+        Self { agent: self.agent.clone(), wrapped: self.wrapped, output: PhantomData }
+    }
+}
+
+impl<T> fmt::Debug for TypedAgent<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TypedAgent").field(&self.agent).finish()
+    }
+}

@@ -1,0 +1,324 @@
+//! The life of one call, from its arrival to its result.
+
+use serde_json::Value;
+
+use super::moves::{Fact, Kind, Move, Order, Profile, Report, Work};
+use crate::{
+    Answer, ApprovalDetails, Call, CallEvent, CallState, Effect, Pending, ToolError, ToolReply,
+};
+
+#[derive(Clone, Debug)]
+pub(super) enum Stage {
+    New,
+    Inspecting,
+    /// Its tool is not known, and a rediscovery waits for the end of the step.
+    Missing,
+    /// Its arguments cannot be read. If the step turns out to be cut, that is the cause to name.
+    Malformed(String),
+    /// It is valid, and waits for its turn.
+    Queued,
+    Ruling,
+    /// It needs an approval, and waits until no other call of the step is being asked about.
+    WantsToAsk,
+    Asking(Asking),
+    /// It waits for an answer from outside the run.
+    Parked,
+    /// It may run, and waits for a place under the limit on concurrent calls.
+    Scheduled,
+    Preparing,
+    Running,
+    Finished(ToolReply),
+}
+
+/// The work that is under way for an approval.
+#[derive(Clone, Debug)]
+pub(super) enum Asking {
+    /// The policy is asked again, since an "always" may have come while the call waited.
+    Ruling,
+    /// A request is being made, with a note on why it is asked again.
+    Describing(Option<String>),
+    /// Arguments that a person modified are being checked.
+    Modifying(Value),
+    /// An approval has come, and what the call would do is compared with what was shown.
+    Confirming,
+    Waiting,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Slot {
+    pub(super) index: usize,
+    pub(super) call: Call,
+    pub(super) tool: Option<Profile>,
+    pub(super) stage: Stage,
+    /// The arguments in the call's first request, which no person had changed yet.
+    first_shown: Option<Value>,
+}
+
+impl Slot {
+    pub(super) fn new(index: usize, call: Call) -> Self {
+        Self { index, call, tool: None, stage: Stage::New, first_shown: None }
+    }
+
+    pub(super) fn reply(&self) -> Option<&ToolReply> {
+        match &self.stage {
+            Stage::Finished(reply) => Some(reply),
+            _ => None,
+        }
+    }
+
+    pub(super) fn pending(&self) -> Option<&Pending> {
+        match (&self.call.request, &self.stage) {
+            (_, Stage::Running | Stage::Finished(_)) => None,
+            (Some((pending, None)), _) => Some(pending),
+            _ => None,
+        }
+    }
+
+    /// The arguments that a person last saw, if they changed them.
+    pub(super) fn modified_input(&self) -> Option<&Value> {
+        let (last, _) = self.call.request.as_ref()?;
+        self.first_shown.as_ref().filter(|first| **first != last.input).map(|_| &last.input)
+    }
+
+    /// Whether a report is still to come for it.
+    pub(super) fn is_working(&self) -> bool {
+        use Stage::{Asking, Inspecting, Preparing, Ruling, Running};
+        matches!(self.stage, Inspecting | Ruling | Asking(_) | Preparing | Running)
+    }
+
+    /// A call whose tool is not known yet may be destructive.
+    pub(super) fn is_barrier(&self) -> bool {
+        self.tool.as_ref().is_none_or(|tool| tool.effect == Effect::Destructive)
+    }
+
+    pub(super) fn may_start_early(&self) -> bool {
+        let is_harmless =
+            |tool: &Profile| (tool.effect, tool.kind) == (Effect::ReadOnly, Kind::Function);
+        self.tool.as_ref().is_some_and(is_harmless)
+    }
+
+    pub(super) fn set_request(&mut self, pending: Pending) {
+        self.first_shown.get_or_insert_with(|| pending.input.clone());
+        self.call.input = Ok(pending.input.clone());
+        self.call.request = Some((pending, None));
+    }
+
+    pub(super) fn input(&self) -> Value {
+        self.call.input.clone().unwrap_or_default()
+    }
+
+    pub(super) fn order(&self, order: Order, out: &mut Vec<Move>) {
+        out.push(Move::Order(self.index, order));
+    }
+
+    pub(super) fn work(&mut self, stage: Stage, work: Work, out: &mut Vec<Move>) {
+        self.stage = stage;
+        self.order(Order::Work(work), out);
+    }
+
+    pub(super) fn inspect(&mut self, rediscover: bool, out: &mut Vec<Move>) {
+        let call = Box::new(self.call.clone());
+        self.work(Stage::Inspecting, Work::Inspect { call, rediscover }, out);
+    }
+
+    pub(super) fn show(&self, state: CallState, out: &mut Vec<Move>) {
+        let tool_name = self.tool.as_ref().map_or(&self.call.name, |tool| &tool.name).clone();
+        let event = CallEvent { tool_call_id: self.call.id.clone(), tool_name, state };
+        self.order(Order::Show(Box::new(event)), out);
+    }
+
+    pub(super) fn end(&mut self, ending: CallState, out: &mut Vec<Move>) {
+        let reply = ending.reply().unwrap_or_else(|| ToolReply::text("")).flattened();
+        self.stage = Stage::Finished(reply.clone());
+        out.push(Move::Fact(Fact::Finished { call_id: self.call.id.clone(), reply }));
+        self.show(ending, out);
+    }
+
+    pub(super) fn cancel(&mut self, out: &mut Vec<Move>) {
+        match (&self.stage, &self.call.request) {
+            (Stage::Finished(_), _) => return,
+            // Only the tool's own ending can say what became of it.
+            (Stage::Running, _) => {}
+            (_, Some((_, Some(Answer::Deny(reason))))) => {
+                self.end(CallState::Denied { reason: reason.clone() }, out)
+            }
+            _ => self.end(CallState::Cancelled { started: false }, out),
+        }
+        self.order(Order::Abort, out);
+    }
+
+    /// Takes in the outcome of its work. A report for work that was cancelled is dropped.
+    pub(super) fn report(&mut self, report: Report, may_start: bool, out: &mut Vec<Move>) {
+        match (&self.stage, report) {
+            (_, Report::CancelRequested) => self.cancel(out),
+            (Stage::Inspecting, Report::Missing) => self.stage = Stage::Missing,
+            (Stage::Inspecting, Report::Inspected(tool, input)) => {
+                self.stage = input.as_ref().err().cloned().map_or(Stage::Queued, Stage::Malformed);
+                (self.tool, self.call.input) = (Some(tool), input);
+            }
+            (Stage::Ruling, Report::Ruled { asks }) if self.needs_answer(asks) => {
+                self.stage = Stage::WantsToAsk
+            }
+            (Stage::Asking(Asking::Ruling), Report::Ruled { asks }) if self.needs_answer(asks) => {
+                self.pursue_approval(out)
+            }
+            (Stage::Ruling | Stage::Asking(Asking::Ruling), Report::Ruled { .. }) => {
+                self.permit(out)
+            }
+            (Stage::Asking(asking), report) => self.go_on_asking(asking.clone(), report, out),
+            (Stage::Preparing, Report::Prepared) if may_start => self.start(out),
+            (Stage::Preparing, Report::Prepared) => self.end(not_run().into(), out),
+            (Stage::Running, Report::Progress(progress)) => {
+                self.show(CallState::Progress { progress }, out)
+            }
+            (_, Report::Ended(ending)) if self.is_working() => self.end(ending, out),
+            _ => {}
+        }
+    }
+
+    /// Once a person has answered, that answer decides, whatever has been trusted since.
+    fn needs_answer(&self, policy_asks: bool) -> bool {
+        match &self.call.request {
+            // A client tool that waits for its result is past its approval.
+            Some((pending, _)) if pending.approval.is_none() && self.is(Kind::Client) => false,
+            Some((pending, answer)) => policy_asks || pending.round > 1 || answer.is_some(),
+            None => policy_asks,
+        }
+    }
+
+    fn pursue_approval(&mut self, out: &mut Vec<Move>) {
+        let request = self.call.request.clone().filter(|(pending, _)| pending.approval.is_some());
+        match request {
+            None => self.describe(Asking::Describing(None), out),
+            Some((pending, None)) => self.ask(pending, out),
+            Some((_, Some(Answer::Deny(reason)))) => self.end(CallState::Denied { reason }, out),
+            Some((_, Some(Answer::Modify(input)))) => self.describe(Asking::Modifying(input), out),
+            // Hours may have passed since the request, and the file to edit may have changed.
+            Some(_) => self.describe(Asking::Confirming, out),
+        }
+    }
+
+    fn describe(&mut self, purpose: Asking, out: &mut Vec<Move>) {
+        let work = match &purpose {
+            Asking::Modifying(input) => Work::Describe { input: input.clone(), modified: true },
+            _ => Work::Describe { input: self.input(), modified: false },
+        };
+        self.work(Stage::Asking(purpose), work, out);
+    }
+
+    fn go_on_asking(&mut self, asking: Asking, report: Report, out: &mut Vec<Move>) {
+        match (asking, report) {
+            (Asking::Describing(note), Report::Described(details)) => {
+                self.request_approval(self.input(), details, note, out)
+            }
+            (Asking::Modifying(input), Report::Described(details)) => {
+                self.request_approval(input, details, None, out)
+            }
+            (Asking::Modifying(_), Report::Ended(refusal)) => {
+                let why = refusal.reply().map(|reply| reply.output.to_text().into_owned());
+                let note =
+                    format!("the changed arguments were not taken: {}", why.unwrap_or_default());
+                self.describe(Asking::Describing(Some(note)), out);
+            }
+            (Asking::Confirming, Report::Described(now)) => {
+                let shown =
+                    self.call.request.as_ref().and_then(|(shown, _)| shown.approval.as_ref());
+                if shown == Some(&now) || matches!(now, ApprovalDetails::Info { .. }) {
+                    return self.permit(out);
+                }
+                let note = "what it would do has changed".to_owned();
+                self.request_approval(self.input(), now, Some(note), out);
+            }
+            (Asking::Waiting, Report::Answered(answer)) => match (&mut self.call.request, answer) {
+                (Some((pending, given)), Some(answer)) if pending.accepts(&answer) => {
+                    *given = Some(answer);
+                    self.remember(out);
+                    self.pursue_approval(out);
+                }
+                _ => self.stage = Stage::Parked,
+            },
+            (_, Report::Ended(ending)) => self.end(ending, out),
+            _ => {}
+        }
+    }
+
+    pub(super) fn remember(&self, out: &mut Vec<Move>) {
+        if let Some((pending, Some(answer))) = &self.call.request {
+            self.order(Order::Remember(Box::new(pending.clone()), answer.clone()), out);
+        }
+    }
+
+    /// Each request has an id of its own, so an answer never applies to what it did not see.
+    fn request_approval(
+        &mut self,
+        input: Value,
+        details: ApprovalDetails,
+        note: Option<String>,
+        out: &mut Vec<Move>,
+    ) {
+        let last_round = self.call.request.as_ref().map_or(0, |(pending, _)| pending.round);
+        let round = last_round.saturating_add(1);
+        let id = format!("{}.approval-{round}", self.call.id);
+        let pending = Pending { id, input, approval: Some(details), note, round, ..self.request() };
+        self.record_request(&pending, out);
+        self.ask(pending, out);
+    }
+
+    fn ask(&mut self, pending: Pending, out: &mut Vec<Move>) {
+        let pending = Box::new(pending);
+        self.show(CallState::AwaitingApproval { pending: pending.clone() }, out);
+        self.work(Stage::Asking(Asking::Waiting), Work::Ask(pending), out);
+    }
+
+    /// A resumed call asks again for what is unanswered, which needs no second record.
+    fn record_request(&mut self, pending: &Pending, out: &mut Vec<Move>) {
+        if self.pending() != Some(pending) {
+            self.set_request(pending.clone());
+            out.push(Move::Fact(Fact::Asked(Box::new(pending.clone()))));
+        }
+    }
+
+    /// The request for a client tool's result, on which approvals are built too.
+    fn request(&self) -> Pending {
+        Pending {
+            id: self.call.id.clone(),
+            tool_call_id: self.call.id.clone(),
+            tool_name: self.tool.as_ref().map_or(&self.call.name, |tool| &tool.name).clone(),
+            namespace: self.tool.as_ref().and_then(|tool| tool.namespace.clone()),
+            input: self.input(),
+            approval: None,
+            note: None,
+            round: 0,
+        }
+    }
+
+    fn permit(&mut self, out: &mut Vec<Move>) {
+        if self.is(Kind::Client) {
+            let pending = self.request();
+            self.record_request(&pending, out);
+            self.stage = Stage::Parked;
+            self.show(CallState::AwaitingResult { pending: Box::new(pending) }, out);
+        } else {
+            self.stage = Stage::Scheduled;
+            self.show(CallState::Scheduled, out);
+        }
+    }
+
+    fn start(&mut self, out: &mut Vec<Move>) {
+        let effect = self.tool.as_ref().map_or(Effect::Destructive, |tool| tool.effect);
+        if effect != Effect::ReadOnly {
+            out.push(Move::Fact(Fact::Started { call_id: self.call.id.clone() }));
+        }
+        self.show(CallState::Executing { effect }, out);
+        self.work(Stage::Running, Work::Run(self.input()), out);
+    }
+
+    fn is(&self, kind: Kind) -> bool {
+        self.tool.as_ref().is_some_and(|tool| tool.kind == kind)
+    }
+}
+
+pub(super) fn not_run() -> ToolError {
+    let message = "The call was not run, because the answer that held it was cut short.";
+    ToolError::new(ToolError::NOT_RUN, message).recoverable()
+}
