@@ -3,6 +3,7 @@ use std::task::Poll;
 
 use lariat_provider_core::{BlockId, FinishReason, RawToolCall, Warning};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::{CallEvent, Error, RunResult, StreamPart, Usage};
 
@@ -19,7 +20,7 @@ pub enum Event {
         /// The model, as `provider:model`.
         model: String,
     },
-    /// The backend left something out of the request, or changed it.
+    /// Something was left out or changed, or an answer is doubtful.
     #[non_exhaustive]
     Warning {
         /// What.
@@ -64,6 +65,34 @@ pub enum Event {
     },
     /// The run has ended.
     RunEnd(RunResult),
+    /// The conversation was shortened for the model. The history stays whole.
+    #[non_exhaustive]
+    Compacted {
+        /// About how many tokens the prompt had.
+        tokens_before: u64,
+        /// About how many it has now.
+        tokens_after: u64,
+        /// How many more messages the summary stands for. It is 0 if only old results were cleared.
+        messages_removed: usize,
+    },
+    /// The value of a typed run as far as it has come. It replaces the one before it, and has not
+    /// been checked against the type.
+    #[non_exhaustive]
+    PartialObject {
+        /// The value. It is null when the one before is taken back, because its step was retracted
+        /// or the model must answer again.
+        value: Value,
+    },
+    /// An event of a sub-agent. Its ending is the [state](Self::ToolState) of the call to it.
+    #[non_exhaustive]
+    Child {
+        /// The id of the call that started the sub-agent.
+        tool_call_id: String,
+        /// The sub-agent's name as a tool.
+        tool_name: String,
+        /// The event, which is `Child` again for a sub-agent further down.
+        event: Box<Event>,
+    },
     /// Any other part of the model's stream, such as the start of a block, a source or a file.
     /// A kind of part that comes this way always will.
     #[serde(untagged)]

@@ -12,6 +12,7 @@ pub struct RunInput {
     pub(crate) messages: Option<Vec<Message>>,
     pub(crate) values: Values,
     pub(crate) cancel: CancelToken,
+    pub(crate) pause: Option<CancelToken>,
 }
 
 impl RunInput {
@@ -26,7 +27,7 @@ impl RunInput {
         self
     }
 
-    /// Gives tools and the hook a value, one of each type. It is never stored, so give it again
+    /// Gives tools, hooks, observers and middleware a value, one of each type. It is never stored, so give it again
     /// on resume.
     pub fn value<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.values.insert(value);
@@ -36,6 +37,14 @@ impl RunInput {
     /// Cancels the run when `token` is cancelled.
     pub fn cancel_on(mut self, token: &CancelToken) -> Self {
         self.cancel = token.child();
+        self
+    }
+
+    /// Once `token` is cancelled, lets the current step and its calls finish and takes no further
+    /// one. The run then ends as [`Paused`](crate::Outcome::Paused), which is not stored, so any
+    /// process can go on with its journal.
+    pub fn pause_on(mut self, token: &CancelToken) -> Self {
+        self.pause = Some(token.clone());
         self
     }
 }

@@ -29,7 +29,9 @@
 //! suspended, or survive a crash, and go on in another process.
 
 mod agent;
+mod clip;
 mod config;
+mod cost;
 mod driver;
 mod errors;
 mod event;
@@ -38,31 +40,36 @@ mod journal;
 mod machine;
 mod outcome;
 mod output;
-#[allow(dead_code)]
+mod output_limit;
 mod partial;
 mod result;
 mod retry;
 mod run;
+mod steering;
 mod step;
 mod store;
+mod subagent;
+mod tokens;
 mod typed;
 
 pub use agent::{Agent, AgentBuilder};
+pub use cost::{AttemptKind, AttemptRecord, Cost};
 pub use event::Event;
 pub use input::RunInput;
 pub use journal::{ApprovalRecord, Journal, RunRecord, StepRecord};
 pub use lariat_provider_core::{
     self as provider_core, CallOptions, Error, ErrorKind, File, Finish, LanguageModel, Message,
-    StreamPart, ToolOutput, Usage, Warning, async_trait,
+    StreamPart, ToolOutput, Usage, Usd, Warning, async_trait,
 };
 pub use lariat_tools::{
-    self as tools, Answer, Artifact, CallEvent, CallState, CancelToken, Context, Pending, Registry,
-    Scheduler, Tool, ToolError, ToolReply, ToolSet,
+    self as tools, Answer, Artifact, CallEvent, CallState, CancelToken, Context, HookedCall,
+    Pending, Registry, RunInfo, Scheduler, Tool, ToolError, ToolHook, ToolReply, ToolSet,
 };
 pub use outcome::{Outcome, StopReason};
 pub use result::{RunError, RunResult};
 pub use retry::Retry;
 pub use run::Run;
+pub use steering::Steering;
 pub use step::Step;
 pub use store::{LogInfo, MemoryStore, Store};
 pub use typed::{Typed, TypedAgent};

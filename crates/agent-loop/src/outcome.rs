@@ -18,6 +18,9 @@ pub enum Outcome {
     Stopped {
         /// Which.
         reason: StopReason,
+        /// What led to it, where that says more than the reason does.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        details: Option<String>,
     },
     /// It was cancelled.
     Cancelled,
@@ -27,6 +30,18 @@ pub enum Outcome {
         /// Why.
         error: Error,
     },
+    /// It was [paused](crate::RunInput::pause_on) between steps, and is still open. Run its
+    /// journal to go on.
+    Paused,
+}
+
+impl Outcome {
+    pub(crate) fn error(&self) -> Option<&Error> {
+        match self {
+            Self::Failed { error } => Some(error),
+            _ => None,
+        }
+    }
 }
 
 /// What stopped a run.
@@ -46,11 +61,15 @@ pub enum StopReason {
     Provider(String),
     /// The hook stopped it, for this reason.
     Hook(String),
+    /// It, or its conversation, spent its budget in money.
+    CostBudget,
+    /// A later release stored a reason of this name.
+    Other(String),
 }
 
 impl From<StopReason> for Outcome {
     fn from(reason: StopReason) -> Self {
-        Self::Stopped { reason }
+        Self::Stopped { reason, details: None }
     }
 }
 
@@ -67,7 +86,9 @@ impl fmt::Display for Outcome {
             Self::Suspended => {
                 f.write_str("the run is suspended; answer its pending calls and resume it")
             }
-            Self::Stopped { reason } => write!(f, "the run stopped: {reason}"),
+            Self::Stopped { details: Some(details), .. } => write!(f, "the run stopped: {details}"),
+            Self::Stopped { reason, .. } => write!(f, "the run stopped: {reason}"),
+            Self::Paused => f.write_str("the run is paused; run its journal to go on"),
             Self::Cancelled => f.write_str("the run was cancelled"),
             Self::Failed { error } => error.fmt(f),
         }
@@ -88,7 +109,10 @@ impl fmt::Display for StopReason {
             ),
             Self::ContentFilter => f.write_str("the provider's content filter cut the answer"),
             Self::Provider(reason) => write!(f, "the provider gave the reason {reason}"),
-            Self::Hook(reason) => f.write_str(reason),
+            Self::CostBudget => {
+                f.write_str("it spent its cost budget; raise the budget to let it go on")
+            }
+            Self::Hook(reason) | Self::Other(reason) => f.write_str(reason),
         }
     }
 }

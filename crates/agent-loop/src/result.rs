@@ -3,7 +3,7 @@ use std::ops::Deref;
 
 use serde::{Serialize, Serializer};
 
-use crate::{Artifact, Error, Journal, Message, Outcome, Pending, RunRecord, Usage};
+use crate::{Artifact, Cost, Error, Journal, Message, Outcome, Pending, RunRecord, Usage};
 
 /// A run that has ended, in any way. It dereferences to its [`RunRecord`], which has the text,
 /// the usage and the rest.
@@ -32,10 +32,7 @@ impl RunResult {
 
     /// The error, if it failed.
     pub fn error(&self) -> Option<&Error> {
-        match self.outcome() {
-            Outcome::Failed { error } => Some(error),
-            _ => None,
-        }
+        self.outcome().error()
     }
 
     /// The whole conversation, to start the next run from.
@@ -101,17 +98,26 @@ impl Serialize for RunResult {
             outcome: &'a Outcome,
             text: String,
             usage: Usage,
+            #[serde(skip_serializing_if = "Cost::is_blank")]
+            cost: Cost,
             artifacts: &'a [Artifact],
             #[serde(skip_serializing_if = "Vec::is_empty")]
             pending: Vec<Pending>,
         }
         let (outcome, artifacts, pending) = (self.outcome(), self.artifacts(), self.pending());
-        Summary { outcome, text: self.text(), usage: self.usage(), artifacts, pending }
-            .serialize(serializer)
+        Summary {
+            outcome,
+            text: self.text(),
+            usage: self.usage(),
+            cost: self.cost(),
+            artifacts,
+            pending,
+        }
+        .serialize(serializer)
     }
 }
 
-/// A run that did not complete: it is suspended, stopped, cancelled or failed. It dereferences
+/// A run that did not complete: it is suspended, paused, stopped, cancelled or failed. It dereferences
 /// to the whole [`RunResult`].
 #[derive(Clone)]
 pub struct RunError(RunResult);

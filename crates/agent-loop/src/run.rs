@@ -9,7 +9,7 @@ use futures::{FutureExt, Stream, StreamExt};
 use crate::config::Config;
 use crate::errors::invalid;
 use crate::event::Events;
-use crate::{CancelToken, Event, Journal, RunError, RunInput, RunResult, driver};
+use crate::{CancelToken, Event, Journal, RunError, RunInput, RunResult, Steering, driver};
 
 /// A run under way: a stream of [`Event`]s that ends with `RunEnd`.
 ///
@@ -17,15 +17,18 @@ use crate::{CancelToken, Event, Journal, RunError, RunInput, RunResult, driver};
 /// for them.
 #[must_use = "a run does nothing until it is polled"]
 pub struct Run {
-    driver: Option<BoxFuture<'static, RunResult>>,
+    driver: Option<BoxFuture<'static, Event>>,
     events: Events,
     cancel: CancelToken,
+    steering: Steering,
 }
 
 impl Run {
     pub(crate) fn new(config: Arc<Config>, input: RunInput) -> Self {
         let (events, cancel) = (Events::default(), input.cancel.clone());
-        Self { driver: Some(driver::drive(config, input, events.clone()).boxed()), events, cancel }
+        let steering = Steering::default();
+        let driver = driver::drive(config, input, events.clone(), steering.clone());
+        Self { driver: Some(driver.boxed()), events, cancel, steering }
     }
 
     /// The next event, with no need to import a stream trait.
@@ -47,6 +50,11 @@ impl Run {
     /// A token that cancels this run from elsewhere. Keep polling to see it end.
     pub fn cancel_token(&self) -> CancelToken {
         self.cancel.clone()
+    }
+
+    /// A handle that gives this run more messages while it goes on.
+    pub fn steering(&self) -> Steering {
+        self.steering.clone()
     }
 
     async fn drain(mut self) -> RunResult {
@@ -71,14 +79,20 @@ impl Stream for Run {
             return Poll::Ready(None);
         };
         match driver.poll_unpin(cx) {
-            Poll::Ready(result) => {
+            Poll::Ready(end) => {
                 self.driver = None;
-                Poll::Ready(Some(Event::RunEnd(result)))
+                Poll::Ready(Some(end))
             }
             Poll::Pending => {
                 self.events.slot().take().map_or(Poll::Pending, |event| Poll::Ready(Some(event)))
             }
         }
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        self.steering.close();
     }
 }
 

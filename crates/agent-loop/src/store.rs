@@ -18,9 +18,36 @@ pub trait Store: Send + Sync {
     /// The logs whose keys start with `prefix`, in the order of their keys.
     async fn list(&self, prefix: &str) -> Result<Vec<LogInfo>, Error>;
 
-    /// Deletes a log. Returns whether it existed. A log is known by its key and length alone, so
-    /// a journal that is still open must not meet a new log under its old key.
+    /// Deletes a log. Returns whether it existed.
     async fn delete(&self, key: &str) -> Result<bool, Error>;
+
+    /// Like [`append`](Self::append), and only if the log's first entry is `first`. That entry has
+    /// a random id, so this keeps a stale writer out of a new log under a deleted key. The default
+    /// does not check it: with such a store, never use a key again.
+    async fn append_to(
+        &self,
+        key: &str,
+        first: &str,
+        expected: u64,
+        entries: &[String],
+    ) -> Result<(), Error> {
+        let _ = first;
+        self.append(key, expected, entries).await
+    }
+
+    /// The log's first entry. The default gives `None`, which means that it is not known.
+    async fn first_entry(&self, key: &str) -> Result<Option<String>, Error> {
+        let _ = key;
+        Ok(None)
+    }
+
+    /// The position of the last entry that starts with `prefix`. With this and
+    /// [`first_entry`](Self::first_entry), a long conversation can be
+    /// [opened from its last compaction](crate::Journal::open_recent). The default finds none.
+    async fn find_last(&self, key: &str, prefix: &str) -> Result<Option<u64>, Error> {
+        let _ = (key, prefix);
+        Ok(None)
+    }
 }
 
 #[async_trait]
@@ -39,6 +66,24 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     async fn delete(&self, key: &str) -> Result<bool, Error> {
         (**self).delete(key).await
+    }
+
+    async fn append_to(
+        &self,
+        key: &str,
+        first: &str,
+        expected: u64,
+        entries: &[String],
+    ) -> Result<(), Error> {
+        (**self).append_to(key, first, expected, entries).await
+    }
+
+    async fn first_entry(&self, key: &str) -> Result<Option<String>, Error> {
+        (**self).first_entry(key).await
+    }
+
+    async fn find_last(&self, key: &str, prefix: &str) -> Result<Option<u64>, Error> {
+        (**self).find_last(key, prefix).await
     }
 }
 
@@ -79,16 +124,17 @@ impl MemoryStore {
         Self::default()
     }
 
-    fn logs(&self) -> MutexGuard<'_, Logs> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-#[async_trait]
-impl Store for MemoryStore {
-    async fn append(&self, key: &str, expected: u64, entries: &[String]) -> Result<(), Error> {
+    fn grow(
+        &self,
+        key: &str,
+        first: Option<&str>,
+        expected: u64,
+        entries: &[String],
+    ) -> Result<(), Error> {
         let mut logs = self.logs();
-        if logs.get(key).map_or(0, |(log, _)| log.len() as u64) != expected {
+        let log = logs.get(key).map_or(&[][..], |(log, _)| log);
+        let is_another = first.is_some_and(|first| log.first().is_none_or(|now| now != first));
+        if log.len() as u64 != expected || is_another {
             return Err(Error::new(
                 ErrorKind::Conflict,
                 format!("'{key}' was changed by someone else; open it again"),
@@ -101,6 +147,17 @@ impl Store for MemoryStore {
             *updated = SystemTime::now();
         }
         Ok(())
+    }
+
+    fn logs(&self) -> MutexGuard<'_, Logs> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl Store for MemoryStore {
+    async fn append(&self, key: &str, expected: u64, entries: &[String]) -> Result<(), Error> {
+        self.grow(key, None, expected, entries)
     }
 
     async fn read(&self, key: &str, from: u64) -> Result<Vec<String>, Error> {
@@ -119,5 +176,27 @@ impl Store for MemoryStore {
 
     async fn delete(&self, key: &str) -> Result<bool, Error> {
         Ok(self.logs().remove(key).is_some())
+    }
+
+    async fn append_to(
+        &self,
+        key: &str,
+        first: &str,
+        expected: u64,
+        entries: &[String],
+    ) -> Result<(), Error> {
+        self.grow(key, Some(first), expected, entries)
+    }
+
+    async fn first_entry(&self, key: &str) -> Result<Option<String>, Error> {
+        Ok(self.logs().get(key).and_then(|(log, _)| log.first().cloned()))
+    }
+
+    async fn find_last(&self, key: &str, prefix: &str) -> Result<Option<u64>, Error> {
+        let logs = self.logs();
+        let found = logs
+            .get(key)
+            .and_then(|(log, _)| log.iter().rposition(|entry| entry.starts_with(prefix)));
+        Ok(found.map(|position| position as u64))
     }
 }

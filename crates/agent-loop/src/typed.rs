@@ -9,14 +9,14 @@ use serde::de::DeserializeOwned;
 
 use crate::machine::OutputRules;
 use crate::output::{Output, convert, find_json};
-use crate::{Agent, Error, ErrorKind, Run, RunError, RunInput, RunResult};
+use crate::{Agent, Error, ErrorKind, Outcome, Run, RunError, RunInput, RunResult};
 
 /// An [`Agent`] whose runs end in a `T`. Made by [`Agent::typed`].
 ///
 /// The answer is validated, and if it is wrong the model is told why and tries again. Where a
 /// backend cannot have JSON and tools in one request, tools come first, and JSON in a step after.
 pub struct TypedAgent<T> {
-    agent: Agent,
+    pub(crate) agent: Agent,
     wrapped: bool,
     output: PhantomData<fn() -> T>,
 }
@@ -37,8 +37,11 @@ impl Agent {
         let output = Output::of::<T>()?;
         let (mut agent, wrapped) = (self.clone(), output.wrapped);
         let config = Arc::make_mut(&mut agent.0);
-        config.rules.output =
-            Some(OutputRules { corrections: 2, instruction: output.instruction.clone() });
+        config.rules.output = Some(OutputRules {
+            corrections: 2,
+            instruction: output.instruction.clone(),
+            is_wrapped: wrapped,
+        });
         config.output = Some(output);
         Ok(TypedAgent { agent, wrapped, output: PhantomData })
     }
@@ -63,21 +66,28 @@ impl<T: DeserializeOwned> TypedAgent<T> {
         }
     }
 
-    /// Like [`Agent::stream`]. Give the result at its end to [`value`](Self::value).
+    /// Like [`Agent::stream`], with [partial objects](crate::Event::PartialObject). Give the result at its end to [`value`](Self::value).
     pub fn stream(&self, input: impl Into<RunInput>) -> Run {
         self.agent.stream(input)
     }
 
-    /// The value that a completed run of this agent ended in.
+    /// The value that a completed run of this agent ended in. For any other ending, the error
+    /// says what that was.
     pub fn value(&self, result: &RunResult) -> Result<T, Error> {
+        let no_value = |problem: String| {
+            Error::new(
+                ErrorKind::InvalidOutput,
+                format!("the run did not end in a value: {problem}"),
+            )
+        };
+        match result.outcome() {
+            Outcome::Completed => {}
+            Outcome::Failed { error } => return Err(error.clone()),
+            other => return Err(no_value(other.to_string())),
+        }
         find_json(&result.text())
             .and_then(|json| convert(json, self.wrapped).map_err(|cause| cause.to_string()))
-            .map_err(|problem| {
-                Error::new(
-                    ErrorKind::InvalidOutput,
-                    format!("the run did not end in a value: {problem}"),
-                )
-            })
+            .map_err(no_value)
     }
 }
 

@@ -270,7 +270,11 @@ impl Decoder {
                 out.end_reasoning(self.bound("signature", &signature))
             }
             Some(Prose::Compaction { block }) => {
-                out.end_reasoning(Metadata::new().with(PROVIDER, "compaction", block))
+                out.end_reasoning(Metadata::new().with(PROVIDER, "compaction", block).with(
+                    "lariat",
+                    "compaction",
+                    true,
+                ))
             }
             None => {}
         }

@@ -26,6 +26,16 @@ impl Values {
         Arc::make_mut(self.0.get_or_insert_default()).insert(TypeId::of::<T>(), Arc::new(value));
     }
 
+    /// Adds the values of `other`, which win over those already here.
+    #[doc(hidden)]
+    pub fn merge(&mut self, other: &Self) {
+        match (&mut self.0, &other.0) {
+            (Some(own), Some(more)) => Arc::make_mut(own).extend(ByType::clone(more)),
+            (None, _) => *self = other.clone(),
+            (_, None) => {}
+        }
+    }
+
     /// The value of this type.
     pub fn get<T: Any + Send + Sync>(&self) -> Option<&T> {
         self.0.as_ref()?.get(&TypeId::of::<T>())?.downcast_ref()

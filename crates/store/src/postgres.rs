@@ -29,7 +29,8 @@ const HAS_VERSIONS: &str = "SELECT to_regclass('lariat_migrations') IS NOT NULL"
 // An append is one statement, so a replica that freezes holds no lock.
 const CREATE: &str = "
     WITH log AS (
-        INSERT INTO lariat_logs (key, len, updated_ms) VALUES ($1, $2 + cardinality($3), $4)
+        INSERT INTO lariat_logs (key, len, updated_ms)
+        SELECT $1, $2 + cardinality($3), $4 WHERE length($5) = 0
         ON CONFLICT DO NOTHING RETURNING key
     )
     INSERT INTO lariat_entries (key, position, entry)
@@ -37,7 +38,9 @@ const CREATE: &str = "
 const GROW: &str = "
     WITH log AS (
         UPDATE lariat_logs SET len = len + cardinality($3), updated_ms = $4
-        WHERE key = $1 AND len = $2 RETURNING key
+        WHERE key = $1 AND len = $2
+        AND (length($5) = 0 OR $5 = (SELECT entry FROM lariat_entries WHERE key = $1 AND position = 0))
+        RETURNING key
     )
     INSERT INTO lariat_entries (key, position, entry)
     SELECT key, $2 + n - 1, entry FROM log, unnest($3) WITH ORDINALITY AS added (entry, n)";
@@ -142,22 +145,50 @@ async fn migrate(mut connection: PgConnection) -> Result<(), sqlx::error::BoxDyn
 #[async_trait]
 impl Store for PostgresStore {
     async fn append(&self, key: &str, expected: u64, entries: &[String]) -> Result<(), Error> {
+        self.append_to(key, "", expected, entries).await
+    }
+
+    async fn append_to(
+        &self,
+        key: &str,
+        first: &str,
+        expected: u64,
+        entries: &[String],
+    ) -> Result<(), Error> {
         let (bytes, expected) = (sql::new_key(key)?, sql::count(expected));
         if entries.is_empty() {
-            let len = sqlx::query_scalar(sql::LEN).bind(bytes).fetch_optional(&self.0).await;
+            let len = sqlx::query_scalar(sql::LEN)
+                .bind(bytes)
+                .bind(first.as_bytes())
+                .fetch_optional(&self.0)
+                .await;
             return sql::appended(key, len.map_err(failed)?.unwrap_or(0i64) == expected);
         }
         let append = sqlx::query(if expected == 0 { CREATE } else { GROW })
             .bind(bytes)
             .bind(expected)
             .bind(entries.iter().map(String::as_bytes).collect::<Vec<_>>())
-            .bind(sql::now_ms());
+            .bind(sql::now_ms())
+            .bind(first.as_bytes());
         sql::appended(key, append.execute(&self.0).await.map_err(failed)?.rows_affected() > 0)
     }
 
     async fn read(&self, key: &str, from: u64) -> Result<Vec<String>, Error> {
         let query = sqlx::query_scalar(sql::READ).bind(key.as_bytes()).bind(sql::count(from));
         query.fetch_all(&self.0).await.map_err(failed)?.into_iter().map(sql::text).collect()
+    }
+
+    async fn first_entry(&self, key: &str) -> Result<Option<String>, Error> {
+        let query = sqlx::query_scalar(sql::FIRST).bind(key.as_bytes());
+        query.fetch_optional(&self.0).await.map_err(failed)?.map(sql::text).transpose()
+    }
+
+    async fn find_last(&self, key: &str, prefix: &str) -> Result<Option<u64>, Error> {
+        let query = sqlx::query_scalar(sql::FIND_LAST)
+            .bind(key.as_bytes())
+            .bind(prefix.as_bytes())
+            .bind(sql::prefix_len(prefix));
+        Ok(query.fetch_optional(&self.0).await.map_err(failed)?.map(i64::unsigned_abs))
     }
 
     async fn list(&self, prefix: &str) -> Result<Vec<LogInfo>, Error> {

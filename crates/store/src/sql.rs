@@ -18,9 +18,16 @@ pub(crate) const CREATE_VERSIONS: &str =
     "CREATE TABLE IF NOT EXISTS lariat_migrations (version BIGINT PRIMARY KEY)";
 pub(crate) const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM lariat_migrations";
 pub(crate) const SET_VERSION: &str = "INSERT INTO lariat_migrations (version) VALUES ($1)";
-pub(crate) const LEN: &str = "SELECT len FROM lariat_logs WHERE key = $1";
+/// Here and in an append, an empty first entry stands for any.
+pub(crate) const LEN: &str = "
+    SELECT len FROM lariat_logs WHERE key = $1
+    AND (length($2) = 0 OR $2 = (SELECT entry FROM lariat_entries WHERE key = $1 AND position = 0))";
 pub(crate) const READ: &str =
     "SELECT entry FROM lariat_entries WHERE key = $1 AND position >= $2 ORDER BY position";
+pub(crate) const FIRST: &str = "SELECT entry FROM lariat_entries WHERE key = $1 AND position = 0";
+pub(crate) const FIND_LAST: &str = "
+    SELECT position FROM lariat_entries WHERE key = $1 AND substr(entry, 1, $3) = $2
+    ORDER BY position DESC LIMIT 1";
 pub(crate) const LIST: &str =
     "SELECT key, len, updated_ms FROM lariat_logs WHERE key >= $1 AND key < $2 ORDER BY key";
 pub(crate) const DELETE: &str = "DELETE FROM lariat_logs WHERE key = $1";
@@ -54,6 +61,11 @@ pub(crate) fn after(prefix: &str) -> Vec<u8> {
 
 pub(crate) fn count(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
+}
+
+/// The length of a prefix, in the type that Postgres's `substr` takes.
+pub(crate) fn prefix_len(prefix: &str) -> i32 {
+    prefix.len().try_into().unwrap_or(i32::MAX)
 }
 
 pub(crate) fn now_ms() -> i64 {

@@ -26,10 +26,11 @@ const MIGRATIONS: &[&str] = &["
 
 const BEGIN: &str = "BEGIN IMMEDIATE";
 const CREATE: &str = "
-    INSERT INTO lariat_logs (key, len, updated_ms) VALUES ($1, $2 + $3, $4)
+    INSERT INTO lariat_logs (key, len, updated_ms) SELECT $1, $2 + $3, $4 WHERE length($5) = 0
     ON CONFLICT DO NOTHING";
-const GROW: &str =
-    "UPDATE lariat_logs SET len = $2 + $3, updated_ms = $4 WHERE key = $1 AND len = $2";
+const GROW: &str = "
+    UPDATE lariat_logs SET len = $2 + $3, updated_ms = $4 WHERE key = $1 AND len = $2
+    AND (length($5) = 0 OR $5 = (SELECT entry FROM lariat_entries WHERE key = $1 AND position = 0))";
 const INSERT: &str = "INSERT INTO lariat_entries (key, position, entry) VALUES ($1, $2, $3)";
 
 /// A [`Store`] in one SQLite file, which the processes of one machine can share. Clones share
@@ -108,6 +109,7 @@ async fn migrate(options: &SqliteConnectOptions) -> Result<(), sqlx::error::BoxD
 async fn append(
     writer: SqlitePool,
     key: Vec<u8>,
+    first: Vec<u8>,
     expected: i64,
     entries: Vec<String>,
 ) -> sqlx::Result<bool> {
@@ -116,7 +118,8 @@ async fn append(
         .bind(&key)
         .bind(expected)
         .bind(sql::count(entries.len()))
-        .bind(sql::now_ms());
+        .bind(sql::now_ms())
+        .bind(first);
     if log.execute(&mut *change).await?.rows_affected() == 0 {
         return change.rollback().await.map(|()| false);
     }
@@ -130,19 +133,47 @@ async fn append(
 #[async_trait]
 impl Store for SqliteStore {
     async fn append(&self, key: &str, expected: u64, entries: &[String]) -> Result<(), Error> {
+        self.append_to(key, "", expected, entries).await
+    }
+
+    async fn append_to(
+        &self,
+        key: &str,
+        first: &str,
+        expected: u64,
+        entries: &[String],
+    ) -> Result<(), Error> {
         let (bytes, expected) = (sql::new_key(key)?, sql::count(expected));
         if entries.is_empty() {
-            let len = sqlx::query_scalar(sql::LEN).bind(bytes).fetch_optional(&self.readers).await;
+            let len = sqlx::query_scalar(sql::LEN)
+                .bind(bytes)
+                .bind(first.as_bytes())
+                .fetch_optional(&self.readers)
+                .await;
             return sql::appended(key, len.map_err(failed)?.unwrap_or(0i64) == expected);
         }
         // In a task, so that a caller who stops polling cannot hold the file's write lock.
-        let write = append(self.writer.clone(), bytes.to_vec(), expected, entries.to_vec());
+        let write =
+            append(self.writer.clone(), bytes.to_vec(), first.into(), expected, entries.to_vec());
         sql::appended(key, tokio::spawn(write).await.map_err(failed)?.map_err(failed)?)
     }
 
     async fn read(&self, key: &str, from: u64) -> Result<Vec<String>, Error> {
         let query = sqlx::query_scalar(sql::READ).bind(key.as_bytes()).bind(sql::count(from));
         query.fetch_all(&self.readers).await.map_err(failed)?.into_iter().map(sql::text).collect()
+    }
+
+    async fn first_entry(&self, key: &str) -> Result<Option<String>, Error> {
+        let query = sqlx::query_scalar(sql::FIRST).bind(key.as_bytes());
+        query.fetch_optional(&self.readers).await.map_err(failed)?.map(sql::text).transpose()
+    }
+
+    async fn find_last(&self, key: &str, prefix: &str) -> Result<Option<u64>, Error> {
+        let query = sqlx::query_scalar(sql::FIND_LAST)
+            .bind(key.as_bytes())
+            .bind(prefix.as_bytes())
+            .bind(sql::prefix_len(prefix));
+        Ok(query.fetch_optional(&self.readers).await.map_err(failed)?.map(i64::unsigned_abs))
     }
 
     async fn list(&self, prefix: &str) -> Result<Vec<LogInfo>, Error> {

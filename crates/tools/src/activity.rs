@@ -53,9 +53,9 @@ pub(crate) struct Activity {
 
 impl Activity {
     /// Lists a call as active, and returns its key.
-    pub(crate) fn list(&self, event: &CallEvent, cancel: CancelToken) -> u64 {
+    pub(crate) fn list(&self, call_id: &str, tool_name: &str, cancel: CancelToken) -> u64 {
         let key = self.next_key.fetch_add(1, Ordering::Relaxed);
-        let (tool_call_id, tool_name) = (event.tool_call_id.clone(), event.tool_name.clone());
+        let (tool_call_id, tool_name) = (call_id.to_owned(), tool_name.to_owned());
         let call = ActiveCall { tool_call_id, tool_name, state: CallState::Validating, cancel };
         lock(&self.active).insert(key, call);
         key

@@ -70,6 +70,10 @@ pub struct Pending {
     /// Why this is being asked again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// The tool names of the sub-agents that lead to the call, outermost first. Inside a
+    /// sub-agent, both ids start with the ids of those calls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<String>,
     /// How many approvals this call has asked for.
     #[serde(default)]
     pub(crate) round: u32,

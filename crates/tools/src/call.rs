@@ -3,7 +3,7 @@ use serde_json::Value;
 
 use crate::{Answer, Pending};
 
-/// A call for a [`Batch`](crate::Batch).
+/// A call for [`Scheduler::run`](crate::Scheduler::run).
 #[derive(Clone, Debug)]
 pub struct Call {
     pub(crate) id: String,
@@ -12,19 +12,43 @@ pub struct Call {
     pub(crate) input: Result<Value, String>,
     /// What it last asked for, and the answer if one has come.
     pub(crate) request: Option<(Pending, Option<Answer>)>,
+    pub(crate) source: Source,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Source {
+    Code,
+    /// A model wrote the arguments, which must be an object.
+    Model,
+    /// The provider runs the tool itself, and asks only for an approval.
+    Provider,
 }
 
 impl Call {
-    /// A call to the tool of the full name `name`.
+    /// A call to the tool of the full name `name`. Its events carry `id`.
     pub fn new(id: impl Into<String>, name: impl Into<String>, input: Value) -> Self {
-        Self { id: id.into(), name: name.into(), input: Ok(input), request: None }
+        Self {
+            id: id.into(),
+            name: name.into(),
+            input: Ok(input),
+            request: None,
+            source: Source::Code,
+        }
     }
 
-    /// A call that an earlier batch left waiting, with its answer if that has come.
+    /// A call that an earlier batch left waiting, with its answer if that has come. An answer of
+    /// the wrong kind is ignored, so the call asks again.
     pub fn resume(pending: Pending, answer: Option<Answer>) -> Self {
         let call = Self::new(&pending.tool_call_id, &pending.tool_name, pending.input.clone());
         let answer = answer.filter(|answer| pending.accepts(answer));
         Self { request: Some((pending, answer)), ..call }
+    }
+
+    /// Marks a call that the provider will run once it is approved.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn of_provider(self) -> Self {
+        Self { source: Source::Provider, ..self }
     }
 }
 
@@ -32,10 +56,12 @@ impl From<&RawToolCall> for Call {
     fn from(raw: &RawToolCall) -> Self {
         let input = match raw.parse_input() {
             Ok(_) if raw.incomplete => Err("they are cut off, or nest too deeply".to_owned()),
-            Ok(input) if input.is_object() => Ok(input),
-            Ok(_) => Err("they must be a JSON object".to_owned()),
-            Err(cause) => Err(format!("they are not valid JSON ({cause})")),
+            parsed => parsed.map_err(|cause| format!("they are not valid JSON ({cause})")),
         };
-        Self { id: raw.tool_call_id.clone(), name: raw.tool_name.clone(), input, request: None }
+        Self {
+            input,
+            source: Source::Model,
+            ..Self::new(&raw.tool_call_id, &raw.tool_name, Value::Null)
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 use crate::activity::Activity;
 use crate::{Approver, Registry, Ruling, Tool, ToolError, ToolReply, Trust, async_trait};
@@ -38,6 +39,8 @@ type Recover = Arc<dyn Fn(ToolError) -> BoxFuture<'static, Recovery> + Send + Sy
 pub(crate) struct Config {
     pub(crate) registry: Registry,
     pub(crate) concurrency: usize,
+    /// Permits for the calls of all runs together.
+    pub(crate) total_concurrency: Option<Arc<Semaphore>>,
     pub(crate) timeout: Duration,
     pub(crate) policy: Option<Policy>,
     pub(crate) trust: Trust,
@@ -52,6 +55,7 @@ impl Default for Config {
         Self {
             registry: Registry::new(),
             concurrency: 5,
+            total_concurrency: None,
             timeout: Duration::from_secs(300),
             policy: None,
             trust: Trust::default(),

@@ -1,5 +1,5 @@
-use std::any::{Any, TypeId};
-use std::collections::{BTreeMap, HashMap};
+use std::any::Any;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::task::{self, Poll};
@@ -7,8 +7,8 @@ use std::task::{self, Poll};
 use futures::task::AtomicWaker;
 use serde::Serialize;
 
-use crate::CancelToken;
 use crate::sync::lock;
+use crate::{CancelToken, RunInfo};
 
 /// What a running tool knows of its call.
 #[derive(Clone)]
@@ -18,13 +18,24 @@ pub struct Context {
     pub(crate) index: usize,
     pub(crate) progress: Arc<ProgressReports>,
     pub(crate) cancel: CancelToken,
-    pub(crate) values: Values,
+    pub(crate) run: RunInfo,
 }
 
 impl Context {
     /// The call's id.
     pub fn tool_call_id(&self) -> &str {
         &self.call_id
+    }
+
+    /// The run's id, its conversation's key, and the sub-agent that made the call.
+    pub fn run(&self) -> &RunInfo {
+        &self.run
+    }
+
+    /// An id that no other call has, and that stays the same when this one is retried or resumed
+    /// in another process. Give it to a service that takes an idempotency key.
+    pub fn idempotency_key(&self) -> String {
+        self.run.key_of(&self.call_id)
     }
 
     /// Signals when the call is cancelled or times out. The tool then has two seconds to wind
@@ -41,7 +52,7 @@ impl Context {
 
     /// The caller's value of this type, if it gave one for this run.
     pub fn value<T: Any + Send + Sync>(&self) -> Option<&T> {
-        self.values.get()
+        self.run.value()
     }
 }
 
@@ -91,21 +102,5 @@ impl Progress {
     pub fn with_message(mut self, message: impl Into<String>) -> Self {
         self.message = Some(message.into());
         self
-    }
-}
-
-/// The caller's values for one run, one of each type. They are never stored. Cheap to clone.
-#[derive(Clone, Debug, Default)]
-pub struct Values(Arc<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>);
-
-impl Values {
-    /// Sets the value of this type.
-    pub fn insert<T: Any + Send + Sync>(&mut self, value: T) {
-        Arc::make_mut(&mut self.0).insert(TypeId::of::<T>(), Arc::new(value));
-    }
-
-    /// The value of this type.
-    pub fn get<T: Any + Send + Sync>(&self) -> Option<&T> {
-        self.0.get(&TypeId::of::<T>())?.downcast_ref()
     }
 }

@@ -42,9 +42,9 @@ impl ToolError {
     pub const NOT_RUN: &str = "not-run";
     /// The call started, and whether it had its effect is not known.
     pub const OUTCOME_UNKNOWN: &str = "outcome-unknown";
-    /// From [`Scheduler::call`](crate::Scheduler::call): the call was denied.
+    /// For [`Scheduler::call`](crate::Scheduler::call) and hooks: the call was denied.
     pub const DENIED: &str = "denied";
-    /// From [`Scheduler::call`](crate::Scheduler::call): the call was cancelled.
+    /// For [`Scheduler::call`](crate::Scheduler::call) and hooks: the call was cancelled.
     pub const CANCELLED: &str = "cancelled";
 
     /// An error with a code for programs and a message for the model.

@@ -127,7 +127,24 @@ impl CallState {
         )
     }
 
-    pub(crate) fn ended(result: Result<ToolReply, ToolError>) -> Self {
+    /// For a state that ends the call: its reply, or any other ending as an error.
+    pub(crate) fn to_result(&self) -> Option<Result<ToolReply, ToolError>> {
+        let reply = self.reply()?;
+        Some(match self {
+            Self::Success { .. } => Ok(reply),
+            Self::Error { error } => Err(error.clone()),
+            Self::Denied { .. } => Err(ToolError::new(ToolError::DENIED, reply.output.to_text())),
+            _ => Err(ToolError::new(ToolError::CANCELLED, reply.output.to_text())),
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn cancelled_while_running() -> Self {
+        Self::Cancelled { started: true }
+    }
+
+    #[doc(hidden)]
+    pub fn ended(result: Result<ToolReply, ToolError>) -> Self {
         match result {
             Ok(ToolReply { output, artifacts }) => Self::Success { output, artifacts },
             Err(error) => Self::Error { error },

@@ -31,11 +31,12 @@ mod config;
 mod context;
 mod error;
 mod event;
+mod hook;
 mod panic;
 mod registry;
-#[allow(dead_code)]
 mod repair;
 mod reply;
+mod run_info;
 mod scheduler;
 mod schema;
 mod sync;
@@ -51,22 +52,25 @@ pub mod worker;
 pub use activity::{ActiveCall, ToolStats};
 pub use approval::{Answer, ApprovalDetails, Approver, Pending, Ruling};
 pub use artifact::Artifact;
+pub use batch::Batch;
+pub use call::Call;
 pub use cancel::CancelToken;
 pub use config::{Checkpointer, Recovery};
 pub use context::{Context, Progress};
 pub use error::ToolError;
 pub use event::{CallEvent, CallState};
+pub use hook::{HookedCall, ToolHook};
 pub use lariat_provider_core::{
     self as provider_core, Error, ErrorKind, File, ToolContent, ToolOutput, ToolSpec, async_trait,
 };
 pub use registry::{Discovery, Registry, Skipped, ToolSource};
 pub use reply::{IntoToolReply, ToolReply};
+pub use run_info::RunInfo;
 pub use scheduler::Scheduler;
 pub use tool::{Effect, Tool};
 pub use tool_set::ToolSet;
 pub use trust::{Trust, Trusted};
 #[doc(hidden)]
 pub use {
-    batch::Batch, call::Call, context::Values, panic::panic_message, reply::flatten_if_too_deep,
-    schema::Schema,
+    lariat_provider_core::Values, panic::panic_message, reply::flatten_if_too_deep, schema::Schema,
 };

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 use crate::config::Config;
 use crate::sync::lock;
 use crate::table::{Limits, Table};
 use crate::worker::{Scope, Worker};
 use crate::{
-    ActiveCall, Approver, Batch, Call, CallState, CancelToken, Checkpointer, Recovery, Registry,
-    Ruling, Tool, ToolError, ToolReply, ToolSet, ToolStats, Trust, Values,
+    ActiveCall, Approver, Batch, Call, CancelToken, Checkpointer, Recovery, Registry, Ruling,
+    RunInfo, Tool, ToolError, ToolReply, ToolSet, ToolStats, Trust, Values,
 };
 
 /// Validates, approves and runs calls. Cheap to clone; clones share the active calls and the
@@ -36,6 +37,14 @@ impl Scheduler {
     #[must_use]
     pub fn concurrency(self, calls: usize) -> Self {
         self.edit(|config| config.concurrency = calls.max(1))
+    }
+
+    /// The most calls that run at once in all the runs that use this scheduler or a later clone
+    /// of it. There is no limit by default. A call to a sub-agent does not count, but its own do.
+    #[must_use]
+    pub fn total_concurrency(self, calls: usize) -> Self {
+        let permits = Semaphore::new(calls.clamp(1, Semaphore::MAX_PERMITS));
+        self.edit(|config| config.total_concurrency = Some(Arc::new(permits)))
     }
 
     /// The time limit of a tool that has none of its own. 5 minutes by default.
@@ -98,23 +107,24 @@ impl Scheduler {
         self.0.registry.tools()
     }
 
+    /// Runs `calls` as the calls of one step, in their order, among the registry's tools. `cancel`
+    /// cancels them all. To go on with a call that is left waiting, run it again with
+    /// [`Call::resume`], followed by the calls that waited behind it.
+    pub async fn run(&self, calls: impl IntoIterator<Item = Call>, cancel: &CancelToken) -> Batch {
+        let calls: Vec<_> = calls.into_iter().collect();
+        let tools = cancel.until_cancelled(self.fresh_tools()).await.unwrap_or_default();
+        let mut batch = self.batch(tools, Values::default(), cancel);
+        calls.into_iter().for_each(|call| batch.push(call));
+        batch.seal();
+        batch
+    }
+
     /// Runs one call of a tool in the registry.
     pub async fn call(&self, name: &str, input: Value) -> Result<ToolReply, ToolError> {
-        let mut batch =
-            self.batch(self.fresh_tools().await, Values::default(), &CancelToken::new());
-        batch.push(Call::new("call", name, input));
-        batch.seal();
+        let mut batch = self.run([Call::new("call", name, input)], &CancelToken::new()).await;
         while let Some(event) = batch.next().await {
-            let code = match event.state {
-                CallState::Success { output, artifacts } => {
-                    return Ok(ToolReply { output, artifacts });
-                }
-                CallState::Error { error } => return Err(error),
-                CallState::Denied { .. } => ToolError::DENIED,
-                _ => ToolError::CANCELLED,
-            };
-            if let Some(reply) = event.state.reply() {
-                return Err(ToolError::new(code, reply.output.to_text()));
+            if let Some(result) = event.state.to_result() {
+                return result;
             }
         }
         let message = format!(
@@ -126,7 +136,15 @@ impl Scheduler {
     /// Starts a batch: the calls of one step, among `tools`. `cancel` cancels them all.
     #[doc(hidden)]
     pub fn batch(&self, tools: ToolSet, values: Values, cancel: &CancelToken) -> Batch {
-        let scope = Scope { tools, values, may_rediscover: true };
+        let run = RunInfo::new(uuid::Uuid::new_v4().to_string(), None, values);
+        let scope = Scope {
+            tools,
+            run,
+            may_rediscover: true,
+            repairs: false,
+            hooks: Vec::new(),
+            delegates: false,
+        };
         Batch::new(Table::new(self.limits()), self.worker(scope, cancel))
     }
 
@@ -138,7 +156,7 @@ impl Scheduler {
 
     #[doc(hidden)]
     pub fn limits(&self) -> Limits {
-        Limits { concurrency: self.0.concurrency }
+        Limits { concurrency: self.0.concurrency, reviews: false }
     }
 
     /// The calls that are queued, being asked about or running, oldest first.

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -53,6 +54,9 @@ pub(crate) struct Inner {
     /// A function with no context cannot see a cancel, so there is no point in waiting for it.
     pub(crate) sees_cancel: bool,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) uninterruptible: bool,
+    /// The agent behind the tool. An agent loop runs that itself, in place of `function`.
+    pub(crate) agent: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Tool {
@@ -120,6 +124,8 @@ impl Tool {
             function: None,
             sees_cancel: true,
             timeout: None,
+            uninterruptible: false,
+            agent: None,
         }))
     }
 
@@ -175,6 +181,19 @@ impl Tool {
     #[must_use]
     pub fn with_timeout(self, limit: Duration) -> Self {
         self.edit(|tool| tool.timeout = Some(limit))
+    }
+
+    /// Makes a cancel wait for a call that has started, as a payment needs. Only the tool's time
+    /// limit stops it. A call that has not started is still cancelled.
+    #[must_use]
+    pub fn uninterruptible(self) -> Self {
+        self.edit(|tool| tool.uninterruptible = true)
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_agent(self, agent: Arc<dyn Any + Send + Sync>) -> Self {
+        self.edit(|tool| tool.agent = Some(agent))
     }
 
     /// Adds a check that the schema cannot express. Its error goes to the model.

@@ -1,19 +1,26 @@
 //! One request to a model, read as events for the consumer and inputs for the machine.
 
 use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
-use lariat_provider_core::{Content, Finish, PartStream, Reply, ReplyBuilder, Role};
+use lariat_provider_core::{Content, Finish, PartStream, ReplyBuilder, Role};
 use lariat_tools::flatten_if_too_deep;
+use serde_json::Value;
 use tracing::Span;
 
 use super::ids::CallIds;
-use super::request::Prepared;
+use super::meter::Meter;
+use super::setup::Setup;
 use super::spans;
-use crate::machine::Input;
-use crate::{Error, ErrorKind, Event, Message, StreamPart};
+use crate::journal::entry::ProviderApproval;
+use crate::journal::state::State;
+use crate::machine::{Answered, Input, OutputRules};
+use crate::partial::PartialObject;
+use crate::{CallOptions, Error, ErrorKind, Event, LanguageModel, Message, StreamPart, Usage};
 
 const MAX_CALLS: usize = 1000;
 
@@ -29,25 +36,63 @@ pub(super) struct Attempt {
     reply: ReplyBuilder,
     ids: CallIds,
     unsent: VecDeque<Event>,
+    /// The input that follows the unsent events.
+    last: Option<Input>,
     span: Span,
+    meter: Meter,
+    is_summary: bool,
+    /// The object of a typed run as it fills in.
+    partial: Option<Box<(PartialObject, OutputRules)>>,
+    provider_approvals: Vec<ProviderApproval>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Step { number: usize, asks_for_json: bool },
+    Summary { wait: Duration },
 }
 
 enum Response {
+    /// The request has not gone out yet, so dropping it costs nothing.
+    Unsent(
+        Option<std::pin::Pin<Box<tokio::time::Sleep>>>,
+        Option<BoxFuture<'static, Result<PartStream, Error>>>,
+    ),
     Opening(BoxFuture<'static, Result<PartStream, Error>>),
     Open(PartStream),
 }
 
 impl Attempt {
     /// The request's copy of the prompt is freed as soon as the response begins.
-    pub(super) fn new(Prepared { model, call, .. }: Prepared, step: usize) -> Self {
-        let span = spans::chat(&*model, step);
+    pub(super) fn new(
+        setup: &Setup,
+        model: Arc<dyn LanguageModel>,
+        call: CallOptions,
+        purpose: Purpose,
+        state: &State,
+    ) -> Self {
+        let (step, asks_for_json, wait) = match purpose {
+            Purpose::Step { number, asks_for_json } => {
+                (Some(number), asks_for_json, Duration::ZERO)
+            }
+            Purpose::Summary { wait } => (None, false, wait),
+        };
+        let (span, meter) =
+            (spans::chat(&*model, step), Meter::new(setup.prices.as_ref(), &model, &call));
+        let output = setup.config.rules.output.clone().filter(|_| asks_for_json);
         let opening = async move { Ok(model.do_stream(&call).await?.stream) };
+        let wait = (!wait.is_zero()).then(|| Box::pin(tokio::time::sleep(wait)));
         Self {
-            response: Response::Opening(opening.boxed()),
+            response: Response::Unsent(wait, Some(opening.boxed())),
             reply: ReplyBuilder::default(),
-            ids: CallIds::default(),
+            ids: CallIds::new(state),
             unsent: VecDeque::new(),
+            last: None,
             span,
+            meter,
+            is_summary: step.is_none(),
+            partial: output.map(|output| Box::new((PartialObject::default(), output))),
+            provider_approvals: Vec::new(),
         }
     }
 
@@ -61,8 +106,12 @@ impl Attempt {
             if let Some(event) = self.unsent.pop_front() {
                 return Poll::Ready(Ok(Next::Event(event)));
             }
+            if let Some(input) = self.last.take() {
+                return Poll::Ready(Ok(Next::Input(input)));
+            }
             let Some(mut part) = ready!(self.poll_part(cx)).transpose()? else {
-                return Poll::Ready(self.finish());
+                self.finish()?;
+                continue;
             };
             self.ids.make_unique(&mut part, used_ids);
             if self.ids.len() > MAX_CALLS {
@@ -75,8 +124,20 @@ impl Attempt {
                 flatten_if_too_deep(&mut result.result);
             }
             self.reply.push(&part);
+            if let StreamPart::ToolApprovalRequest { approval_id, tool_call_id, .. } = &part {
+                let (approval_id, tool_call_id) = (approval_id.clone(), tool_call_id.clone());
+                self.provider_approvals.push(ProviderApproval { approval_id, tool_call_id });
+            }
             let event = match part {
-                StreamPart::TextDelta { id, delta, .. } => Event::TextDelta { id, delta },
+                StreamPart::Finish { .. } => {
+                    self.finish()?;
+                    continue;
+                }
+                _ if self.is_summary => continue,
+                StreamPart::TextDelta { id, delta, .. } => {
+                    self.show_partial(|object| object.push(&delta));
+                    Event::TextDelta { id, delta }
+                }
                 StreamPart::ReasoningDelta { id, delta, .. } => Event::ReasoningDelta { id, delta },
                 StreamPart::ToolCall(call) if call.provider_executed => {
                     Event::ToolCall(Box::new(call))
@@ -84,7 +145,6 @@ impl Attempt {
                 StreamPart::ToolCall(call) => {
                     return Poll::Ready(Ok(Next::Input(Input::CallArrived(Box::new(call)))));
                 }
-                StreamPart::Finish { .. } => return Poll::Ready(self.finish()),
                 StreamPart::StreamStart { warnings, .. } => {
                     self.unsent.extend(warnings.into_iter().map(Event::warning));
                     continue;
@@ -97,20 +157,43 @@ impl Attempt {
 
     pub(super) fn failed(self, error: Error) -> Input {
         spans::record_ending(&self.span, error.usage(), Some(&error));
-        Input::Failed { error, jitter: fastrand::f64() }
+        let charge = match self.response {
+            Response::Open(_) => self.meter.charge(error.usage(), self.reply.content()),
+            _ => self.meter.charge_unanswered(&error),
+        };
+        Input::Failed { error, jitter: fastrand::f64(), charge: Box::new(charge) }
     }
 
     pub(super) fn aborted(self) -> Input {
+        if let Some(answered) = self.last {
+            return answered;
+        }
         let is_text = |content: &&Content| matches!(content, Content::Text(piece) if !piece.text.trim().is_empty());
         let text =
             Message::new(Role::Assistant, self.reply.content().iter().filter(is_text).cloned());
-        Input::Aborted((!text.content().is_empty()).then_some(text))
+        let charge = match self.response {
+            Response::Unsent(..) => Meter::nothing(),
+            _ => self.meter.charge(Usage::default(), self.reply.content()),
+        };
+        Input::Aborted {
+            text: (!text.content().is_empty()).then_some(text),
+            charge: Box::new(charge),
+        }
     }
 
     fn poll_part(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<StreamPart, Error>>> {
         let _entered = self.span.enter();
         loop {
             match &mut self.response {
+                Response::Unsent(wait, opening) => {
+                    if let Some(wait) = wait {
+                        ready!(wait.poll_unpin(cx));
+                    }
+                    let Some(opening) = opening.take() else {
+                        return Poll::Ready(None);
+                    };
+                    self.response = Response::Opening(opening);
+                }
                 Response::Opening(opening) => {
                     self.response = Response::Open(ready!(opening.poll_unpin(cx))?)
                 }
@@ -119,8 +202,17 @@ impl Attempt {
         }
     }
 
-    fn finish(&mut self) -> Result<Next, Error> {
-        let reply: Reply = std::mem::take(&mut self.reply).build()?;
+    fn show_partial(&mut self, read: impl FnOnce(&mut PartialObject) -> Option<Value>) {
+        if let Some((object, output)) = self.partial.as_deref_mut()
+            && let Some(value) =
+                read(object).map(|answer| output.unwrapped(answer)).filter(|value| !value.is_null())
+        {
+            self.unsent.push_back(Event::PartialObject { value });
+        }
+    }
+
+    fn finish(&mut self) -> Result<(), Error> {
+        let reply = std::mem::take(&mut self.reply).build()?;
         if reply.finish_reason.unified == Finish::Error {
             let reason = reply.finish_reason.raw.as_deref().unwrap_or("no reason given");
             let message = format!("the model's answer was not usable ({reason}); try again");
@@ -128,6 +220,10 @@ impl Attempt {
         }
         spans::record_ending(&self.span, reply.usage, None);
         self.span.record("gen_ai.response.finish_reasons", reply.finish_reason.unified.as_str());
-        Ok(Next::Input(Input::Replied(Box::new(reply))))
+        self.show_partial(PartialObject::finish);
+        let charge = self.meter.charge(reply.usage, reply.message.content());
+        let provider_approvals = std::mem::take(&mut self.provider_approvals);
+        self.last = Some(Input::Answered(Box::new(Answered { reply, charge, provider_approvals })));
+        Ok(())
     }
 }

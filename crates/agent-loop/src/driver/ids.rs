@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::StreamPart;
+use crate::journal::state::State;
 
 #[derive(Default)]
 pub(super) struct CallIds {
@@ -11,9 +12,17 @@ pub(super) struct CallIds {
     /// Wire ids whose input has started and whose call is still to come.
     announced: HashSet<String>,
     taken: HashSet<String>,
+    /// Goes after every id if earlier runs were not read, since their ids are then not known.
+    run_mark: String,
 }
 
 impl CallIds {
+    pub(super) fn new(state: &State) -> Self {
+        let run = state.runs.last().filter(|_| state.unread > 0);
+        let run_mark = run.map(|run| "_".chars().chain(run.id().chars().take(8)).collect());
+        Self { run_mark: run_mark.unwrap_or_default(), ..Self::default() }
+    }
+
     pub(super) fn len(&self) -> usize {
         self.taken.len()
     }
@@ -49,10 +58,11 @@ impl CallIds {
     }
 
     fn claim(&mut self, wire_id: &str, earlier: &HashSet<String>) {
-        let (mut id, mut suffix) = (wire_id.to_owned(), earlier.len() + self.taken.len());
+        let marked = format!("{wire_id}{}", self.run_mark);
+        let (mut id, mut suffix) = (marked.clone(), earlier.len() + self.taken.len());
         while id.is_empty() || earlier.contains(&id) || self.taken.contains(&id) {
             suffix += 1;
-            id = format!("{wire_id}_{suffix}");
+            id = format!("{marked}_{suffix}");
         }
         self.taken.insert(id.clone());
         self.renamed.insert(wire_id.to_owned(), id);

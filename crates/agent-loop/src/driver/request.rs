@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use lariat_provider_core::{Role, ToolChoice};
-use lariat_tools::{ToolSet, Values};
+use lariat_provider_core::{Content, Role, ToolChoice};
 
-use crate::config::Config;
+use super::setup::Setup;
+use crate::config::{Config, name_of};
 use crate::journal::state::State;
-use crate::machine::{Request, StepPlan};
-use crate::{CallOptions, LanguageModel, Message, Step, StopReason};
+use crate::machine::{Request, Size, StepPlan, SummaryRequest};
+use crate::{CallOptions, LanguageModel, Message, RunRecord, Step, StopReason, ToolSet, tokens};
 
 pub(super) struct Prepared {
     pub(super) model: Arc<dyn LanguageModel>,
@@ -20,30 +20,36 @@ pub(super) struct Prepared {
 
 /// Takes what it needs from `state` at once, and runs the hooks when it is polled.
 pub(super) fn prepare(
-    config: Arc<Config>,
+    setup: Arc<Setup>,
     state: &State,
     plan: StepPlan,
     tools: ToolSet,
-    values: Values,
 ) -> impl Future<Output = Result<Prepared, StopReason>> + use<> {
+    let (config, progress) = (&setup.config, &state.progress);
     let mut call = config.options.clone();
-    call.prompt = config.system.iter().chain(state.messages()).cloned().collect();
+    call.prompt =
+        config.system.iter().cloned().chain(state.prompt(progress.attempt.without)).collect();
+    call.values.merge(setup.run.values());
     if plan.number > 1 && call.tool_choice != ToolChoice::None {
         call.tool_choice = ToolChoice::Auto;
     }
-    let usage = state.open_run().map(|run| run.usage).unwrap_or_default();
-    let corrected = state.progress.corrected;
+    let (corrected, run) = (progress.corrected, state.runs.last());
+    let first_run_id = state.runs.first().map(|run| run.id().to_owned());
     let mut step = Step {
         number: plan.number,
-        usage,
+        usage: run.map(RunRecord::usage).unwrap_or_default(),
+        cost: run.map(RunRecord::cost).unwrap_or_default(),
         call,
         tools,
-        values,
+        run: setup.run.clone(),
         tools_changed: false,
-        model: None,
+        model: config.model_at(plan.model).clone(),
+        is_fallback: plan.model > 0,
+        last_error: progress.last_error.clone(),
         stop: None,
     };
     async move {
+        let config = &setup.config;
         for hook in &config.hooks {
             step = hook(step).await;
             if let Some(reason) = step.stop {
@@ -51,28 +57,105 @@ pub(super) fn prepare(
             }
         }
         let Step { mut call, tools, tools_changed, model, .. } = step;
-        let model = model
-            .filter(|_| plan.model == 0)
-            .unwrap_or_else(|| config.model_at(plan.model).clone());
         call.tools = tools.iter().map(|tool| tool.spec().clone()).collect();
         if plan.is_last {
             forbid_tools(&mut call);
         }
-        let asks_for_json = ask_for_json(&config, &mut call, &*model, corrected);
+        // A sub-agent's run has no id that is unique outside its conversation.
+        name_session(&*model, &mut call.prompt, || match setup.run.path() {
+            [] => first_run_id.unwrap_or_default(),
+            _ => format!("{}:{}", setup.run.id(), first_run_id.unwrap_or_default()),
+        });
+        let asks_for_json = ask_for_json(config, &mut call, &*model, corrected);
         let offered = match call.tool_choice {
             ToolChoice::None => Some(ToolSet::default()),
             _ => tools_changed.then_some(tools),
         };
         let request = Request {
-            model: format!("{}:{}", model.provider(), model.model_id()),
-            has_effects: model.capabilities().effects,
             offered: offered
                 .as_ref()
                 .map(|tools| tools.iter().map(|tool| tool.name().to_owned()).collect()),
             asks_for_json,
+            ..describe(config, &*model, &call, config.rules.compaction.is_on)
         };
         Ok(Prepared { model, call, offered, request })
     }
+}
+
+/// The request that the agent's first model would get now, without its hooks.
+pub(super) fn for_compaction(config: &Config, state: &State) -> Request {
+    let mut call = config.options.clone();
+    call.prompt = config.system.iter().cloned().chain(state.prompt(None)).collect();
+    call.tools = config
+        .tools
+        .union(&config.scheduler.tools())
+        .iter()
+        .map(|tool| tool.spec().clone())
+        .collect();
+    describe(config, &*config.model, &call, true)
+}
+
+/// It has no tools, and of the agent's options only those that say how to reach and load a model.
+pub(super) fn for_summary(setup: &Setup, summary: SummaryRequest) -> CallOptions {
+    let options = &setup.config.options;
+    let mut call = CallOptions::from_messages(summary.prompt);
+    call.max_output_tokens =
+        Some(summary.max_output_tokens.min(options.max_output_tokens.unwrap_or(u32::MAX)));
+    call.headers.clone_from(&options.headers);
+    call.provider_options = options.provider_options.clone();
+    call.values = options.values.clone();
+    call.values.merge(setup.run.values());
+    call
+}
+
+fn describe(
+    config: &Config,
+    model: &dyn LanguageModel,
+    call: &CallOptions,
+    may_compact: bool,
+) -> Request {
+    let can = model.capabilities();
+    let size = (may_compact && !can.keeps_history).then(|| Size {
+        counted: tokens::of_request(call),
+        context: config.rules.compaction.context_tokens.or(can.context_tokens),
+        answer: call.max_output_tokens.map(u64::from),
+    });
+    Request {
+        model: name_of(model),
+        has_effects: can.effects,
+        has_tools: has_tools(call),
+        keeps_history: can.keeps_history,
+        size,
+        ..Request::default()
+    }
+}
+
+/// A backend that keeps the history names its chat in its answers, and a run that is stopped may
+/// have none. So the first user message proposes a name, unless a message has already.
+pub(super) fn name_session(
+    model: &dyn LanguageModel,
+    messages: &mut [Message],
+    id: impl FnOnce() -> String,
+) {
+    let is_named =
+        |message: &Message| message.provider_options().get(model.provider(), "sessionId").is_some();
+    if model.capabilities().keeps_history
+        && !messages.iter().any(is_named)
+        && let Some(first) = messages.iter_mut().find(|message| message.role() == Role::User)
+    {
+        let options = first.provider_options().clone().with(model.provider(), "sessionId", id());
+        *first = first.clone().with_provider_options(options);
+    }
+}
+
+/// Adds to the end of a system message. Its options stay, since a cache mark is among them.
+fn with_text_appended(system: &Message, more: &str) -> Message {
+    let mut content = system.content().to_vec();
+    match content.last_mut() {
+        Some(Content::Text(last)) => last.text.extend(["\n\n", more]),
+        _ => content.push(more.into()),
+    }
+    Message::new(Role::System, content).with_provider_options(system.provider_options().clone())
 }
 
 /// Asks for the typed output now, unless that would keep the model from its tools. In that case it
@@ -99,9 +182,7 @@ fn ask_for_json(
     // A correction holds the instruction itself.
     if !corrected || can.json_with_tools {
         match call.prompt.first_mut().filter(|first| first.role() == Role::System) {
-            Some(system) => {
-                *system = Message::system(format!("{}\n\n{}", system.text(), rules.instruction))
-            }
+            Some(system) => *system = with_text_appended(system, &rules.instruction),
             None => call.prompt.insert(0, Message::system(&rules.instruction)),
         }
     }

@@ -6,29 +6,54 @@ use std::task::{Context, Poll, ready};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use lariat_tools::panic_message;
+use lariat_tools::table::{Order, Report, Work};
 use lariat_tools::worker::{Scope, Worker};
-use lariat_tools::{Values, panic_message};
+use serde_json::Value;
+use tracing::Span;
 
-use super::attempt::{Attempt, Next};
+use super::attempt::{Attempt, Next, Purpose};
+use super::clock::Clock;
 use super::request::{self, Prepared};
+use super::setup::Setup;
+use super::signals::Signals;
+use super::spans;
 use crate::config::Config;
 use crate::errors::invalid;
 use crate::journal::state::State;
-use crate::machine::{Command, Input};
-use crate::{CancelToken, Error, ErrorKind, Event, Outcome, ToolSet};
+use crate::machine::{Command, Input, Path};
+use crate::{CallState, Error, ErrorKind, Event, LanguageModel, ToolError, ToolSet};
 
 pub(super) struct Runner {
-    config: Arc<Config>,
-    values: Values,
-    cancel: CancelToken,
-    /// Gives the ending when a cancel or the time limit comes. It is `None` after that.
-    stopped: Option<BoxFuture<'static, Outcome>>,
+    pub(super) setup: Arc<Setup>,
+    pub(super) path: Path,
+    pub(super) signals: Signals,
+    /// A sub-agent's own span. The outermost agent's is around the whole driver.
+    pub(super) span: Span,
     /// Fixed for the run, unless a rediscovery changes them.
     tools: ToolSet,
     /// The only tools that the current step may call, if those are not the run's own.
     offered: Option<ToolSet>,
+    /// The model of the latest request, which also writes summaries unless another is chosen.
+    model: Arc<dyn LanguageModel>,
     task: Task,
     worker: Option<Worker>,
+    /// The call that the approver is being asked about.
+    asking: Option<usize>,
+}
+
+/// What a command needs from the driver.
+pub(super) enum Started {
+    Work,
+    Event(Event),
+    Child(Box<NewChild>),
+}
+
+pub(super) struct NewChild {
+    pub(super) runner: Runner,
+    /// The position of its call in the step.
+    pub(super) index: usize,
+    pub(super) task: String,
 }
 
 /// The one command, other than calls, that is under way.
@@ -49,26 +74,31 @@ enum Done {
 }
 
 impl Runner {
-    pub(super) fn new(config: Arc<Config>, values: Values, cancel: CancelToken) -> Self {
-        let stopped = Some(stopped(&config, cancel.clone()).boxed());
-        let tools = config.tools.clone();
+    pub(super) fn new(setup: Arc<Setup>, path: Path, signals: Signals) -> Self {
+        let span = if path.is_empty() { Span::none() } else { spans::agent(&setup.config) };
+        let (tools, model) = (setup.config.tools.clone(), setup.config.model.clone());
         Self {
-            config,
-            values,
-            cancel,
-            stopped,
+            setup,
+            path,
+            signals,
+            span,
             tools,
             offered: None,
+            model,
             task: Task::None,
             worker: None,
+            asking: None,
         }
     }
 
-    /// Starts a command. Returns the event to show, if it has one.
-    pub(super) fn run(&mut self, command: Command, state: &State) -> Option<Event> {
-        let config = self.config.clone();
+    pub(super) fn is_asking(&self) -> bool {
+        self.asking.is_some()
+    }
+
+    pub(super) fn start(&mut self, command: Command, state: &State) -> Started {
+        let (config, _entered) = (self.setup.config.clone(), self.span.clone().entered());
         match command {
-            Command::Emit(event) => return Some(event),
+            Command::Emit(event) => return Started::Event(event),
             Command::Discover => {
                 self.work(async move { Done::Discovered(config.scheduler.fresh_tools().await) })
             }
@@ -79,19 +109,41 @@ impl Runner {
                 if self.worker.take().is_some_and(|worker| worker.has_rediscovered()) {
                     self.tools = config.tools.union(&config.scheduler.tools());
                 }
-                let (tools, values) = (self.tools.clone(), self.values.clone());
-                self.work(request::prepare(config, state, plan, tools, values).map(|prepared| {
-                    match prepared {
-                        Ok(prepared) => Done::Prepared(Box::new(prepared)),
-                        Err(reason) => Done::Input(Input::Stop(reason.into())),
-                    }
+                let preparing =
+                    request::prepare(self.setup.clone(), state, plan, self.tools.clone());
+                self.work(preparing.map(|prepared| match prepared {
+                    Ok(prepared) => Done::Prepared(Box::new(prepared)),
+                    Err(reason) => Done::Input(Input::Stop(reason.into())),
                 }));
             }
             Command::Send { step } => {
-                if let Task::Prepared(mut prepared) = std::mem::take(&mut self.task) {
-                    self.offered = prepared.offered.take();
-                    self.task = Task::Streaming(Box::new(Attempt::new(*prepared, step)));
+                if let Task::Prepared(prepared) = std::mem::take(&mut self.task) {
+                    let Prepared { model, call, offered, request } = *prepared;
+                    self.offered = offered;
+                    let purpose =
+                        Purpose::Step { number: step, asks_for_json: request.asks_for_json };
+                    self.task = Task::Streaming(Box::new(Attempt::new(
+                        &self.setup,
+                        model,
+                        call,
+                        purpose,
+                        state,
+                    )));
                 }
+            }
+            Command::Summarise(summary) => {
+                let (model, purpose) = (
+                    config.summariser.as_ref().unwrap_or(&self.model).clone(),
+                    Purpose::Summary { wait: summary.wait },
+                );
+                let call = request::for_summary(&self.setup, summary);
+                self.task = Task::Streaming(Box::new(Attempt::new(
+                    &self.setup,
+                    model,
+                    call,
+                    purpose,
+                    state,
+                )));
             }
             Command::Abort => {
                 if let Task::Streaming(attempt) = std::mem::take(&mut self.task) {
@@ -103,9 +155,7 @@ impl Runner {
                     self.tools.filter(|tool| names.iter().any(|name| name == tool.name()))
                 });
             }
-            Command::Call { index, order, quietly } => {
-                return self.worker().obey(index, order).filter(|_| !quietly).map(Event::ToolState);
-            }
+            Command::Call { index, order, quietly } => return self.obey(index, order, quietly),
             Command::CheckAnswer(text) => self.work(async move {
                 Done::Input(Input::Checked(
                     config.output.as_ref().map_or(Ok(()), |output| output.check(&text)),
@@ -113,20 +163,54 @@ impl Runner {
             }),
             Command::End { .. } => {}
         }
-        None
+        Started::Work
     }
 
-    /// A stop comes first, and then calls, so that neither waits behind a fast stream.
+    fn obey(&mut self, index: usize, order: Order, quietly: bool) -> Started {
+        match order {
+            Order::Delegate { call_id, input } => return self.delegate(index, call_id, &input),
+            Order::Work(Work::Ask(_)) => self.asking = Some(index),
+            _ => {}
+        }
+        let event = self.worker().obey(index, order).filter(|_| !quietly);
+        event.map_or(Started::Work, |event| Started::Event(Event::ToolState(event)))
+    }
+
+    fn delegate(&mut self, index: usize, call_id: String, input: &Value) -> Started {
+        let delegation = self.worker().delegate(index);
+        let Some((Ok(config), call)) =
+            delegation.map(|call| (call.agent.clone().downcast::<Config>(), call))
+        else {
+            let error = ToolError::new(
+                ToolError::NOT_RUN,
+                "The tool's agent is not one that this loop can run.",
+            );
+            self.work(std::future::ready(Done::Input(Input::Call(
+                index,
+                Report::Ended(CallState::ended(Err(error))),
+            ))));
+            return Started::Work;
+        };
+        // A token of its own, so that its time limit does not look like a cancel of the call.
+        let mut signals =
+            Signals::new(call.cancel.child(), self.signals.pause.clone(), config.timeout);
+        signals.tool_limit = Some(Clock::start(call.timeout));
+        let setup = Arc::new(Setup::new(config, call.run, Some(&self.setup)));
+        let path = self.path.iter().cloned().chain([call_id]).collect();
+        let task = input["task"].as_str().unwrap_or_default().to_owned();
+        Started::Child(Box::new(NewChild { runner: Self::new(setup, path, signals), index, task }))
+    }
+
+    /// Signals come first, and then calls, so that neither waits behind a fast stream.
     pub(super) fn poll(&mut self, state: &State, cx: &mut Context<'_>) -> Poll<Next> {
-        if let Some(Poll::Ready(outcome)) =
-            self.stopped.as_mut().map(|stopped| stopped.poll_unpin(cx))
-        {
-            self.stopped = None;
-            return Poll::Ready(Next::Input(Input::Stop(outcome)));
+        let _entered = self.span.clone().entered();
+        if let Poll::Ready(input) = self.signals.poll(cx) {
+            return Poll::Ready(Next::Input(input));
         }
         if let Some(Poll::Ready((index, report))) =
             self.worker.as_mut().map(|worker| worker.poll_report(cx))
         {
+            self.asking.take_if(|asked| *asked == index);
             return Poll::Ready(Next::Input(Input::Call(index, report)));
         }
         // Hooks, tool sources, models and output types are the user's code, and may panic.
@@ -154,7 +238,7 @@ impl Runner {
             Task::None | Task::Prepared(_) => return Poll::Pending,
             Task::Working(work) => ready!(work.poll_unpin(cx)),
             Task::Streaming(attempt) => match ready!(attempt.poll(&state.call_ids, cx))? {
-                Next::Input(replied @ Input::Replied(_)) => Done::Input(replied),
+                Next::Input(answered @ Input::Answered(_)) => Done::Input(answered),
                 next => return Poll::Ready(Ok(next)),
             },
         };
@@ -162,11 +246,12 @@ impl Runner {
         Poll::Ready(Ok(Next::Input(match done {
             Done::Input(input) => input,
             Done::Discovered(tools) => {
-                self.tools = self.config.tools.union(&tools);
+                self.tools = self.setup.config.tools.union(&tools);
                 Input::Ready
             }
             Done::Prepared(prepared) => {
                 let request = prepared.request.clone();
+                self.model = prepared.model.clone();
                 self.task = Task::Prepared(prepared);
                 Input::Prepared(request)
             }
@@ -181,25 +266,17 @@ impl Runner {
         self.worker.get_or_insert_with(|| {
             let may_rediscover = self.offered.is_none();
             let tools = self.offered.as_ref().unwrap_or(&self.tools).clone();
-            let scope = Scope { tools, may_rediscover, values: self.values.clone() };
-            self.config.scheduler.worker(scope, &self.cancel)
+            let (config, run, hooks) =
+                (&self.setup.config, self.setup.run.clone(), self.setup.tool_hooks());
+            let scope = Scope {
+                tools,
+                run,
+                may_rediscover,
+                repairs: config.repairs_calls,
+                hooks,
+                delegates: true,
+            };
+            config.scheduler.worker(scope, &self.signals.cancel)
         })
-    }
-}
-
-/// The time limit counts from now, and works through the cancel signal so that tools see it too.
-fn stopped(config: &Config, cancel: CancelToken) -> impl Future<Output = Outcome> + use<> {
-    let timeout = config.timeout.map(|limit| (limit, Box::pin(tokio::time::sleep(limit))));
-    async move {
-        let Some((limit, expired)) = timeout else {
-            cancel.cancelled().await;
-            return Outcome::Cancelled;
-        };
-        if cancel.until_cancelled(expired).await.is_none() {
-            return Outcome::Cancelled;
-        }
-        cancel.cancel();
-        let message = format!("the run did not finish within {limit:?}; raise the agent's timeout");
-        Error::new(ErrorKind::Timeout, message).with_retryable(false).into()
     }
 }

@@ -19,7 +19,8 @@ pub(super) fn agent(config: &Config) -> Span {
     )
 }
 
-pub(super) fn chat(model: &dyn LanguageModel, step: usize) -> Span {
+/// A request for a summary belongs to no step.
+pub(super) fn chat(model: &dyn LanguageModel, step: Option<usize>) -> Span {
     tracing::info_span!(
         "chat",
         gen_ai.operation.name = "chat",

@@ -1,16 +1,17 @@
 //! The calls of the latest step, until each has its result.
 
-use lariat_provider_core::{FinishReason, ToolCall, ToolContent, ToolResult};
+use lariat_provider_core::{Content, FinishReason, Role, ToolCall, ToolContent, ToolResult};
 use lariat_tools::Call;
 use lariat_tools::table::{Gate, Row, Table};
 
-use super::entry::FinishedStep;
+use super::entry::{FinishedStep, ProviderApproval};
 use crate::{Message, RunRecord, ToolOutput};
 
 #[derive(Clone, Debug)]
 pub(crate) struct OpenCalls {
     pub(crate) table: Table,
     pub(crate) offered: Option<Vec<String>>,
+    provider_approvals: Vec<ProviderApproval>,
     /// How many messages and artifacts the run had before the results of these calls.
     messages_before: usize,
     artifacts_before: usize,
@@ -31,10 +32,12 @@ impl OpenCalls {
             Some(raw) => raw.into(),
             None => Call::new(&call.tool_call_id, &call.tool_name, call.input.clone()),
         };
-        let calls: Vec<Call> = step.message.tool_calls().map(call).collect();
+        let calls: Vec<Call> =
+            step.message.tool_calls().map(call).chain(provider_calls(step)).collect();
         (!calls.is_empty()).then(|| Self {
             table: Table::stored(calls, gate_after(&step.finish_reason)),
             offered: step.offered.clone(),
+            provider_approvals: step.provider_approvals.clone(),
             messages_before: run.messages.len(),
             artifacts_before: run.artifacts.len(),
         })
@@ -42,7 +45,8 @@ impl OpenCalls {
 
     /// Puts the results so far into `run`, in the order of the calls.
     pub(super) fn publish(&self, run: &mut RunRecord) {
-        let results = Message::tool(self.table.rows().filter_map(result));
+        let results =
+            Message::new(Role::Tool, self.table.rows().filter_map(|row| self.content(row)));
         run.messages.truncate(self.messages_before);
         if !results.content().is_empty() {
             run.messages.push(results);
@@ -51,6 +55,33 @@ impl OpenCalls {
         let replies = self.table.rows().filter_map(|row| row.reply);
         run.artifacts.extend(replies.flat_map(|reply| reply.artifacts.iter().cloned()));
     }
+
+    /// A call that the provider runs gets a yes or a no, and any other call its result.
+    fn content(&self, row: Row<'_>) -> Option<Content> {
+        let Some(asked) = self.provider_approvals.iter().find(|asked| asked.tool_call_id == row.id)
+        else {
+            return result(row).map(Content::from);
+        };
+        let output = &row.reply?.output;
+        let reason = match output {
+            ToolOutput::ExecutionDenied { reason, .. } => reason.clone(),
+            _ => output.is_error().then(|| output.to_text().into_owned()),
+        };
+        Some(Content::approval_response(&asked.approval_id, !output.is_error(), reason))
+    }
+}
+
+/// The calls of a step that the provider runs once they are approved.
+pub(crate) fn provider_calls(step: &FinishedStep) -> impl Iterator<Item = Call> {
+    let is_asked = |call: &ToolCall| {
+        step.provider_approvals.iter().any(|asked| asked.tool_call_id == call.tool_call_id)
+    };
+    step.message.content().iter().filter_map(move |content| match content {
+        Content::ToolCall(call) if call.provider_executed && is_asked(call) => {
+            Some(Call::new(&call.tool_call_id, &call.tool_name, call.input.clone()).of_provider())
+        }
+        _ => None,
+    })
 }
 
 /// The model's own message stays as it wrote it, since providers sign it. So if a person changed

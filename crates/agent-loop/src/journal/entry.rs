@@ -6,7 +6,13 @@ use lariat_tools::table::Fact;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Answer, Artifact, Error, Message, Outcome, Pending, ToolOutput, ToolReply, Usage};
+use super::lenient;
+use super::view::{Compaction, Span};
+use crate::cost::{Charge, Sum};
+use crate::{
+    Answer, Artifact, AttemptKind, AttemptRecord, Error, Message, Outcome, Pending, ToolOutput,
+    ToolReply, Usage,
+};
 
 /// One fact. Ids and waits are made outside and arrive here, so that folding is pure.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,12 +29,24 @@ pub(crate) enum Entry {
         value: Value,
     },
     /// A driver takes the run. In a store, any earlier driver's next append then fails.
-    Claimed,
+    Claimed {
+        /// It is different for every driver, so that one can recognise its own appends.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        by: Option<String>,
+        /// The run must end in a typed value.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        typed: bool,
+    },
     /// A request is about to go to a model that acts on the world.
     RequestSent,
     AttemptFailed {
+        #[serde(deserialize_with = "lenient::error")]
         error: Error,
         next: Option<NextAttempt>,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        model: String,
+        #[serde(default, skip_serializing_if = "Charge::is_unknown")]
+        charge: Box<Charge>,
     },
     StepFinished(Box<FinishedStep>),
     /// The text of a step that a cancel cut short.
@@ -56,13 +74,58 @@ pub(crate) enum Entry {
     Corrected {
         message: Message,
     },
-    Ended(Outcome),
+    Ended(#[serde(deserialize_with = "lenient::outcome")] Outcome),
     /// The run had failed for want of a model, and is open again.
     Reopened,
     /// This run and all later ones no longer count.
     Rewound {
         run_id: String,
     },
+
+    // The entries from here on are those that format 2 added.
+    /// A request that became no step: one that was cancelled, or that asked for a summary.
+    Spent {
+        model: String,
+        kind: AttemptKind,
+        usage: Box<Usage>,
+        #[serde(default, skip_serializing_if = "Charge::is_unknown")]
+        charge: Box<Charge>,
+    },
+    /// A message for the open run. Anyone may append it, without taking the run from its driver.
+    Steered {
+        message: Message,
+    },
+    /// The oldest `count` waiting messages join the conversation.
+    Delivered {
+        count: usize,
+    },
+    /// The loop tells the model something.
+    Instructed {
+        text: String,
+        /// The model's answer was empty, and it gets one more try.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        after_silence: bool,
+    },
+    Compacted {
+        compaction: Box<Compaction>,
+        window: Window,
+    },
+    /// A provider refused these messages, and accepted the conversation without them.
+    LeftOut(Span),
+    /// An entry of the sub-agent that these calls lead to.
+    Child {
+        path: Vec<String>,
+        entry: Box<Entry>,
+    },
+}
+
+/// Where a reader can start who needs only what the model sees, and the totals before that run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Window {
+    pub(crate) run_id: String,
+    pub(crate) messages: usize,
+    pub(crate) cost: Sum,
 }
 
 impl Entry {
@@ -72,6 +135,46 @@ impl Entry {
             output: reply.output,
             artifacts: reply.artifacts,
         }
+    }
+
+    /// This entry as one of the sub-agent at `path`.
+    pub(crate) fn at(self, path: &[String]) -> Self {
+        match path {
+            [] => self,
+            _ => Self::Child { path: path.to_vec(), entry: Box::new(self) },
+        }
+    }
+
+    /// The request that it records, if any.
+    pub(super) fn attempt(&self) -> Option<AttemptRecord> {
+        Some(match self {
+            Self::StepFinished(step) => {
+                AttemptRecord::new(&step.model, AttemptKind::Answered, step.usage, &step.charge)
+            }
+            Self::AttemptFailed { error, model, charge, .. } => {
+                AttemptRecord::new(model, AttemptKind::Failed, error.usage(), charge)
+            }
+            Self::Spent { model, kind, usage, charge } => {
+                AttemptRecord::new(model, *kind, **usage, charge)
+            }
+            _ => return None,
+        })
+    }
+
+    /// Whether a step's calls stay open across it. Hooks may yet replace a client's result, so
+    /// the calls are closed by what follows them and not by their last result.
+    pub(super) fn may_come_between_calls(&self) -> bool {
+        matches!(
+            self,
+            Self::Claimed { .. }
+                | Self::Noted { .. }
+                | Self::Steered { .. }
+                | Self::Asked { .. }
+                | Self::Answered { .. }
+                | Self::CallStarted { .. }
+                | Self::CallFinished { .. }
+                | Self::Ended(Outcome::Suspended)
+        )
     }
 
     /// What it means for the call table, if it is about a call.
@@ -105,6 +208,9 @@ pub(crate) struct NextAttempt {
     /// A position in the agent's chain of models.
     pub(crate) model: usize,
     pub(crate) wait_ms: u64,
+    /// The messages to leave out, since a provider may have refused the request for them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) without: Option<Span>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -112,11 +218,16 @@ pub(crate) struct NextAttempt {
 pub(crate) struct FinishedStep {
     pub(crate) model: String,
     pub(crate) message: Message,
+    #[serde(deserialize_with = "lenient::finish_reason")]
     pub(crate) finish_reason: FinishReason,
     pub(crate) usage: Usage,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) sources: Vec<Source>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        skip_serializing_if = "Vec::is_empty",
+        deserialize_with = "lenient::warnings"
+    )]
     pub(crate) warnings: Vec<Warning>,
     /// Calls whose input could not be read. The message has `{}` for them, which must never run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -126,4 +237,19 @@ pub(crate) struct FinishedStep {
     pub(crate) offered: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) asked_for_json: bool,
+    #[serde(default, skip_serializing_if = "Charge::is_unknown")]
+    pub(crate) charge: Charge,
+    /// Lariat's own count of the request's tokens. Beside `usage`, it shows how far off that is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) counted_tokens: Option<u64>,
+    /// The provider's requests to run tools of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) provider_approvals: Vec<ProviderApproval>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ProviderApproval {
+    pub(crate) approval_id: String,
+    pub(crate) tool_call_id: String,
 }

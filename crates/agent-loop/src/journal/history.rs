@@ -47,9 +47,24 @@ pub(super) fn fits(entry: &Entry) -> bool {
         }
         Entry::StepFinished(step) => step.message.role() == Role::Assistant,
         Entry::Interrupted { message } => plain(message, Role::Assistant),
-        Entry::Corrected { message } => plain(message, Role::User),
+        Entry::Corrected { message } | Entry::Steered { message } => plain(message, Role::User),
+        Entry::Compacted { compaction, .. } => compaction.pinned.iter().all(|pinned| {
+            pinned.message.role() != Role::Tool && plain(&pinned.message, pinned.message.role())
+        }),
+        Entry::Child { entry, .. } => fits(entry),
         _ => true,
     }
+}
+
+pub(crate) fn check_steering(message: &Message) -> Result<(), Error> {
+    let is_plain = |content: &Content| matches!(content, Content::Text(_) | Content::File(_));
+    if message.role() != Role::User
+        || message.content().is_empty()
+        || !message.content().iter().all(is_plain)
+    {
+        return Err(invalid("only a user message of text and files can steer a run"));
+    }
+    Ok(())
 }
 
 fn not_run(calls: &[&ToolCall]) -> Option<Message> {

@@ -1,120 +1,174 @@
-//! A journal as JSON text, and in a [`Store`].
+//! A journal's entries in a [`Store`].
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
 
 use super::entry::Entry;
+use super::format::{self, Line, VERSION};
 use crate::errors::damaged;
 use crate::{Error, ErrorKind, Store};
 
-const FORMAT: &str = "lariat-journal";
-const VERSION: u64 = 1;
 const STORE_TIMEOUT: Duration = Duration::from_secs(60);
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const LONGEST_RETRY: Duration = Duration::from_secs(2);
 
-/// Opens a JSON document, and is the first entry in a store.
-#[derive(Serialize, Deserialize)]
-struct Header {
-    format: String,
-    version: u64,
-}
-
-#[derive(Serialize)]
-struct Document<'a> {
-    format: &'static str,
-    version: u64,
-    entries: &'a [Entry],
-}
-
-#[derive(Deserialize)]
-struct Entries {
-    entries: Vec<Entry>,
-}
-
-/// Where a journal is stored.
 #[derive(Clone, Debug)]
 pub(super) struct Log {
     store: Arc<dyn Store>,
-    key: String,
-    /// How many entries the store holds, the header included.
-    stored: usize,
+    pub(super) key: String,
+    /// The log's first line. Its id tells this log from a later one under the same key.
+    header: Option<String>,
+    /// The format of the latest header in the log.
+    version: u64,
+    /// How many lines the store holds, headers included.
+    len: u64,
 }
 
-pub(super) fn to_json(entries: &[Entry]) -> Result<String, Error> {
-    write(&Document { format: FORMAT, version: VERSION, entries })
-}
-
-pub(super) fn from_json(json: &str) -> Result<Vec<Entry>, Error> {
-    let json = json.trim_start_matches('\u{feff}');
-    check_header(json)?;
-    Ok(serde_json::from_str::<Entries>(json).map_err(damaged)?.entries)
+pub(super) enum Appended {
+    Written,
+    /// Nothing was written, because these steering messages were appended first.
+    Overtaken(Vec<Entry>),
 }
 
 impl Log {
     pub(super) fn new(store: Arc<dyn Store>, key: String) -> Self {
-        Self { store, key, stored: 0 }
+        Self { store, key, header: None, version: 0, len: 0 }
     }
 
-    /// How many of the journal's entries the store holds.
-    pub(super) fn saved(&self) -> usize {
-        self.stored.saturating_sub(1)
+    /// Reads from the start of the oldest run that the last compaction left in the model's view.
+    /// Returns that compaction and the entries, or `None` if the whole log must be read.
+    pub(super) async fn read_recent(&mut self) -> Result<Option<(Entry, Vec<Entry>)>, Error> {
+        let (store, key) = (&self.store, &self.key);
+        let Some(position) = in_time(store.find_last(key, format::COMPACTED_PREFIX)).await? else {
+            return Ok(None);
+        };
+        let header = in_time(store.first_entry(key)).await?;
+        let tail = in_time(store.read(key, position)).await?;
+        let Some(Line::Entry(compacted)) =
+            tail.first().map(|text| format::read_line(text)).transpose()?
+        else {
+            return Ok(None);
+        };
+        let Entry::Compacted { window, .. } = &compacted else {
+            return Ok(None);
+        };
+        let start = in_time(store.find_last(key, &format::began_prefix(&window.run_id))).await?;
+        let (Some(start), Some(header)) = (start, header) else {
+            return Ok(None);
+        };
+        (self.header, self.version, self.len) = (Some(header), VERSION, start);
+        Ok(Some((compacted, self.read_new().await?)))
     }
 
     /// The entries that others have appended.
     pub(super) async fn read_new(&mut self) -> Result<Vec<Entry>, Error> {
-        let texts = in_time(self.store.read(&self.key, self.stored as u64)).await?;
-        let mut entries = Vec::with_capacity(texts.len());
-        for (position, text) in (self.stored..).zip(&texts) {
-            match position {
-                0 => check_header(text)?,
-                _ => entries.push(read_entry(text)?),
-            }
-        }
-        self.stored += texts.len();
+        let texts = self.read_tail().await?;
+        let (entries, version) = self.parse(&texts)?;
+        self.advance(&texts, version);
         Ok(entries)
     }
 
-    pub(super) async fn append(&mut self, entries: &[Entry]) -> Result<(), Error> {
-        let header = (self.stored == 0)
-            .then(|| write(&Header { format: FORMAT.to_owned(), version: VERSION }));
-        let texts =
-            header.into_iter().chain(entries.iter().map(write)).collect::<Result<Vec<_>, _>>()?;
-        in_time(self.store.append(&self.key, self.stored as u64, &texts)).await?;
-        self.stored += texts.len();
-        Ok(())
+    /// Appends all of `entries` or none. A failure of the store is tried again for as long as
+    /// `patience` allows. Unless it `may_yield`, a steering message is a conflict like any other.
+    pub(super) async fn append(
+        &mut self,
+        entries: &[&Entry],
+        may_yield: bool,
+        patience: Duration,
+    ) -> Result<Appended, Error> {
+        // A log cannot rewrite its first line, so an older one gets a second header.
+        let header = (self.version < VERSION).then(format::new_header);
+        let texts = header
+            .into_iter()
+            .chain(entries.iter().map(format::write))
+            .collect::<Result<Vec<_>, _>>()?;
+        let (began, mut wait, mut may_be_written) = (Instant::now(), FIRST_RETRY, false);
+        loop {
+            match self.try_append(&texts, may_be_written, may_yield).await {
+                Err(error) if is_passing(&error) && began.elapsed() + wait <= patience => {
+                    tracing::warn!(%error, "an append to the journal failed, and is tried again");
+                    tokio::time::sleep(wait).await;
+                    (wait, may_be_written) = ((wait * 2).min(LONGEST_RETRY), true);
+                }
+                done => return done,
+            }
+        }
+    }
+
+    async fn try_append(
+        &mut self,
+        texts: &[String],
+        may_be_written: bool,
+        may_yield: bool,
+    ) -> Result<Appended, Error> {
+        let appending = match &self.header {
+            Some(header) => self.store.append_to(&self.key, header, self.len, texts),
+            None => self.store.append(&self.key, self.len, texts),
+        };
+        let conflict = match in_time(appending).await {
+            Err(error) if error.kind() == ErrorKind::Conflict => error,
+            done => {
+                done?;
+                self.advance(texts, VERSION);
+                return Ok(Appended::Written);
+            }
+        };
+        let tail = self.read_tail().await?;
+        // Another driver's lines cannot equal these, since it must first claim under its own id.
+        if may_be_written && tail.starts_with(texts) {
+            self.advance(texts, VERSION);
+            return Ok(Appended::Written);
+        }
+        let is_steering = |entry: &Entry| matches!(entry, Entry::Steered { .. });
+        match self.parse(&tail) {
+            Ok((entries, version))
+                if may_yield && !entries.is_empty() && entries.iter().all(is_steering) =>
+            {
+                self.advance(&tail, version);
+                Ok(Appended::Overtaken(entries))
+            }
+            _ => Err(conflict),
+        }
+    }
+
+    async fn read_tail(&self) -> Result<Vec<String>, Error> {
+        let texts = in_time(self.store.read(&self.key, self.len)).await?;
+        if let Some(header) = self.header.as_ref().filter(|_| !texts.is_empty())
+            && in_time(self.store.first_entry(&self.key)).await?.is_some_and(|now| now != *header)
+        {
+            let message = format!("'{}' was deleted and begun again; open it again", self.key);
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+        Ok(texts)
+    }
+
+    /// The entries among the next lines, and the format that the log is in after them.
+    fn parse(&self, texts: &[String]) -> Result<(Vec<Entry>, u64), Error> {
+        let (mut entries, mut version) = (Vec::with_capacity(texts.len()), self.version);
+        for text in texts {
+            match format::read_line(text)? {
+                Line::Header(announced) => version = announced,
+                Line::Entry(_) if version == 0 => {
+                    return Err(damaged("it does not start with a header"));
+                }
+                Line::Entry(entry) => entries.push(entry),
+            }
+        }
+        Ok((entries, version))
+    }
+
+    fn advance(&mut self, texts: &[String], version: u64) {
+        if self.len == 0 {
+            self.header = texts.first().cloned();
+        }
+        (self.len, self.version) = (self.len + texts.len() as u64, version);
     }
 }
 
-/// A log cannot rewrite its first entry, so a release that goes on with it in a newer format
-/// appends another header.
-fn read_entry(json: &str) -> Result<Entry, Error> {
-    serde_json::from_str(json).or_else(|cause| {
-        if serde_json::from_str::<Header>(json).is_ok() {
-            check_header(json)?;
-        }
-        Err(damaged(cause))
-    })
-}
-
-fn check_header(json: &str) -> Result<(), Error> {
-    let header: Header = serde_json::from_str(json).map_err(damaged)?;
-    let message = match header.version {
-        _ if header.format != FORMAT => {
-            format!("this is not a Lariat journal: its format is {:?}", header.format)
-        }
-        VERSION => return Ok(()),
-        other => format!(
-            "the journal is in format {other}, and this release reads format {VERSION}; upgrade Lariat"
-        ),
-    };
-    Err(Error::new(ErrorKind::Storage, message))
-}
-
-fn write(value: &impl Serialize) -> Result<String, Error> {
-    serde_json::to_string(value).map_err(|cause| {
-        Error::new(ErrorKind::Storage, format!("the journal cannot be written: {cause}"))
-    })
+fn is_passing(error: &Error) -> bool {
+    error.kind() == ErrorKind::Storage || error.is_retryable()
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {

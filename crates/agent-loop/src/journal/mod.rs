@@ -1,25 +1,28 @@
 pub(crate) mod calls;
 pub(crate) mod entry;
-mod history;
+mod format;
+pub(crate) mod history;
+mod lenient;
 mod log;
 pub(crate) mod progress;
 mod record;
 pub(crate) mod state;
+pub(crate) mod view;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use entry::Entry;
 use lariat_provider_core::nesting::{MAX_DEPTH, is_too_deep};
 use lariat_tools::flatten_if_too_deep;
-use lariat_tools::table::Table;
-use log::Log;
+use log::{Appended, Log};
 pub use record::{ApprovalRecord, RunRecord, StepRecord};
 use serde_json::Value;
-use state::State;
+use state::{State, Waiting, full_id};
 
 use crate::errors::{damaged, invalid};
-use crate::{Answer, Error, ErrorKind, Message, Outcome, Pending, Store, ToolReply};
+use crate::{Answer, Cost, Error, ErrorKind, Message, Outcome, Pending, Store, ToolReply};
 
 /// The append-only record of a conversation: one run after another, of which only the last can
 /// be open. Run it to go on with that one.
@@ -30,6 +33,10 @@ pub struct Journal {
     pub(crate) entries: Vec<Entry>,
     pub(crate) state: State,
     log: Option<Log>,
+    /// How many of `entries` the log holds.
+    saved: usize,
+    /// The format of the JSON that it was read from, and how many entries that had.
+    read_as: Option<(u64, usize)>,
 }
 
 impl Journal {
@@ -52,15 +59,22 @@ impl Journal {
 
     /// The calls that the suspended run waits for.
     pub fn pending(&self) -> Vec<Pending> {
-        self.waiting().cloned().collect()
+        self.waiting().into_iter().map(|waiting| waiting.pending).collect()
     }
 
     /// Answers the pending call whose [`Pending::id`] is `id`. A wrong or repeated answer is
     /// refused and changes nothing.
     pub fn answer(&mut self, id: &str, mut answer: Answer) -> Result<(), Error> {
-        let Some(pending) = self.waiting().find(|pending| pending.id == id) else {
-            let answered =
-                |entry: &Entry| matches!(entry, Entry::Answered { id: old, .. } if old == id);
+        let Some(Waiting { path, own_id, pending }) =
+            self.waiting().into_iter().find(|it| it.pending.id == id)
+        else {
+            let answered = |entry: &Entry| match entry {
+                Entry::Answered { id: old, .. } => old == id,
+                Entry::Child { path, entry } => {
+                    matches!(&**entry, Entry::Answered { id: old, .. } if full_id(path, old) == id)
+                }
+                _ => false,
+            };
             return Err(match self.entries.iter().any(answered) {
                 true => {
                     Error::new(ErrorKind::Conflict, format!("'{id}' has already been answered"))
@@ -85,7 +99,7 @@ impl Journal {
             }
             _ => {}
         }
-        self.record(Entry::Answered { id: id.to_owned(), answer })
+        self.record(Entry::Answered { id: own_id, answer }.at(&path))
     }
 
     /// Ends the open run, if there is one, as cancelled. Its calls all get a result.
@@ -108,8 +122,12 @@ impl Journal {
     /// Takes back the run `run_id` and all after it, as when an answer is regenerated.
     /// What their tools did stays done.
     pub fn rewind(&mut self, run_id: &str) -> Result<(), Error> {
-        if !self.runs().iter().any(|run| run.id() == run_id) {
-            return Err(invalid(format!("the journal has no run '{run_id}'")));
+        match self.runs().iter().rfind(|run| run.id() == run_id) {
+            None => return Err(invalid(format!("the journal has no run '{run_id}'"))),
+            Some(run) if run.start.view.compaction.from < self.state.unread => {
+                return Err(needs_whole("rewound this far"));
+            }
+            Some(_) => {}
         }
         self.cancel()?;
         self.record(Entry::Rewound { run_id: run_id.to_owned() })
@@ -133,18 +151,60 @@ impl Journal {
 
     /// The whole conversation. Each call has a result, unless the last run is open.
     pub fn history(&self) -> Vec<Message> {
-        self.state.messages().cloned().collect()
+        self.state.messages_from(0).map(|(_, message)| message.clone()).collect()
+    }
+
+    /// What the whole conversation has cost, with rewound runs and with those that were not read.
+    pub fn cost(&self) -> Cost {
+        self.state.cost
+    }
+
+    /// Gives a user message to the open run and stores it at once, with any other changes. The
+    /// run may be suspended, or driven by another process. The model gets the message at its next
+    /// step, after the results of the open calls. Nothing is cancelled, and approvals go on waiting.
+    ///
+    /// Fails with [`ErrorKind::Conflict`] if the run has ended meanwhile. Begin a new one then.
+    pub async fn steer(&mut self, message: Message) -> Result<(), Error> {
+        const TRIES: usize = 100;
+        history::check_steering(&message)?;
+        let open_run = |journal: &Self| journal.state.open_run().map(|run| run.id.clone());
+        let run_id = open_run(self)
+            .ok_or_else(|| invalid("the journal has no open run to steer; begin one"))?;
+        self.save().await?;
+        let steered = [Entry::Steered { message }];
+        for _ in 0..TRIES {
+            match self.commit(&steered, Duration::ZERO).await {
+                Ok(true) => return Ok(()),
+                Err(error) if error.kind() != ErrorKind::Conflict => return Err(error),
+                _ => self.catch_up().await?,
+            }
+            if open_run(self).as_ref() != Some(&run_id) {
+                return Err(Error::new(
+                    ErrorKind::Conflict,
+                    "the run has ended; begin a new one with the message",
+                ));
+            }
+        }
+        Err(Error::new(ErrorKind::Conflict, "the journal kept changing; open it again"))
     }
 
     /// The journal as versioned JSON, which another process or a later release can resume.
     pub fn to_json(&self) -> Result<String, Error> {
-        log::to_json(&self.entries)
+        if !self.is_whole() {
+            return Err(needs_whole("written as JSON"));
+        }
+        let unchanged = self.read_as.filter(|(_, len)| *len == self.entries.len());
+        format::write_document(
+            unchanged.map_or(format::VERSION, |(version, _)| version),
+            &self.entries,
+        )
     }
 
     /// Reads what [`to_json`](Self::to_json) wrote. A newer format is refused by name.
     pub fn from_json(json: &str) -> Result<Self, Error> {
-        let mut journal = Self::new();
-        journal.load(log::from_json(json)?)?;
+        let (version, entries) = format::read_document(json)?;
+        let mut journal = Self { read_as: Some((version, entries.len())), ..Self::new() };
+        journal.load(entries)?;
         Ok(journal)
     }
 
@@ -155,27 +215,105 @@ impl Journal {
         Ok(journal)
     }
 
+    /// Like [`open`](Self::open), but reads only the runs that the model still sees after the last
+    /// compaction, so that its cost does not grow with the conversation. [`runs`](Self::runs) and
+    /// [`history`](Self::history) then hold only those, unless it [is whole](Self::is_whole).
+    pub async fn open_recent(
+        store: impl Store + 'static,
+        key: impl Into<String>,
+    ) -> Result<Self, Error> {
+        let (store, key): (Arc<dyn Store>, _) = (Arc::new(store), key.into());
+        let mut log = Log::new(store.clone(), key.clone());
+        if let Some((Entry::Compacted { window, .. }, entries)) = log.read_recent().await?
+            && window.messages > 0
+        {
+            let mut journal = Self {
+                state: State::before(&window),
+                log: Some(log),
+                saved: entries.len(),
+                ..Self::new()
+            };
+            // A rewind may have gone back past the compaction, to messages that were not read.
+            if journal.load(entries).is_ok()
+                && journal.state.view.compaction.from >= window.messages
+            {
+                return Ok(journal);
+            }
+        }
+        Self::open(store, key).await
+    }
+
+    /// Whether it holds every run. Only [`open_recent`](Self::open_recent) leaves any out.
+    pub fn is_whole(&self) -> bool {
+        self.state.unread == 0
+    }
+
     /// Reads what others have appended since this was opened. It must have no unsaved changes.
     pub async fn catch_up(&mut self) -> Result<(), Error> {
         let Some(log) = &mut self.log else {
             return Ok(());
         };
-        if self.entries.len() > log.saved() {
+        if self.entries.len() > self.saved {
             return Err(invalid("the journal has unsaved changes; save it, or open it again"));
         }
         let entries = log.read_new().await?;
-        self.load(entries)
+        self.load(entries)?;
+        self.saved = self.entries.len();
+        match self.state.view.compaction.from < self.state.unread {
+            true => Err(Error::new(
+                ErrorKind::Conflict,
+                "the conversation was rewound past what was read; open it again",
+            )),
+            false => Ok(()),
+        }
     }
 
     /// Appends the changes to the store, all or none. If someone else has appended first, it
     /// fails with [`ErrorKind::Conflict`]. A journal that was not [opened](Self::open) has no store.
     pub async fn save(&mut self) -> Result<(), Error> {
-        match &mut self.log {
-            Some(log) if self.entries.len() > log.saved() => {
-                log.append(&self.entries[log.saved()..]).await
+        self.flush(Duration::ZERO).await
+    }
+
+    pub(crate) fn key(&self) -> Option<&str> {
+        self.log.as_ref().map(|log| &*log.key)
+    }
+
+    /// Stores the unsaved entries. A failure of the store is tried again for `patience`.
+    pub(crate) async fn flush(&mut self, patience: Duration) -> Result<(), Error> {
+        while !self.commit(&[], patience).await? {}
+        Ok(())
+    }
+
+    /// Stores the unsaved entries and `more`, and only then takes `more` in. Returns false, with
+    /// nothing stored, if steering messages came first. Those have then been taken in.
+    pub(crate) async fn commit(
+        &mut self,
+        more: &[Entry],
+        patience: Duration,
+    ) -> Result<bool, Error> {
+        let unsaved = self.entries.get(self.saved..).unwrap_or_default();
+        if let Some(log) = self.log.as_mut().filter(|_| !(unsaved.is_empty() && more.is_empty())) {
+            let entries: Vec<_> = unsaved.iter().chain(more).collect();
+            // Steering commutes with the work of a run, but not with a change of which run is open.
+            let changes_run = |entry: &Entry| {
+                matches!(
+                    entry,
+                    Entry::Began { .. } | Entry::Ended(_) | Entry::Reopened | Entry::Rewound { .. }
+                )
+            };
+            let appending =
+                Box::pin(log.append(&entries, !unsaved.iter().any(changes_run), patience));
+            if let Appended::Overtaken(steered) = appending.await? {
+                let count = steered.len();
+                self.load(steered)?;
+                self.entries[self.saved..].rotate_right(count);
+                self.saved += count;
+                return Ok(false);
             }
-            _ => Ok(()),
         }
+        more.iter().try_for_each(|entry| self.record(entry.clone()))?;
+        self.saved = self.entries.len();
+        Ok(true)
     }
 
     fn load(&mut self, entries: Vec<Entry>) -> Result<(), Error> {
@@ -191,8 +329,8 @@ impl Journal {
         Ok(())
     }
 
-    fn waiting(&self) -> impl Iterator<Item = &Pending> {
-        self.state.table().filter(|_| self.is_suspended()).into_iter().flat_map(Table::pending)
+    fn waiting(&self) -> Vec<Waiting> {
+        if self.is_suspended() { self.state.waiting() } else { Vec::new() }
     }
 
     fn is_suspended(&self) -> bool {
@@ -214,6 +352,12 @@ impl Journal {
         self.entries.push(entry);
         Ok(())
     }
+}
+
+fn needs_whole(to_be: &str) -> Error {
+    invalid(format!(
+        "only the recent part of the journal was opened, so it cannot be {to_be}; use Journal::open"
+    ))
 }
 
 impl fmt::Debug for Journal {

@@ -4,7 +4,8 @@ use lariat_tools::table::Table;
 
 use super::calls::OpenCalls;
 use super::entry::{Entry, FinishedStep, NextAttempt};
-use crate::{Error, Outcome, RunRecord, StepRecord};
+use super::view::instruction;
+use crate::{Error, Message, Outcome, RunRecord, StepRecord};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Progress {
@@ -18,6 +19,22 @@ pub(crate) struct Progress {
     /// Answers of the wrong type from steps that asked for it.
     pub(crate) bad_answers: u32,
     pub(crate) asked_for_json: bool,
+    /// A typed agent has driven the run, so no other may go on with it.
+    pub(crate) is_typed: bool,
+    /// The model has had its one more try after an empty answer.
+    pub(crate) retried_silence: bool,
+    /// Why the last attempt failed, until a step finishes.
+    pub(crate) last_error: Option<Error>,
+    /// Steering messages that the model has not been given yet.
+    pub(crate) inbox: Vec<Message>,
+    pub(crate) measured: Option<Measured>,
+}
+
+/// The size of the last prompt, by Lariat's count and by the provider's.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Measured {
+    pub(crate) counted: u64,
+    pub(crate) reported: u64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -44,12 +61,13 @@ impl Progress {
             }
             return Ok(());
         }
-        self.close_calls(run);
         match (entry, &self.phase) {
-            (Entry::Claimed, _) => run.outcome = None,
+            (Entry::Claimed { typed, .. }, _) => {
+                run.outcome = None;
+                self.is_typed |= typed;
+            }
             (Entry::RequestSent, Phase::NeedsStep) => self.phase = Phase::Requested,
-            (Entry::AttemptFailed { error, next }, Phase::NeedsStep | Phase::Requested) => {
-                run.usage += error.usage();
+            (Entry::AttemptFailed { error, next, .. }, Phase::NeedsStep | Phase::Requested) => {
                 self.fail_attempt(error, *next);
             }
             (Entry::StepFinished(step), Phase::NeedsStep | Phase::Requested) => {
@@ -59,27 +77,42 @@ impl Progress {
                 run.messages.push(message.clone())
             }
             (Entry::Corrected { message }, Phase::Answered) => {
-                run.messages.push(message.clone());
+                run.messages.push(instruction(message.text()));
+                self.is_typed = true;
                 self.bad_answers = self.bad_answers.saturating_add(self.asked_for_json.into());
                 (self.corrected, self.phase) = (true, Phase::NeedsStep);
+            }
+            (Entry::Instructed { text, after_silence }, Phase::NeedsStep | Phase::Answered) => {
+                run.messages.push(instruction(text));
+                self.retried_silence |= after_silence;
+                self.phase = Phase::NeedsStep;
+            }
+            (Entry::Steered { message }, _) => self.inbox.push(message.clone()),
+            (Entry::Delivered { count }, Phase::NeedsStep | Phase::Answered)
+                if *count <= self.inbox.len() =>
+            {
+                run.messages.extend(self.inbox.drain(..count));
+                // The new message may need the tools that a correction forbids.
+                (self.corrected, self.phase) = (false, Phase::NeedsStep);
             }
             (Entry::Answered { id, answer }, _) => {
                 self.table()?
                     .answer(id, answer)
                     .then_some(())
                     .ok_or("no call waits for this answer")?;
-                if let Some(asked) = run.approvals.iter_mut().rfind(|asked| asked.request.id == *id)
-                {
-                    asked.answer = Some(answer.clone());
-                }
                 self.publish(run);
             }
+            (Entry::Ended(Outcome::Paused), _) => return Err("a pause is never stored"),
             (Entry::Ended(outcome), Phase::Calls(_)) if *outcome != Outcome::Suspended => {
                 return Err("calls have no result");
             }
             (Entry::Ended(outcome), _) => {
                 self.publish(run);
                 run.outcome = Some(outcome.clone());
+                // A message that the run did not get to is not lost: the next run sends it.
+                if !run.is_open() {
+                    run.messages.append(&mut self.inbox);
+                }
             }
             _ => return Err("the run is not at that point"),
         }
@@ -97,12 +130,21 @@ impl Progress {
         true
     }
 
+    /// Goes back to the first model, with all its retries.
+    pub(super) fn start_over(&mut self) {
+        (self.phase, self.attempt, self.retries) = Default::default();
+        self.given_up.clear();
+    }
+
     fn fail_attempt(&mut self, error: &Error, next: Option<NextAttempt>) {
+        self.last_error = Some(error.clone());
         let Some(next) = next else {
             self.phase = Phase::Failed(error.clone());
             return;
         };
-        if next.model == self.attempt.model {
+        if next.without != self.attempt.without {
+            self.start_over();
+        } else if next.model == self.attempt.model {
             self.retries = self.retries.saturating_add(1);
         } else {
             self.retries = 0;
@@ -115,7 +157,6 @@ impl Progress {
         if !step.message.content().is_empty() || !step.message.provider_options().is_empty() {
             run.messages.push(step.message.clone());
         }
-        run.usage += step.usage;
         run.steps.push(StepRecord {
             model: step.model.clone(),
             message: step.message.clone(),
@@ -124,7 +165,11 @@ impl Progress {
             sources: step.sources.clone(),
             warnings: step.warnings.clone(),
         });
-        (self.retries, self.attempt.wait_ms, self.asked_for_json) = (0, 0, step.asked_for_json);
+        self.attempt = NextAttempt { model: self.attempt.model, ..NextAttempt::default() };
+        (self.retries, self.last_error, self.asked_for_json) = (0, None, step.asked_for_json);
+        self.is_typed |= step.asked_for_json;
+        let sizes = step.counted_tokens.zip(step.usage.input_tokens.total);
+        self.measured = sizes.map(|(counted, reported)| Measured { counted, reported });
         self.phase = match OpenCalls::of(step, run) {
             Some(calls) => Phase::Calls(calls),
             None if step.finish_reason.paused => Phase::NeedsStep,
@@ -132,7 +177,7 @@ impl Progress {
         };
     }
 
-    fn table(&mut self) -> Result<&mut Table, Misfit> {
+    pub(super) fn table(&mut self) -> Result<&mut Table, Misfit> {
         match &mut self.phase {
             Phase::Calls(calls) => Ok(&mut calls.table),
             _ => Err("no call is open"),

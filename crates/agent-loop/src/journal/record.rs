@@ -3,7 +3,8 @@ use std::collections::BTreeMap;
 use lariat_provider_core::{Content, FinishReason, Role, Source, Warning};
 use serde_json::Value;
 
-use crate::{Answer, Artifact, Message, Outcome, Pending, Usage};
+use super::view::View;
+use crate::{Answer, Artifact, AttemptRecord, Cost, Message, Outcome, Pending, Usage};
 
 /// What one run of a [`Journal`](crate::Journal) has done.
 #[derive(Clone, Debug, Default)]
@@ -13,10 +14,22 @@ pub struct RunRecord {
     pub(crate) messages: Vec<Message>,
     pub(crate) steps: Vec<StepRecord>,
     pub(crate) usage: Usage,
+    pub(crate) cost: Cost,
+    pub(crate) attempts: Vec<AttemptRecord>,
     pub(crate) approvals: Vec<ApprovalRecord>,
     pub(crate) artifacts: Vec<Artifact>,
     pub(crate) notes: BTreeMap<String, Value>,
     pub(crate) outcome: Option<Outcome>,
+    pub(crate) start: RunStart,
+}
+
+/// The conversation just before a run began.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RunStart {
+    pub(crate) messages: usize,
+    pub(crate) cost: Cost,
+    /// A rewind goes back to this.
+    pub(crate) view: View,
 }
 
 /// One finished step of a run.
@@ -58,7 +71,8 @@ impl RunRecord {
         &self.input
     }
 
-    /// The messages that it made.
+    /// The messages that it made, and those that steered it. The loop's own instructions to the
+    /// model are among them, with the system role.
     pub fn messages(&self) -> &[Message] {
         &self.messages
     }
@@ -81,9 +95,20 @@ impl RunRecord {
         &self.steps
     }
 
-    /// The tokens spent as far as they are known, with those of failed attempts.
+    /// The tokens spent as far as they are known, with those of failed attempts, summaries and
+    /// sub-agents.
     pub fn usage(&self) -> Usage {
         self.usage
+    }
+
+    /// What all its attempts cost together.
+    pub fn cost(&self) -> Cost {
+        self.cost
+    }
+
+    /// Each request that it or its sub-agents made, in the order in which they ended.
+    pub fn attempts(&self) -> &[AttemptRecord] {
+        &self.attempts
     }
 
     /// What its answers draw on.
@@ -107,7 +132,7 @@ impl RunRecord {
         })
     }
 
-    /// Each approval that it asked for.
+    /// Each approval that it or its sub-agents asked for.
     pub fn approvals(&self) -> &[ApprovalRecord] {
         &self.approvals
     }

@@ -5,32 +5,54 @@ use std::time::Duration;
 use lariat_provider_core::{RawToolCall, Reply};
 use lariat_tools::table::{Order, Report};
 
-use crate::journal::entry::Entry;
+use super::compaction::Size;
+use crate::cost::Charge;
+use crate::journal::entry::{Entry, ProviderApproval};
 use crate::{Error, Event, Message, Outcome};
 
 /// A fact from outside.
 #[derive(Debug)]
 pub(crate) enum Input {
     /// A driver takes the open run.
-    Start,
+    Start {
+        driver: Option<String>,
+    },
+    /// Summarise a conversation that has no open run, for the model of this request.
+    Compact(Request),
     /// A discovery or a sleep has finished.
     Ready,
     Prepared(Request),
     CallArrived(Box<RawToolCall>),
-    Replied(Box<Reply>),
+    Answered(Box<Answered>),
     /// The attempt broke. `jitter` is a random number from 0 to 1, for the wait before a retry.
     Failed {
         error: Error,
         jitter: f64,
+        charge: Box<Charge>,
     },
     /// The attempt was aborted, after it had streamed this text.
-    Aborted(Option<Message>),
+    Aborted {
+        text: Option<Message>,
+        charge: Box<Charge>,
+    },
     /// A report on the call at this position of the step.
     Call(usize, Report),
     /// Whether the answer has the wanted type, or what is wrong with it.
     Checked(Result<(), String>),
     /// The run must end so: it was cancelled or timed out, or a hook stopped it or panicked.
     Stop(Outcome),
+    /// The run must take no further step.
+    Pause,
+    /// A steering message was stored before the ending could be.
+    Steered,
+}
+
+/// A response that has finished.
+#[derive(Debug)]
+pub(crate) struct Answered {
+    pub(crate) reply: Reply,
+    pub(crate) charge: Charge,
+    pub(crate) provider_approvals: Vec<ProviderApproval>,
 }
 
 /// What the machine needs to know about a request that is ready to send.
@@ -43,6 +65,11 @@ pub(crate) struct Request {
     /// The only tools that the answer may call, if those are not the run's own.
     pub(crate) offered: Option<Vec<String>>,
     pub(crate) asks_for_json: bool,
+    pub(crate) has_tools: bool,
+    /// The backend holds the conversation itself, so changing the prompt would not help.
+    pub(crate) keeps_history: bool,
+    /// It is `None` where the prompt is not to be compacted.
+    pub(crate) size: Option<Size>,
 }
 
 /// Work for the driver. It starts only once the entries that came with it are stored.
@@ -58,6 +85,8 @@ pub(crate) enum Command {
     Send {
         step: usize,
     },
+    /// Ask for a summary. It is answered as `Send` is, and shows no events.
+    Summarise(SummaryRequest),
     /// Drop the command that is under way. An attempt answers with [`Input::Aborted`].
     Abort,
     /// The calls of a stored step go on, with only these tools if it named any.
@@ -86,4 +115,12 @@ pub(crate) struct StepPlan {
     pub(crate) model: usize,
     /// The step must answer, and may call no tools.
     pub(crate) is_last: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct SummaryRequest {
+    pub(crate) prompt: Vec<Message>,
+    pub(crate) max_output_tokens: u32,
+    /// How long to wait first, after a failure.
+    pub(crate) wait: Duration,
 }

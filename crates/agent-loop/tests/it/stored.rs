@@ -89,8 +89,8 @@ async fn after_a_crash_a_request_is_sent_again_unless_it_had_effects() {
 async fn a_log_that_a_later_release_went_on_with_is_refused_by_name() {
     let store = MemoryStore::new();
     begun(&store).await.save().await.unwrap();
-    let newer = [r#"{"format":"lariat-journal","version":2}"#, r#"{"type":"compacted"}"#];
+    let newer = [r#"{"format":"lariat-journal","version":3}"#, r#"{"type":"compacted"}"#];
     store.append("chat", 2, &newer.map(String::from)).await.unwrap();
     let error = Journal::open(store, "chat").await.unwrap_err();
-    assert!(error.to_string().contains("in format 2"), "{error}");
+    assert!(error.to_string().contains("in format 3"), "{error}");
 }

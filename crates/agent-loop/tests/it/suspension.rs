@@ -167,7 +167,7 @@ async fn deep_results_and_artifacts_survive_as_text() {
 #[test]
 fn a_newer_foreign_or_damaged_journal_is_refused_by_name() {
     for (json, wanted) in [
-        (r#"{"format":"lariat-journal","version":2,"entries":[{"type":"future"}]}"#, "format 2"),
+        (r#"{"format":"lariat-journal","version":3,"entries":[{"type":"future"}]}"#, "format 3"),
         (r#"{"format":"other","version":1}"#, "not a Lariat journal"),
         (
             r#"{"format":"lariat-journal","version":1,"entries":[{"type":"claimed"}]}"#,

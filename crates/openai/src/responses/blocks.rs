@@ -111,7 +111,12 @@ impl Blocks {
     pub(super) fn opaque(&mut self, item: &Value, out: &mut PartWriter) {
         self.close(out);
         self.seal.add_part();
-        out.end_reasoning(self.origin.metadata(item));
+        let mut metadata = self.origin.metadata(item);
+        if item["type"] == "compaction" {
+            // This tells the agent loop to keep the item through a compaction of its own.
+            metadata.insert("lariat", "compaction", true);
+        }
+        out.end_reasoning(metadata);
     }
 
     pub(super) fn close(&mut self, out: &mut PartWriter) {

@@ -15,6 +15,8 @@ use crate::tool::invalid_arguments;
 use crate::{Answer, Call, CallState, Pending, ToolError, ToolOutput, ToolReply};
 
 pub const NOT_RUN: &str = "The call was not run.";
+const STOPPED: &str =
+    "The sub-agent was stopped before it finished, and may have done part of its work.";
 const OUTCOME_UNKNOWN: &str = "The call was interrupted while it ran, so its outcome is unknown. Check its effects before you try it again.";
 
 /// How far the step that holds the calls has come.
@@ -33,6 +35,8 @@ pub enum Gate {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
     pub concurrency: usize,
+    /// There are hooks that must see each ending.
+    pub reviews: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,6 +53,8 @@ pub struct Row<'a> {
     /// The name that the model called.
     pub name: &'a str,
     pub reply: Option<&'a ToolReply>,
+    /// Its request, while that is unanswered.
+    pub pending: Option<&'a Pending>,
     /// The arguments, if a person changed them.
     pub modified_input: Option<&'a Value>,
 }
@@ -71,7 +77,14 @@ impl Table {
             Fact::Asked(pending) => &pending.tool_call_id,
             Fact::Started { call_id } | Fact::Finished { call_id, .. } => call_id,
         };
-        let is_meant = |slot: &&mut Slot| slot.call.id == *id && slot.reply().is_none();
+        let is_meant = |slot: &&mut Slot| {
+            slot.call.id == *id
+                && match slot.stage {
+                    Stage::Finished(_) => false,
+                    Stage::Supplied(_) => matches!(fact, Fact::Finished { .. }),
+                    _ => true,
+                }
+        };
         let Some(slot) = self.slots.iter_mut().find(is_meant) else {
             return false;
         };
@@ -83,6 +96,13 @@ impl Table {
         true
     }
 
+    /// Notes that the sub-agent of an open call has begun. Returns whether there is such a call.
+    pub fn delegate(&mut self, call_id: &str) -> bool {
+        let open =
+            self.slots.iter_mut().find(|slot| slot.call.id == call_id && slot.reply().is_none());
+        open.map(|slot| slot.is_delegated = true).is_some()
+    }
+
     /// Takes in an answer from outside the run. Returns whether a call waited for it.
     pub fn answer(&mut self, id: &str, answer: &Answer) -> bool {
         let fits = |pending: &Pending| pending.id == id && pending.accepts(answer);
@@ -91,7 +111,7 @@ impl Table {
         };
         match (answer, &mut slot.call.request) {
             (Answer::Result(output), _) => {
-                slot.stage = Stage::Finished(ToolReply::new(output.clone()))
+                slot.stage = Stage::Supplied(ToolReply::new(output.clone()))
             }
             (_, Some((_, given))) => *given = Some(answer.clone()),
             (_, None) => {}
@@ -105,8 +125,12 @@ impl Table {
         self.limits = limits;
         let mut out = Vec::new();
         for slot in &mut self.slots {
-            match slot.stage {
-                Stage::Finished(_) => {}
+            slot.reviews = limits.reviews;
+            match &slot.stage {
+                Stage::Supplied(reply) if limits.reviews => {
+                    slot.end(CallState::ended(Ok(reply.clone())), &mut out)
+                }
+                Stage::Supplied(_) | Stage::Finished(_) => {}
                 Stage::Running => slot.end(
                     ToolError::new(ToolError::OUTCOME_UNKNOWN, OUTCOME_UNKNOWN).into(),
                     &mut out,
@@ -119,7 +143,9 @@ impl Table {
 
     /// Adds the step's next call.
     pub fn push(&mut self, call: Call) -> Vec<Move> {
-        self.slots.push(Slot::new(self.slots.len(), call));
+        let mut slot = Slot::new(self.slots.len(), call);
+        slot.reviews = self.limits.reviews;
+        self.slots.push(slot);
         self.advance(Vec::new())
     }
 
@@ -156,16 +182,13 @@ impl Table {
         self.slots.iter().all(|slot| slot.reply().is_some())
     }
 
-    pub fn pending(&self) -> impl Iterator<Item = &Pending> {
-        self.slots.iter().filter_map(Slot::pending)
-    }
-
     /// The calls, in the order of the step.
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
         self.slots.iter().map(|slot| Row {
             id: &slot.call.id,
             name: &slot.call.name,
             reply: slot.reply(),
+            pending: slot.pending(),
             modified_input: slot.modified_input(),
         })
     }
@@ -174,7 +197,8 @@ impl Table {
     pub fn abandon(&self) -> impl Iterator<Item = (&str, ToolOutput)> {
         self.slots.iter().filter(|slot| slot.reply().is_none()).map(|slot| {
             let output = match (&slot.stage, &slot.call.request) {
-                (Stage::Running, _) => ToolOutput::error_text(OUTCOME_UNKNOWN),
+                _ if slot.is_delegated => ToolOutput::error_text(STOPPED),
+                (Stage::Running | Stage::Reviewing, _) => ToolOutput::error_text(OUTCOME_UNKNOWN),
                 (_, Some((_, Some(Answer::Deny(reason))))) => ToolOutput::denied(reason.clone()),
                 _ => ToolOutput::error_text(NOT_RUN),
             };
@@ -205,7 +229,7 @@ impl Table {
                         _ => slot.inspect(false, &mut out),
                     }
                 }
-                Stage::Finished(_) => {}
+                Stage::Supplied(_) | Stage::Finished(_) => {}
                 _ if slot.is_working() => {}
                 _ if self.gate == Gate::Halted => slot.end(slot::not_run().into(), &mut out),
                 Stage::Missing if is_sealed => slot.inspect(true, &mut out),
@@ -221,7 +245,10 @@ impl Table {
                 }
                 Stage::Scheduled if running < self.limits.concurrency => {
                     running += 1;
-                    slot.work(Stage::Preparing, Work::Prepare(slot.input()), &mut out);
+                    match slot.is_delegated {
+                        true => slot.start(&mut out),
+                        false => slot.work(Stage::Preparing, Work::Prepare(slot.input()), &mut out),
+                    }
                 }
                 _ => {}
             }

@@ -36,11 +36,16 @@ pub enum Order {
     Remember(Box<Pending>, Answer),
     /// Signal the call's work to stop.
     Abort,
+    /// Start or resume a sub-agent, and report its ending or that it is parked.
+    Delegate {
+        call_id: String,
+        input: Value,
+    },
     /// Run user code, and send back exactly one [`Report`] that is not progress.
     Work(Work),
 }
 
-/// Any of these can be answered with [`Report::Ended`].
+/// Any of these but a review can be answered with [`Report::Ended`].
 #[derive(Debug)]
 pub enum Work {
     /// Find the tool and check the arguments.
@@ -57,9 +62,14 @@ pub enum Work {
     },
     /// Ask the approver.
     Ask(Box<Pending>),
-    /// Do what comes just before the tool, such as a checkpoint.
+    /// Do what comes just before the tool: hooks, a shared permit and a checkpoint.
     Prepare(Value),
     Run(Value),
+    /// Pass an ending through the hooks. Only [`Report::Reviewed`] answers this.
+    Review {
+        call: Box<Call>,
+        ending: Box<CallState>,
+    },
 }
 
 #[derive(Debug)]
@@ -76,8 +86,13 @@ pub enum Report {
     Answered(Option<Answer>),
     Prepared,
     Progress(Progress),
+    /// The call's sub-agent waits for an answer, or is paused.
+    Parked,
+    Reviewed(CallState),
     /// The work ended the call, well or badly.
     Ended(CallState),
+    /// A cancel dropped the work, so the tool did not start.
+    Cancelled,
     /// The call's own cancel signal has come. This is no answer to any work.
     CancelRequested,
 }
@@ -96,4 +111,6 @@ pub enum Kind {
     Function,
     /// Its result comes from outside, as an answer.
     Client,
+    /// It is a sub-agent, whose own journal entries say how far it has come.
+    Agent,
 }

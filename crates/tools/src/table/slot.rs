@@ -27,6 +27,10 @@ pub(super) enum Stage {
     Scheduled,
     Preparing,
     Running,
+    /// It has ended, and the hooks have its result.
+    Reviewing,
+    /// A client has given its result, which no hook has seen.
+    Supplied(ToolReply),
     Finished(ToolReply),
 }
 
@@ -50,26 +54,40 @@ pub(super) struct Slot {
     pub(super) call: Call,
     pub(super) tool: Option<Profile>,
     pub(super) stage: Stage,
+    /// Hooks see its ending before it is stored.
+    pub(super) reviews: bool,
+    /// Its sub-agent has begun, so it is past its approval.
+    pub(super) is_delegated: bool,
     /// The arguments in the call's first request, which no person had changed yet.
     first_shown: Option<Value>,
 }
 
 impl Slot {
     pub(super) fn new(index: usize, call: Call) -> Self {
-        Self { index, call, tool: None, stage: Stage::New, first_shown: None }
+        Self {
+            index,
+            call,
+            tool: None,
+            stage: Stage::New,
+            reviews: false,
+            is_delegated: false,
+            first_shown: None,
+        }
     }
 
     pub(super) fn reply(&self) -> Option<&ToolReply> {
         match &self.stage {
-            Stage::Finished(reply) => Some(reply),
+            Stage::Supplied(reply) | Stage::Finished(reply) => Some(reply),
             _ => None,
         }
     }
 
     pub(super) fn pending(&self) -> Option<&Pending> {
         match (&self.call.request, &self.stage) {
-            (_, Stage::Running | Stage::Finished(_)) => None,
-            (Some((pending, None)), _) => Some(pending),
+            (_, Stage::Running | Stage::Reviewing | Stage::Supplied(_) | Stage::Finished(_)) => {
+                None
+            }
+            (Some((pending, None)), _) if !self.is_delegated => Some(pending),
             _ => None,
         }
     }
@@ -82,8 +100,8 @@ impl Slot {
 
     /// Whether a report is still to come for it.
     pub(super) fn is_working(&self) -> bool {
-        use Stage::{Asking, Inspecting, Preparing, Ruling, Running};
-        matches!(self.stage, Inspecting | Ruling | Asking(_) | Preparing | Running)
+        use Stage::{Asking, Inspecting, Preparing, Reviewing, Ruling, Running};
+        matches!(self.stage, Inspecting | Ruling | Asking(_) | Preparing | Running | Reviewing)
     }
 
     /// A call whose tool is not known yet may be destructive.
@@ -128,6 +146,16 @@ impl Slot {
     }
 
     pub(super) fn end(&mut self, ending: CallState, out: &mut Vec<Move>) {
+        if self.reviews {
+            let review =
+                Work::Review { call: Box::new(self.call.clone()), ending: Box::new(ending) };
+            self.work(Stage::Reviewing, review, out);
+        } else {
+            self.finish(ending, out);
+        }
+    }
+
+    fn finish(&mut self, ending: CallState, out: &mut Vec<Move>) {
         let reply = ending.reply().unwrap_or_else(|| ToolReply::text("")).flattened();
         self.stage = Stage::Finished(reply.clone());
         out.push(Move::Fact(Fact::Finished { call_id: self.call.id.clone(), reply }));
@@ -136,13 +164,13 @@ impl Slot {
 
     pub(super) fn cancel(&mut self, out: &mut Vec<Move>) {
         match (&self.stage, &self.call.request) {
-            (Stage::Finished(_), _) => return,
+            (Stage::Reviewing | Stage::Supplied(_) | Stage::Finished(_), _) => return,
             // Only the tool's own ending can say what became of it.
             (Stage::Running, _) => {}
             (_, Some((_, Some(Answer::Deny(reason))))) => {
                 self.end(CallState::Denied { reason: reason.clone() }, out)
             }
-            _ => self.end(CallState::Cancelled { started: false }, out),
+            _ => self.end(CallState::Cancelled { started: self.is_delegated }, out),
         }
         self.order(Order::Abort, out);
     }
@@ -151,6 +179,21 @@ impl Slot {
     pub(super) fn report(&mut self, report: Report, may_start: bool, out: &mut Vec<Move>) {
         match (&self.stage, report) {
             (_, Report::CancelRequested) => self.cancel(out),
+            (Stage::Reviewing, Report::Reviewed(ending)) => self.finish(ending, out),
+            (Stage::Reviewing, _) => {}
+            (Stage::Running, Report::Cancelled) => {
+                self.end(CallState::Cancelled { started: false }, out)
+            }
+            (_, Report::Cancelled) => self.cancel(out),
+            (Stage::Inspecting, Report::Inspected(tool, _))
+                if self.is_delegated && tool.kind != Kind::Agent =>
+            {
+                let message = format!(
+                    "{} is no longer a sub-agent, so its work could not go on. It may have done part of it.",
+                    tool.name
+                );
+                self.end(ToolError::new(ToolError::OUTCOME_UNKNOWN, message).into(), out);
+            }
             (Stage::Inspecting, Report::Missing) => self.stage = Stage::Missing,
             (Stage::Inspecting, Report::Inspected(tool, input)) => {
                 self.stage = input.as_ref().err().cloned().map_or(Stage::Queued, Stage::Malformed);
@@ -166,6 +209,8 @@ impl Slot {
                 self.permit(out)
             }
             (Stage::Asking(asking), report) => self.go_on_asking(asking.clone(), report, out),
+            (Stage::Preparing, Report::Prepared) if self.is(Kind::Client) => self.await_result(out),
+            (Stage::Running, Report::Parked) => self.stage = Stage::Parked,
             (Stage::Preparing, Report::Prepared) if may_start => self.start(out),
             (Stage::Preparing, Report::Prepared) => self.end(not_run().into(), out),
             (Stage::Running, Report::Progress(progress)) => {
@@ -179,6 +224,7 @@ impl Slot {
     /// Once a person has answered, that answer decides, whatever has been trusted since.
     fn needs_answer(&self, policy_asks: bool) -> bool {
         match &self.call.request {
+            _ if self.is_delegated => false,
             // A client tool that waits for its result is past its approval.
             Some((pending, _)) if pending.approval.is_none() && self.is(Kind::Client) => false,
             Some((pending, answer)) => policy_asks || pending.round > 1 || answer.is_some(),
@@ -288,29 +334,45 @@ impl Slot {
             input: self.input(),
             approval: None,
             note: None,
+            path: Vec::new(),
             round: 0,
         }
     }
 
     fn permit(&mut self, out: &mut Vec<Move>) {
-        if self.is(Kind::Client) {
-            let pending = self.request();
-            self.record_request(&pending, out);
-            self.stage = Stage::Parked;
-            self.show(CallState::AwaitingResult { pending: Box::new(pending) }, out);
-        } else {
-            self.stage = Stage::Scheduled;
-            self.show(CallState::Scheduled, out);
+        match self.pending() {
+            Some(pending) if pending.approval.is_none() && self.is(Kind::Client) => {
+                self.await_result(out)
+            }
+            _ if self.is(Kind::Client) => {
+                self.work(Stage::Preparing, Work::Prepare(self.input()), out)
+            }
+            _ => {
+                self.stage = Stage::Scheduled;
+                self.show(CallState::Scheduled, out);
+            }
         }
     }
 
-    fn start(&mut self, out: &mut Vec<Move>) {
+    fn await_result(&mut self, out: &mut Vec<Move>) {
+        let pending = self.request();
+        self.record_request(&pending, out);
+        self.stage = Stage::Parked;
+        self.show(CallState::AwaitingResult { pending: Box::new(pending) }, out);
+    }
+
+    pub(super) fn start(&mut self, out: &mut Vec<Move>) {
         let effect = self.tool.as_ref().map_or(Effect::Destructive, |tool| tool.effect);
-        if effect != Effect::ReadOnly {
-            out.push(Move::Fact(Fact::Started { call_id: self.call.id.clone() }));
-        }
+        let (call_id, input) = (self.call.id.clone(), self.input());
         self.show(CallState::Executing { effect }, out);
-        self.work(Stage::Running, Work::Run(self.input()), out);
+        self.stage = Stage::Running;
+        if self.is(Kind::Agent) {
+            return self.order(Order::Delegate { call_id, input }, out);
+        }
+        if effect != Effect::ReadOnly {
+            out.push(Move::Fact(Fact::Started { call_id }));
+        }
+        self.order(Order::Work(Work::Run(input)), out);
     }
 
     fn is(&self, kind: Kind) -> bool {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinError;
 use tokio::time::timeout;
 use tracing::Instrument;
@@ -22,6 +23,7 @@ pub(super) fn spawn(
     tool: Tool,
     input: Value,
     context: Context,
+    permit: Option<OwnedSemaphorePermit>,
 ) -> impl Future<Output = CallState> {
     let span = tracing::info_span!(
         "execute_tool",
@@ -31,8 +33,13 @@ pub(super) fn spawn(
         error.r#type = tracing::field::Empty,
     );
     let execution = Execution { config, tool: tool.clone(), input, context };
-    let task =
-        tokio::spawn(async move { execution.with_recovery().await }.instrument(span.clone()));
+    let task = tokio::spawn(
+        async move {
+            let _held = permit;
+            execution.with_recovery().await
+        }
+        .instrument(span.clone()),
+    );
     async move {
         let ending = task.await.unwrap_or_else(|cause| CallState::ended(joined(&tool, Err(cause))));
         if let CallState::Error { error } = &ending {

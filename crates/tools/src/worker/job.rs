@@ -1,21 +1,39 @@
 //! The user code that comes before a call runs: its tool, the policy, the approver, the checkpoint.
 
-use std::sync::{Arc, OnceLock};
+use std::fmt;
+use std::sync::{Arc, Mutex, OnceLock};
 
-use serde_json::Value;
-use tokio::sync::OnceCell;
+use serde_json::{Value, json};
+use tokio::sync::{OnceCell, OwnedSemaphorePermit};
 
+use super::hooks;
+use crate::call::Source;
 use crate::config::Config;
+use crate::sync::lock;
 use crate::table::{Kind, Profile, Report, Work};
-use crate::{Call, CallState, CancelToken, Effect, Ruling, Tool, ToolError, ToolSet, Values};
+use crate::{
+    ApprovalDetails, Call, CallState, Context, Effect, HookedCall, Ruling, RunInfo, Tool,
+    ToolError, ToolHook, ToolSet, ToolSpec, repair,
+};
 
 /// What the calls of one step run with.
-#[derive(Clone, Debug, Default)]
 pub struct Scope {
     pub tools: ToolSet,
+    pub run: RunInfo,
     /// Whether a call to an unknown tool makes the registry ask its sources again.
     pub may_rediscover: bool,
-    pub values: Values,
+    /// Whether a near-miss call is taken in the one way that fits.
+    pub repairs: bool,
+    /// Outermost first.
+    pub hooks: Vec<Arc<dyn ToolHook>>,
+    /// Whether the host runs sub-agents itself.
+    pub delegates: bool,
+}
+
+impl fmt::Debug for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").field("run", &self.run).finish_non_exhaustive()
+    }
 }
 
 pub(super) struct Shared {
@@ -27,14 +45,15 @@ pub(super) struct Shared {
 /// The resources of one call.
 pub(super) struct Job {
     pub(super) shared: Arc<Shared>,
-    pub(super) call_id: String,
-    pub(super) cancel: CancelToken,
+    pub(super) context: Context,
     /// Set by the inspection.
     pub(super) tool: OnceLock<Tool>,
+    /// Its place under the scheduler's total limit, from its preparation until it runs.
+    pub(super) permit: Mutex<Option<OwnedSemaphorePermit>>,
 }
 
 impl Job {
-    /// Does any work but the run itself. An error is the call's ending.
+    /// Does any work but the run and the review. An error is the call's ending.
     pub(super) async fn perform(&self, work: Work) -> Result<Report, CallState> {
         let config = &self.shared.config;
         match (work, self.tool.get()) {
@@ -52,11 +71,16 @@ impl Job {
                 None => None,
             })),
             (Work::Prepare(input), Some(tool)) => {
-                self.checkpoint(tool, &input).await?;
+                self.prepare(tool, input).await?;
                 Ok(Report::Prepared)
             }
             _ => Err(CallState::Cancelled { started: false }),
         }
+    }
+
+    pub(super) async fn review(&self, call: Call, ending: CallState) -> CallState {
+        let call = self.for_hooks(&call.name, call.input.unwrap_or_default());
+        hooks::after(&self.shared.scope.hooks, &call, ending, self.shared.config.timeout).await
     }
 
     async fn inspect(&self, call: Call, rediscover: bool) -> Result<Report, CallState> {
@@ -65,22 +89,70 @@ impl Job {
             config.registry.refresh().await;
             config.registry.tools()
         };
-        let tools = if rediscover { rediscovered.get_or_init(refresh).await } else { &scope.tools };
-        let tool = match tools.get(&call.name) {
-            Some(tool) => self.tool.get_or_init(|| tool.clone()),
+        let found = match call.source {
+            Source::Provider => Some(provider_tool(&call)),
+            _ if rediscover => rediscovered.get_or_init(refresh).await.get(&call.name).cloned(),
+            _ => scope.tools.get(&call.name).or_else(|| self.misspelt(&call.name)).cloned(),
+        };
+        let tool = match found {
+            Some(tool) => self.tool.get_or_init(|| tool),
             None if scope.may_rediscover && !rediscover => return Ok(Report::Missing),
             None => return Err(unknown_tool(&call.name, &scope.tools).into()),
         };
-        if let Ok(input) = &call.input {
+        // What a person has been shown is never changed.
+        let may_repair = scope.repairs && call.request.is_none();
+        let input = call.input.and_then(|input| {
+            let schema = tool.schema().ok().filter(|_| may_repair);
+            match schema.and_then(|schema| repair::arguments(schema, &input)).unwrap_or(input) {
+                input if call.source == Source::Model && !input.is_object() => {
+                    Err("they must be a JSON object".to_owned())
+                }
+                input => Ok(input),
+            }
+        });
+        if let Ok(input) = &input {
             tool.validate(input)?;
         }
         let profile = Profile {
             name: tool.name().to_owned(),
             namespace: tool.namespace().map(str::to_owned),
             effect: tool.effect(),
-            kind: if tool.0.function.is_some() { Kind::Function } else { Kind::Client },
+            kind: self.kind(tool),
         };
-        Ok(Report::Inspected(profile, call.input))
+        Ok(Report::Inspected(profile, input))
+    }
+
+    fn misspelt(&self, called: &str) -> Option<&Tool> {
+        let Scope { tools, repairs, .. } = &self.shared.scope;
+        tools.get(repair::name(called, tools.iter().map(Tool::name)).filter(|_| *repairs)?)
+    }
+
+    fn kind(&self, tool: &Tool) -> Kind {
+        match (&tool.0.agent, &tool.0.function) {
+            (Some(_), _) if self.shared.scope.delegates => Kind::Agent,
+            (_, Some(_)) => Kind::Function,
+            (_, None) => Kind::Client,
+        }
+    }
+
+    async fn prepare(&self, tool: &Tool, input: Value) -> Result<(), CallState> {
+        let (config, call) = (&self.shared.config, self.for_hooks(tool.name(), input));
+        hooks::before(&self.shared.scope.hooks, &call, config.timeout).await?;
+        // A sub-agent that held a permit could keep its own calls waiting for ever.
+        if let (Some(permits), Kind::Function) = (&config.total_concurrency, self.kind(tool)) {
+            let permit = permits.clone().acquire_owned().await.ok();
+            *lock(&self.permit) = permit;
+        }
+        if self.kind(tool) != Kind::Client {
+            self.checkpoint(tool, &call.input).await?;
+        }
+        Ok(())
+    }
+
+    fn for_hooks(&self, called: &str, input: Value) -> HookedCall {
+        let tool = self.tool.get().cloned();
+        let tool_name = tool.as_ref().map_or(called, Tool::name).to_owned();
+        HookedCall { tool_name, tool, input, context: self.context.clone() }
     }
 
     /// Whether the call needs an approval. A policy's refusal ends it.
@@ -125,4 +197,22 @@ fn unknown_tool(name: &str, tools: &ToolSet) -> ToolError {
     };
     let message = format!("There is no tool named '{name}'. {advice}");
     ToolError::new(ToolError::UNKNOWN_TOOL, message).recoverable()
+}
+
+/// Stands for a tool that the provider runs, so that the policy, trust, hooks and approvals apply
+/// to it as to any other. Its success means that it is approved.
+fn provider_tool(call: &Call) -> Tool {
+    let (name, asked) = (call.name.clone(), call.input.clone().unwrap_or_default());
+    let spec = ToolSpec::new(&name, "", json!({"type": "object"}));
+    let details = ApprovalDetails::info(format!("The provider asks to run its own tool {name}."));
+    Tool::from_spec(spec, |_: Value, _| async { Ok("approved") })
+        .in_namespace("provider")
+        .needs_approval()
+        .with_approval_details(move |_: Value| std::future::ready(Ok(details.clone())))
+        .with_rule(move |input| match *input == asked {
+            true => Ok(()),
+            false => {
+                Err("the provider runs this call, so it can only be approved or denied".into())
+            }
+        })
 }

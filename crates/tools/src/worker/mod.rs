@@ -1,13 +1,16 @@
 //! Carries out the orders of a call table, and reports what came of them. It decides nothing.
 
 mod execute;
+mod hooks;
 mod job;
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context as TaskContext, Poll};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
@@ -20,8 +23,9 @@ use tokio::time::Instant;
 use crate::config::Config;
 use crate::context::ProgressReports;
 use crate::panic::panicked;
+use crate::sync::lock;
 use crate::table::{Order, Report, Work};
-use crate::{CallEvent, CallState, CancelToken, Context};
+use crate::{CallEvent, CancelToken, Context, RunInfo, Tool};
 
 /// Works for the calls of one step. Dropping it cancels them.
 pub struct Worker {
@@ -32,9 +36,18 @@ pub struct Worker {
     progress: Arc<ProgressReports>,
 }
 
+/// What a host needs to run a call's sub-agent.
+#[derive(Debug)]
+pub struct Delegation {
+    pub agent: Arc<dyn Any + Send + Sync>,
+    pub tool_name: String,
+    pub run: RunInfo,
+    pub cancel: CancelToken,
+    pub timeout: Duration,
+}
+
 struct OpenCall {
     job: Arc<Job>,
-    name: String,
     /// Its key among the scheduler's active calls.
     listing: u64,
     started: Option<Instant>,
@@ -53,19 +66,34 @@ impl Worker {
 
     /// Carries out an order for the call at `index`. Returns the event to show, if it is one.
     pub fn obey(&mut self, index: usize, order: Order) -> Option<Box<CallEvent>> {
-        match (order, self.open.get(&index)) {
-            (Order::Show(event), _) => {
+        match order {
+            Order::Show(event) => {
                 self.track(index, &event);
                 return Some(event);
             }
-            (Order::Remember(pending, answer), _) => {
+            Order::Remember(pending, answer) => {
                 self.shared.config.trust.remember(&pending, &answer)
             }
-            (Order::Abort, Some(call)) => call.job.cancel.cancel(),
-            (Order::Work(work), Some(_)) => self.start(index, work),
-            (_, None) => {}
+            Order::Abort => self.open.get(&index)?.job.context.cancel.cancel(),
+            Order::Work(work) => self.start(index, work),
+            // A host that runs sub-agents takes this order itself, and no other host gets it.
+            Order::Delegate { .. } => {}
         }
         None
+    }
+
+    /// The sub-agent of the call at `index`, which counts as running from now on.
+    pub fn delegate(&mut self, index: usize) -> Option<Delegation> {
+        let call = self.open.get_mut(&index)?;
+        call.started = Some(Instant::now());
+        let (tool, context) = (call.job.tool.get()?, &call.job.context);
+        Some(Delegation {
+            agent: tool.0.agent.clone()?,
+            tool_name: tool.name().to_owned(),
+            run: context.run.inside(tool.name(), &context.call_id),
+            cancel: cancel_for(tool, context),
+            timeout: tool.0.timeout.unwrap_or(self.shared.config.timeout),
+        })
     }
 
     /// The next report. It stays pending while there is no work.
@@ -84,57 +112,87 @@ impl Worker {
         self.shared.rediscovered.initialized()
     }
 
-    /// Keeps the scheduler's active calls and statistics in step with what is shown.
-    fn track(&mut self, index: usize, event: &CallEvent) {
-        let activity = &self.shared.config.activity;
-        let call = self.open.entry(index).or_insert_with(|| {
+    /// The call at `index`. Its first order lists it as active and starts to watch its signal.
+    fn open(&mut self, index: usize, call_id: &str, tool_name: &str) -> &mut OpenCall {
+        self.open.entry(index).or_insert_with(|| {
             let cancel = self.cancel.child();
-            let (shared, call_id) = (self.shared.clone(), event.tool_call_id.clone());
-            let job =
-                Arc::new(Job { shared, call_id, cancel: cancel.clone(), tool: OnceLock::new() });
-            let listing = activity.list(event, cancel.clone());
+            let context = Context {
+                call_id: call_id.to_owned(),
+                index,
+                progress: self.progress.clone(),
+                cancel: cancel.clone(),
+                run: self.shared.scope.run.clone(),
+            };
+            let listing = self.shared.config.activity.list(call_id, tool_name, cancel.clone());
             let requested = async move { cancel.cancelled().await };
             self.reports.push(requested.map(move |()| (index, Report::CancelRequested)).boxed());
-            OpenCall { job, name: event.tool_name.clone(), listing, started: None }
-        });
+            let job = Job {
+                shared: self.shared.clone(),
+                context,
+                tool: OnceLock::new(),
+                permit: Mutex::default(),
+            };
+            OpenCall { job: Arc::new(job), listing, started: None }
+        })
+    }
+
+    /// Keeps the scheduler's active calls and statistics in step with what is shown.
+    fn track(&mut self, index: usize, event: &CallEvent) {
+        let call = self.open(index, &event.tool_call_id, &event.tool_name);
+        let activity = &call.job.shared.config.activity;
         activity.update(call.listing, event);
+        if !event.state.is_final() {
+            return;
+        }
+        lock(&call.job.permit).take();
         // Only known tools are counted, so names that a model made up cannot grow the statistics.
-        if let Some(tool) = call.job.tool.get().filter(|_| event.state.is_final()) {
+        if let Some(tool) = call.job.tool.get() {
             let ran_for = call.started.map(|started| started.elapsed());
             activity.count(tool.name(), &event.state, ran_for.unwrap_or_default());
         }
     }
 
     fn start(&mut self, index: usize, work: Work) {
+        if let Work::Review { call, .. } = &work {
+            self.open(index, &call.id, &call.name);
+        }
         let Some(call) = self.open.get_mut(&index) else {
             return;
         };
-        let (job, name) = (call.job.clone(), call.name.clone());
+        let job = call.job.clone();
         let report = match (work, job.tool.get()) {
-            (Work::Run(input), Some(tool)) if !job.cancel.is_cancelled() => {
+            (Work::Run(input), Some(tool)) if !job.context.cancel.is_cancelled() => {
                 call.started = Some(Instant::now());
-                let context = Context {
-                    call_id: job.call_id.clone(),
-                    index,
-                    progress: self.progress.clone(),
-                    cancel: job.cancel.clone(),
-                    values: self.shared.scope.values.clone(),
-                };
-                let config = self.shared.config.clone();
-                execute::spawn(config, tool.clone(), input, context).map(Report::Ended).boxed()
+                let context =
+                    Context { cancel: cancel_for(tool, &job.context), ..job.context.clone() };
+                let (config, permit) = (self.shared.config.clone(), lock(&job.permit).take());
+                execute::spawn(config, tool.clone(), input, context, permit)
+                    .map(Report::Ended)
+                    .boxed()
+            }
+            // A cancel must not drop a review, or the result would be lost.
+            (Work::Review { call, ending }, _) => {
+                async move { Report::Reviewed(job.review(*call, *ending).await) }.boxed()
             }
             (work, _) => async move {
                 let work = AssertUnwindSafe(job.perform(work)).catch_unwind();
-                match job.cancel.until_cancelled(work).await {
+                match job.context.cancel.until_cancelled(work).await {
                     Some(Ok(report)) => report.unwrap_or_else(Report::Ended),
-                    Some(Err(panic)) => Report::Ended(panicked(&name, &*panic).into()),
-                    None => Report::Ended(CallState::Cancelled { started: false }),
+                    Some(Err(panic)) => Report::Ended(
+                        panicked(job.tool.get().map_or("The tool", Tool::name), &*panic).into(),
+                    ),
+                    None => Report::Cancelled,
                 }
             }
             .boxed(),
         };
         self.reports.push(report.map(move |report| (index, report)).boxed());
     }
+}
+
+/// The signal that a started tool gets.
+fn cancel_for(tool: &Tool, context: &Context) -> CancelToken {
+    if tool.0.uninterruptible { CancelToken::new() } else { context.cancel.clone() }
 }
 
 impl Drop for Worker {

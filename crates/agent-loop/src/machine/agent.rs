@@ -1,0 +1,627 @@
+//! The machine of one agent.
+
+use std::time::Duration;
+
+use lariat_provider_core::{Finish, RawToolCall};
+use lariat_tools::table::{Move, Table};
+
+use super::compaction::{self, Gauge, Plan};
+use super::diagnosis;
+use super::protocol::{Answered, Command, Input, Request, StepPlan};
+use super::rules::{self, Budget, Rules};
+use super::summary::Summary;
+use crate::cost::Charge;
+use crate::errors::{damaged, invalid};
+use crate::journal::calls::{gate_after, provider_calls};
+use crate::journal::entry::{Entry, FinishedStep, NextAttempt};
+use crate::journal::progress::Phase;
+use crate::journal::state::State;
+use crate::{AttemptKind, Error, ErrorKind, Event, Message, Outcome, StopReason, Usage, Warning};
+
+/// What a driver knows of a run beyond its journal. A crash may lose all of it.
+#[derive(Debug)]
+pub(super) struct Machine {
+    pub(super) rules: Rules,
+    /// What this run may spend in all before an agent above it reaches a budget.
+    pub(super) inherited: Budget,
+    pub(super) has_paused_child: bool,
+    doing: Doing,
+    /// The ending that was asked for. The run reaches it once its work has stopped.
+    stop: Option<Outcome>,
+    is_pausing: bool,
+    /// There is no run: the machine was asked only to compact the conversation.
+    only_compacts: bool,
+}
+
+/// What the machine waits for.
+#[derive(Debug, Default)]
+enum Doing {
+    #[default]
+    Nothing,
+    Discovering,
+    Sleeping,
+    Preparing,
+    Summarising(Box<Summary>),
+    /// An attempt streams, and its read-only calls run beside it. None of it is stored yet.
+    Streaming(Request, Table),
+    /// The attempt is over without a step, and its calls are being stopped.
+    Unwinding(Request, Table, Box<Broken>),
+    /// The calls of a stored step, whose table is in the journal's state.
+    Calls,
+    Checking,
+    Ended,
+}
+
+#[derive(Debug)]
+enum Broken {
+    Failed { error: Error, jitter: f64, charge: Charge },
+    Aborted { text: Option<Message>, charge: Charge },
+}
+
+/// The handling of one input.
+struct Turn<'a> {
+    machine: &'a mut Machine,
+    state: &'a mut State,
+    entries: Vec<Entry>,
+    commands: Vec<Command>,
+}
+
+impl Machine {
+    pub(super) fn new(rules: Rules) -> Self {
+        Self {
+            rules,
+            inherited: Budget::default(),
+            has_paused_child: false,
+            doing: Doing::Nothing,
+            stop: None,
+            is_pausing: false,
+            only_compacts: false,
+        }
+    }
+
+    /// Takes in one input. The entries that it returns are already folded into `state`.
+    pub(super) fn handle(
+        &mut self,
+        state: &mut State,
+        input: Input,
+    ) -> Result<(Vec<Entry>, Vec<Command>), Error> {
+        let mut turn = Turn { machine: self, state, entries: Vec::new(), commands: Vec::new() };
+        turn.take_in(input)?;
+        turn.settle()?;
+        while matches!(turn.machine.doing, Doing::Nothing) {
+            turn.decide()?;
+            turn.settle()?;
+        }
+        Ok((turn.entries, turn.commands))
+    }
+}
+
+impl Turn<'_> {
+    /// Each arm leaves `doing` at what the machine waits for next, or at nothing to let it decide.
+    fn take_in(&mut self, input: Input) -> Result<(), Error> {
+        match (std::mem::take(&mut self.machine.doing), input) {
+            (Doing::Nothing, Input::Start { driver }) => {
+                self.record(Entry::Claimed {
+                    by: driver,
+                    typed: self.machine.rules.output.is_some(),
+                })?;
+                self.start(Doing::Discovering, Command::Discover);
+            }
+            (Doing::Nothing, Input::Compact(request)) => {
+                self.machine.only_compacts = true;
+                let plan = self
+                    .gauge(&request)
+                    .and_then(|gauge| compaction::plan_whole(self.state, &gauge));
+                plan.map_or(Ok(()), |plan| self.compact(plan, &request))?;
+            }
+            (Doing::Discovering, Input::Ready) | (Doing::Ended, Input::Steered) => {}
+            (Doing::Sleeping, Input::Ready) => self.prepare()?,
+            (Doing::Preparing, Input::Prepared(request)) => self.send(request)?,
+            (Doing::Streaming(request, mut table), Input::CallArrived(call)) => {
+                let moves = table.push((&*call).into());
+                self.start(Doing::Streaming(request, table), Command::Emit(Event::ToolCall(call)));
+                self.make(moves);
+            }
+            (Doing::Streaming(request, table), Input::Answered(answered)) => {
+                self.finish_step(request, table, *answered)?
+            }
+            (Doing::Streaming(request, table), Input::Failed { error, jitter, charge }) => {
+                self.unwind(request, table, Broken::Failed { error, jitter, charge: *charge })
+            }
+            (Doing::Streaming(request, table), Input::Aborted { text, charge }) => {
+                self.unwind(request, table, Broken::Aborted { text, charge: *charge })
+            }
+            (Doing::Checking, Input::Checked(Ok(()))) if self.state.progress.inbox.is_empty() => {
+                self.end(Outcome::Completed, None)
+            }
+            (Doing::Checking, Input::Checked(Ok(()))) => {}
+            (Doing::Checking, Input::Checked(Err(problem))) => self.correct(&problem)?,
+            (doing, Input::Stop(outcome)) => self.stop(doing, outcome),
+            (doing, Input::Pause) => {
+                self.machine.is_pausing = true;
+                match doing {
+                    Doing::Sleeping => self.commands.push(Command::Abort),
+                    doing => self.machine.doing = doing,
+                }
+            }
+            (Doing::Summarising(summary), input) => self.go_on_summarising(summary, input)?,
+            (doing, input) => {
+                self.machine.doing = doing;
+                if let (Input::Call(index, report), Some(table)) = (input, self.table()) {
+                    let moves = table.report(index, report);
+                    self.make(moves);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes on once the calls have come to rest.
+    fn settle(&mut self) -> Result<(), Error> {
+        if !self.table().is_some_and(|table| table.is_settled()) {
+            return Ok(());
+        }
+        match std::mem::take(&mut self.machine.doing) {
+            Doing::Unwinding(request, _, broken) => match *broken {
+                Broken::Failed { error, jitter, charge } => {
+                    self.fail_attempt(&request, error, jitter, charge)?
+                }
+                Broken::Aborted { text, charge } => {
+                    self.spend(&request.model, AttemptKind::Cancelled, Usage::default(), charge)?;
+                    // The person has seen this text, so it stays in the conversation.
+                    let outcome = self.machine.stop.clone().unwrap_or(Outcome::Cancelled);
+                    self.end(outcome, text.map(|message| Entry::Interrupted { message }));
+                }
+            },
+            _ if self.state.close_calls() => self.point_out_repetition()?,
+            _ if let Some(outcome) = self.machine.stop.clone() => self.end(outcome, None),
+            _ if self.machine.has_paused_child => self.end(Outcome::Paused, None),
+            _ => self.end(Outcome::Suspended, None),
+        }
+        Ok(())
+    }
+
+    /// Chooses what to do next, from the journal alone.
+    fn decide(&mut self) -> Result<(), Error> {
+        let (machine, progress) = (&*self.machine, &self.state.progress);
+        let outcome = match &progress.phase {
+            _ if machine.only_compacts => machine.stop.clone().unwrap_or(Outcome::Completed),
+            Phase::Failed(error) => rules::with_earlier_failures(error, &progress.given_up).into(),
+            Phase::Requested => {
+                let message = "the run was interrupted while the model acted, so the outcome is unknown; check what it did before you ask again";
+                Error::new(ErrorKind::Truncated, message).with_possible_effects().into()
+            }
+            Phase::Answered => return self.after_answer(),
+            Phase::NeedsStep
+                if let Some(reason) =
+                    machine.rules.limit_reached(self.state, machine.inherited) =>
+            {
+                self.stopped_by(reason)?
+            }
+            _ if let Some(outcome) = &machine.stop => outcome.clone(),
+            Phase::NeedsStep if machine.is_pausing => Outcome::Paused,
+            Phase::NeedsStep => {
+                let wait =
+                    machine.rules.retry.capped(Duration::from_millis(progress.attempt.wait_ms));
+                if wait.is_zero() {
+                    return self.prepare();
+                }
+                self.start(Doing::Sleeping, Command::Sleep(wait));
+                return Ok(());
+            }
+            Phase::Calls(calls) => {
+                let (offered, limits) = (calls.offered.clone(), machine.rules.calls);
+                self.start(Doing::Calls, Command::ResumeCalls { offered });
+                let moves = self.table().map(|table| table.resume(limits));
+                self.make(moves.unwrap_or_default());
+                return Ok(());
+            }
+        };
+        self.end(outcome, None);
+        Ok(())
+    }
+
+    fn after_answer(&mut self) -> Result<(), Error> {
+        let (machine, progress, run) = (&*self.machine, &self.state.progress, self.state.run()?);
+        let may_go_on = machine.rules.limit_reached(self.state, machine.inherited).is_none();
+        let is_silent = run.steps.last().is_some_and(|step| diagnosis::is_silent(&step.message));
+        let outcome =
+            match run.steps.last().and_then(|step| rules::stop_reason(&step.finish_reason)) {
+                Some(reason) => reason.into(),
+                None if !progress.inbox.is_empty() => return self.deliver(),
+                None if is_silent
+                    && machine.rules.retries_silence
+                    && !progress.retried_silence
+                    && may_go_on =>
+                {
+                    let text = "Your last answer was empty. Answer now, or call a tool.".to_owned();
+                    return self.record(Entry::Instructed { text, after_silence: true });
+                }
+                None if machine.rules.output.is_none() => Outcome::Completed,
+                None if let Some(outcome) = &machine.stop => outcome.clone(),
+                None => {
+                    self.start(Doing::Checking, Command::CheckAnswer(run.text()));
+                    return Ok(());
+                }
+            };
+        self.end(outcome, None);
+        Ok(())
+    }
+
+    fn stop(&mut self, doing: Doing, outcome: Outcome) {
+        self.machine.stop.get_or_insert(outcome);
+        match doing {
+            Doing::Discovering | Doing::Sleeping | Doing::Preparing | Doing::Checking => {
+                self.commands.push(Command::Abort)
+            }
+            Doing::Streaming(..) | Doing::Summarising(_) => self.start(doing, Command::Abort),
+            doing => {
+                self.machine.doing = doing;
+                let moves = self.table().map(Table::cancel);
+                self.make(moves.unwrap_or_default());
+            }
+        }
+    }
+
+    fn deliver(&mut self) -> Result<(), Error> {
+        match self.state.progress.inbox.len() {
+            0 => Ok(()),
+            count => self.record(Entry::Delivered { count }),
+        }
+    }
+
+    fn prepare(&mut self) -> Result<(), Error> {
+        self.deliver()?;
+        let (rules, number) = (&self.machine.rules, self.step_number());
+        let is_last = rules.answer_on_last_step && number == rules.max_steps;
+        let plan = StepPlan { number, model: rules.model(&self.state.progress), is_last };
+        self.start(Doing::Preparing, Command::Prepare(plan));
+        Ok(())
+    }
+
+    /// Sends a prepared request, unless a message has come or a compaction must come first.
+    fn send(&mut self, request: Request) -> Result<(), Error> {
+        if !self.state.progress.inbox.is_empty() {
+            return self.prepare();
+        }
+        if let Some(gauge) = self.gauge(&request) {
+            if let Some(plan) = compaction::plan(self.state, &gauge) {
+                return self.compact(plan, &request);
+            }
+            // A size that the user did not set may be wrong, so then the provider decides.
+            if gauge.is_over_limit() && self.machine.rules.compaction.context_tokens.is_some() {
+                let cause = format!(
+                    "the prompt has about {} tokens, and the context holds {}",
+                    gauge.tokens,
+                    gauge.limit.unwrap_or(0)
+                );
+                self.end(
+                    rules::cannot_compact(&Error::new(ErrorKind::ContextOverflow, cause)).into(),
+                    None,
+                );
+                return Ok(());
+            }
+        }
+        if request.has_effects {
+            self.record(Entry::RequestSent)?;
+        }
+        let (step, model) = (self.step_number(), request.model.clone());
+        self.commands.push(Command::Emit(Event::StepStart { step, model }));
+        let table = Table::new(self.machine.rules.calls);
+        self.start(Doing::Streaming(request, table), Command::Send { step });
+        Ok(())
+    }
+
+    fn finish_step(
+        &mut self,
+        request: Request,
+        table: Table,
+        answered: Answered,
+    ) -> Result<(), Error> {
+        let Answered { reply, charge, provider_approvals } = answered;
+        let is_blocked = reply.finish_reason.unified == Finish::ContentFilter
+            && reply.message.content().is_empty();
+        if is_blocked && !request.keeps_history && diagnosis::never_accepted(self.state).is_some() {
+            let error =
+                invalid("the provider's content filter blocked the prompt").with_usage(reply.usage);
+            let next = NextAttempt {
+                model: self.machine.rules.model(&self.state.progress),
+                wait_ms: 0,
+                without: diagnosis::never_accepted(self.state),
+            };
+            return self.retract(&request, error, Some(next), charge);
+        }
+        let is_malformed = |call: &RawToolCall| {
+            call.incomplete || !call.parse_input().is_ok_and(|input| input.is_object())
+        };
+        let mut step = Box::new(FinishedStep {
+            model: request.model,
+            message: reply.message,
+            finish_reason: reply.finish_reason,
+            usage: reply.usage,
+            sources: reply.sources,
+            warnings: reply.warnings,
+            malformed: reply.tool_calls.into_iter().filter(is_malformed).collect(),
+            offered: request.offered,
+            asked_for_json: request.asks_for_json,
+            charge,
+            counted_tokens: request.size.map(|size| size.counted),
+            provider_approvals,
+        });
+        let mut warnings =
+            Vec::from_iter(diagnosis::doubt(&step, request.has_tools && !request.asks_for_json));
+        warnings.extend(self.machine.rules.unenforceable_budget(self.machine.inherited, &step));
+        if let Some(span) = self.state.progress.attempt.without.filter(|_| !is_blocked) {
+            self.record(Entry::LeftOut(span))?;
+            warnings.push(Warning::other("the provider refused earlier messages or tool results that were never answered, so the model is no longer sent them; they stay in the history"));
+        }
+        self.commands.extend(warnings.iter().cloned().map(Event::warning).map(Command::Emit));
+        step.warnings.extend(warnings);
+        self.store_step(step, table)
+    }
+
+    fn store_step(&mut self, step: Box<FinishedStep>, mut table: Table) -> Result<(), Error> {
+        let (finish_reason, usage) = (step.finish_reason.clone(), Box::new(step.usage));
+        // The calls that ended while the step streamed are stored with it.
+        let early: Vec<_> = table
+            .rows()
+            .filter_map(|row| Some(Entry::call_finished(row.id, row.reply?.clone())))
+            .collect();
+        let mut moves: Vec<_> = provider_calls(&step).flat_map(|call| table.push(call)).collect();
+        moves.extend(table.close(gate_after(&finish_reason)));
+        self.record(Entry::StepFinished(step))?;
+        self.commands.push(Command::Emit(Event::StepEnd { finish_reason, usage }));
+        if let Phase::Calls(calls) = &mut self.state.progress.phase {
+            (calls.table, self.machine.doing) = (table, Doing::Calls);
+            self.entries.extend(early);
+            self.make(moves);
+        }
+        Ok(())
+    }
+
+    fn unwind(&mut self, request: Request, mut table: Table, broken: Broken) {
+        let moves = table.cancel();
+        self.machine.doing = Doing::Unwinding(request, table, Box::new(broken));
+        self.make(moves);
+    }
+
+    /// Tries, in this order: a compaction, a retry, the next model, and the prompt without the
+    /// earlier messages that no model has accepted.
+    fn fail_attempt(
+        &mut self,
+        request: &Request,
+        mut error: Error,
+        jitter: f64,
+        charge: Charge,
+    ) -> Result<(), Error> {
+        let (rules, progress) = (&self.machine.rules, &self.state.progress);
+        let may_resend = !error.may_have_effects();
+        if let Some(gauge) =
+            self.gauge(request).filter(|_| error.kind() == ErrorKind::ContextOverflow && may_resend)
+        {
+            if let Some(plan) = compaction::plan(self.state, &gauge.overflowed(&request.model)) {
+                let next = NextAttempt { wait_ms: 0, ..progress.attempt };
+                self.retract(request, error, Some(next), charge)?;
+                return if self.machine.stop.is_some() {
+                    Ok(())
+                } else {
+                    self.compact(plan, request)
+                };
+            }
+            error = rules::cannot_compact(&error);
+        }
+        let was_refused = progress.given_up.iter().chain([&error]).any(diagnosis::is_refusal);
+        let without = || {
+            diagnosis::never_accepted(self.state)
+                .filter(|_| was_refused && may_resend && !request.keeps_history)
+        };
+        let next = rules.after_failure(progress, &error, jitter);
+        let next = next
+            .or_else(|| Some(NextAttempt { without: Some(without()?), ..NextAttempt::default() }));
+        self.retract(request, error, next, charge)
+    }
+
+    fn retract(
+        &mut self,
+        request: &Request,
+        error: Error,
+        next: Option<NextAttempt>,
+        charge: Charge,
+    ) -> Result<(), Error> {
+        let (model, charge) = (request.model.clone(), Box::new(charge));
+        self.record(Entry::AttemptFailed { error: error.clone(), next, model, charge })?;
+        let retry_in_ms = next.map(|next| next.wait_ms);
+        self.commands.push(Command::Emit(Event::StepRetracted { error, retry_in_ms }));
+        self.withdraw_partial(request.asks_for_json);
+        Ok(())
+    }
+
+    fn gauge(&self, request: &Request) -> Option<Gauge> {
+        Some(Gauge::new(self.state, &request.model, request.size?))
+    }
+
+    fn compact(&mut self, plan: Plan, request: &Request) -> Result<(), Error> {
+        let (model, context) = match &self.machine.rules.compaction.summariser {
+            Some(other) => (other.model.clone(), other.context_tokens.or(plan.gauge.limit)),
+            None => (request.model.clone(), plan.gauge.limit),
+        };
+        self.summarise(Box::new(Summary::new(plan, model, context)), Duration::ZERO)
+    }
+
+    /// Asks for the next piece of a summary, or records the compaction if there is none left.
+    fn summarise(&mut self, mut summary: Box<Summary>, wait: Duration) -> Result<(), Error> {
+        let is_stopped = self.machine.stop.is_some()
+            || (!self.machine.only_compacts
+                && self.machine.rules.limit_reached(self.state, self.machine.inherited).is_some());
+        match summary.next_request(wait) {
+            Some(_) if is_stopped => {}
+            Some(request) => self.start(Doing::Summarising(summary), Command::Summarise(request)),
+            None => self.record_compaction(summary.plan)?,
+        }
+        Ok(())
+    }
+
+    fn go_on_summarising(&mut self, mut summary: Box<Summary>, input: Input) -> Result<(), Error> {
+        let (usage, charge, failure) = match input {
+            Input::Answered(answered) => (
+                answered.reply.usage,
+                answered.charge,
+                summary.take_reply(&answered.reply).err().map(|error| (error, 0.0)),
+            ),
+            Input::Failed { error, jitter, charge } => {
+                (error.usage(), *charge, Some((error, jitter)))
+            }
+            Input::Aborted { charge, .. } => {
+                return self.spend(&summary.model, AttemptKind::Summary, Usage::default(), *charge);
+            }
+            _ => {
+                self.machine.doing = Doing::Summarising(summary);
+                return Ok(());
+            }
+        };
+        self.spend(&summary.model, AttemptKind::Summary, usage, charge)?;
+        let Some((error, jitter)) = failure else {
+            return self.summarise(summary, Duration::ZERO);
+        };
+        if let Some(wait) = summary.after_failure(&error, &self.machine.rules.retry, jitter) {
+            return self.summarise(summary, wait);
+        }
+        // A person who asked for the compaction can ask again, so nothing is dropped for them.
+        if self.machine.only_compacts {
+            self.machine.stop = Some(error.into());
+            return Ok(());
+        }
+        let warning = format!(
+            "the {} oldest messages were dropped from the prompt with no summary, which failed: {error}",
+            summary.left()
+        );
+        self.commands.push(Command::Emit(Event::warning(Warning::other(warning))));
+        self.record_compaction(summary.plan)
+    }
+
+    fn record_compaction(&mut self, plan: Plan) -> Result<(), Error> {
+        let summary_tokens = |summary: &Option<String>| {
+            summary.as_ref().map_or(0, |text| crate::tokens::of_bytes(text.len()))
+        };
+        let (old, new) = (&self.state.view.compaction, &plan.compaction);
+        let event = Event::Compacted {
+            tokens_before: plan.gauge.tokens,
+            tokens_after: (plan.gauge.tokens + summary_tokens(&new.summary))
+                .saturating_sub(plan.freed + summary_tokens(&old.summary)),
+            messages_removed: new.from.saturating_sub(old.from),
+        };
+        let entry = self
+            .state
+            .compacted(plan.compaction)
+            .ok_or_else(|| invalid("the journal has no run"))?;
+        self.record(entry)?;
+        self.commands.push(Command::Emit(event));
+        Ok(())
+    }
+
+    /// Tells the model why its answer does not have the wanted type, while it has tries left.
+    fn correct(&mut self, problem: &str) -> Result<(), Error> {
+        self.withdraw_partial(self.state.progress.asked_for_json);
+        match self.machine.rules.correction(&self.state.progress, problem) {
+            Ok(text) => return self.record(Entry::Corrected { message: Message::user(text) }),
+            Err(error) => self.end(error.into(), None),
+        }
+        Ok(())
+    }
+
+    fn withdraw_partial(&mut self, may_be_shown: bool) {
+        if may_be_shown {
+            self.commands
+                .push(Command::Emit(Event::PartialObject { value: serde_json::Value::Null }));
+        }
+    }
+
+    fn point_out_repetition(&mut self) -> Result<(), Error> {
+        let goes_on =
+            matches!(self.state.progress.phase, Phase::NeedsStep) && self.machine.stop.is_none();
+        let Some(tool) = self.repeated_call()?.filter(|_| goes_on) else {
+            return Ok(());
+        };
+        let text = format!(
+            "You have now called {tool} at least three times with the same arguments and got the same result. Calling it so again will not help. Use what you have, try something else, or say what blocks you."
+        );
+        self.record(Entry::Instructed { text, after_silence: false })
+    }
+
+    fn stopped_by(&self, reason: StopReason) -> Result<Outcome, Error> {
+        let repeated = self.repeated_call()?.filter(|_| reason == StopReason::StepLimit);
+        let details = repeated.map(|tool| format!("it reached its step limit while the model repeated the same call to {tool}, with the same result; change the prompt or the tool, since more steps will not help"));
+        Ok(Outcome::Stopped { reason, details })
+    }
+
+    fn repeated_call(&self) -> Result<Option<&str>, Error> {
+        let run = self.state.run()?;
+        Ok(self.machine.rules.notices_repetition.then(|| diagnosis::repeated_call(run)).flatten())
+    }
+
+    /// Turns a table's moves into entries and commands. The table has already made them.
+    fn make(&mut self, moves: Vec<Move>) {
+        let is_stored = matches!(self.machine.doing, Doing::Calls);
+        let quietly = matches!(&self.machine.doing, Doing::Unwinding(.., broken) if matches!(**broken, Broken::Failed { .. }));
+        for next in moves {
+            match next {
+                Move::Order(index, order) => {
+                    self.commands.push(Command::Call { index, order, quietly })
+                }
+                Move::Fact(fact) if is_stored => {
+                    let entry = fact.into();
+                    self.state.account(&[], &entry);
+                    self.entries.push(entry);
+                }
+                Move::Fact(_) => {}
+            }
+        }
+    }
+
+    fn table(&mut self) -> Option<&mut Table> {
+        match (&mut self.machine.doing, &mut self.state.progress.phase) {
+            (Doing::Streaming(_, table) | Doing::Unwinding(_, table, _), _) => Some(table),
+            (Doing::Calls, Phase::Calls(calls)) => Some(&mut calls.table),
+            _ => None,
+        }
+    }
+
+    fn step_number(&self) -> usize {
+        self.state.runs.last().map_or(0, |run| run.steps.len()) + 1
+    }
+
+    fn start(&mut self, doing: Doing, command: Command) {
+        self.machine.doing = doing;
+        self.commands.push(command);
+    }
+
+    fn spend(
+        &mut self,
+        model: &str,
+        kind: AttemptKind,
+        usage: Usage,
+        charge: Charge,
+    ) -> Result<(), Error> {
+        self.record(Entry::Spent {
+            model: model.to_owned(),
+            kind,
+            usage: Box::new(usage),
+            charge: Box::new(charge),
+        })
+    }
+
+    fn record(&mut self, entry: Entry) -> Result<(), Error> {
+        self.state.apply(&entry).map_err(damaged)?;
+        self.entries.push(entry);
+        Ok(())
+    }
+
+    /// The last entries are not folded here, since a steering message may yet come before them.
+    fn end(&mut self, outcome: Outcome, last: Option<Entry>) {
+        let entries = match outcome == Outcome::Paused || self.machine.only_compacts {
+            true => Vec::new(),
+            false => last.into_iter().chain(self.state.ending(outcome.clone())).collect(),
+        };
+        self.start(Doing::Ended, Command::End { outcome, entries });
+    }
+}
