@@ -1,6 +1,7 @@
 import { z } from "zod";
 
 import type { Artifact } from "./api";
+import { Link } from "./Link";
 
 // A tool can put anything in an artifact. What does not have its type's shape is shown as JSON.
 const scalar = z.union([z.string(), z.number()]).transform(String);
@@ -47,13 +48,7 @@ function Bibliography({ list }: { list: z.infer<typeof entries> }) {
     <ol className="bibliography">
       {list.map(({ title, journal, year, url }, position) => (
         <li key={position}>
-          {url && /^https?:\/\//i.test(url) ? (
-            <a href={url} target="_blank" rel="noreferrer">
-              {title}
-            </a>
-          ) : (
-            title
-          )}
+          <Link url={url} text={title} />
           <div className="quiet">{[journal, year].filter(Boolean).join(", ")}</div>
         </li>
       ))}

@@ -2,7 +2,7 @@ import { useChat } from "@ai-sdk/react";
 import { isToolUIPart, lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
 import { type SubmitEvent, useEffect, useState } from "react";
 
-import { type Conversation, type Message, load, stop, transport } from "./api";
+import { type Conversation, type Message, load, stop, transport, warningText } from "./api";
 import { MessageView } from "./MessageView";
 
 const SUGGESTIONS = ["Search the library for ownership.", "Add a note: Try Arc with threads"];
@@ -10,11 +10,18 @@ const SUGGESTIONS = ["Search the library for ownership.", "Add a note: Try Arc w
 export function Chat({ id, stored }: { id: string; stored: Conversation }) {
   const [draft, setDraft] = useState("");
   const [problem, setProblem] = useState<Error>();
+  const [warnings, setWarnings] = useState<string[]>([]);
   const chat = useChat<Message>({
     id,
     transport,
     messages: stored.messages,
     sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
+    // Warnings are transient, so they are in no message. Each step may repeat one.
+    onData: (part) => {
+      if (part.type !== "data-warning") return;
+      const text = warningText(part.data);
+      setWarnings((shown) => (shown.includes(text) ? shown : [...shown, text]));
+    },
   });
   const { messages, status, resumeStream, setMessages } = chat;
   const busy = status === "submitted" || status === "streaming";
@@ -36,7 +43,12 @@ export function Chat({ id, stored }: { id: string; stored: Conversation }) {
 
   const send = (text: string) => {
     setProblem(undefined);
+    setWarnings([]);
     void chat.sendMessage({ text });
+  };
+  const regenerate = () => {
+    setWarnings([]);
+    void chat.regenerate();
   };
   const submit = (event: SubmitEvent) => {
     event.preventDefault();
@@ -71,10 +83,15 @@ export function Chat({ id, stored }: { id: string; stored: Conversation }) {
               answer={message === last && !busy ? chat.addToolApprovalResponse : undefined}
             />
           ))}
+          {warnings.map((text) => (
+            <p key={text} className="warning">
+              Warning: {text}
+            </p>
+          ))}
           {busy && <p className="quiet working">Working…</p>}
           {error && <p role="alert">{error.message}</p>}
           {last && !busy && !asks && (
-            <button className="link" onClick={() => void chat.regenerate()}>
+            <button className="link" onClick={regenerate}>
               Regenerate
             </button>
           )}

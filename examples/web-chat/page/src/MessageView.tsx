@@ -4,6 +4,7 @@ import { type DynamicToolUIPart, type ToolUIPart, getToolName, isToolUIPart } fr
 
 import type { Details, Message } from "./api";
 import { ArtifactView } from "./ArtifactView";
+import { Sources } from "./Sources";
 
 /** Absent while an approval cannot be answered. */
 type Answer = ((answer: { id: string; approved: boolean }) => unknown) | undefined;
@@ -36,6 +37,7 @@ export function MessageView({ message, answer }: { message: Message; answer: Ans
           ))}
         </div>
       )}
+      <Sources parts={message.parts} />
       {status === "cancelled" && <p className="quiet">Stopped.</p>}
       {reason && (status === "stopped" || status === "failed") && (
         <p className="quiet">Not finished: {reason}</p>

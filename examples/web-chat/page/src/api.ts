@@ -7,8 +7,18 @@ export type Details =
   | { kind: "exec"; command: string }
   | { kind: "info"; text: string };
 
+type Warning =
+  | { type: "unsupported" | "compatibility"; feature: string; details?: string }
+  | { type: "other"; message: string };
+
+export function warningText(warning: Warning): string {
+  if (warning.type === "other") return warning.message;
+  const fate = warning.type === "unsupported" ? "not supported" : "adapted";
+  return [`${warning.feature}: ${fate}`, warning.details].filter(Boolean).join("; ");
+}
+
 type Metadata = { status: string; reason?: string };
-type Data = { artifact: Artifact; approval: { details: Details; note?: string } };
+type Data = { artifact: Artifact; approval: { details: Details; note?: string }; warning: Warning };
 export type Message = UIMessage<Metadata, Data>;
 
 export type Conversation = { status: "idle" | "running" | "suspended"; messages: Message[] };

@@ -12,6 +12,12 @@ function markup(field) {
 const artifact = (id, mediaType, content) => {
   return { type: "data-artifact", id, data: { mediaType, title: markup(`${id} title`), content } };
 };
+const file = (id, url) => {
+  const providerMetadata = { giselle: { artifact: { url } } };
+  const title = markup(id);
+  return { type: "source-document", sourceId: id, mediaType: "text/plain", title, providerMetadata };
+};
+const [CITED, FILE] = ["https://example.com/page", "http://example.com/files?path=report.md"];
 const details = { kind: "edit", path: markup("path"), diff: `+${markup("diff")}` };
 const parts = [
   { type: "text", text: markup("text") },
@@ -31,6 +37,11 @@ const parts = [
   artifact("graph", "application/vnd.knowledge-graph", { nodes: [{ id: markup("id") }], links: [] }),
   artifact("misshapen", "application/vnd.knowledge-graph", { nodes: markup("nodes") }),
   artifact("page", "text/html", markup("html")),
+  { type: "source-url", sourceId: "cited", url: CITED, title: markup("cited") },
+  { type: "source-url", sourceId: "script", url: "javascript:void 0", title: markup("script") },
+  { type: "source-document", sourceId: "plain", mediaType: "text/plain", title: markup("plain") },
+  file("file", FILE),
+  file("inline file", "data:text/html,text"),
 ];
 
 await withPage(async (page, url) => {
@@ -40,5 +51,22 @@ await withPage(async (page, url) => {
   const shown = await page.locator("article").textContent();
   const missing = fields.filter((field) => !shown.includes(field));
   assert.deepEqual(missing, []);
-  assert.equal(await page.locator("marquee, article a").count(), 0);
+  const links = await page.locator("article a").evaluateAll((all) => all.map((link) => link.href));
+  assert.deepEqual(links, [CITED, FILE]);
+
+  const other = { type: "other", message: markup("warning") };
+  const warnings = [other, other, { type: "unsupported", feature: "seed", details: "why" }];
+  const chunks = warnings.map((data) => ({ type: "data-warning", data, transient: true }));
+  const body = [{ type: "start" }, ...chunks, { type: "finish" }]
+    .map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`)
+    .join("");
+  await page.route("**/api/chat", (route) => route.fulfill({ contentType: "text/event-stream", body }));
+  await page.getByLabel("Message").fill("Hi");
+  await page.getByRole("button", { name: "Send" }).click();
+  await page.getByText("seed: not supported").waitFor();
+  assert.deepEqual(await page.locator(".warning").allTextContents(), [
+    `Warning: ${other.message}`,
+    "Warning: seed: not supported; why",
+  ]);
+  assert.equal(await page.locator("marquee").count(), 0);
 });
