@@ -90,7 +90,8 @@ impl OpenAi {
     /// - tools for a model that cannot stop reasoning, such as `gpt-6-astra`;
     /// - tools beside a reasoning level, from GPT-5.4 on;
     /// - [OpenAI's own tools](crate::provider_tools), or an option that only Responses has;
-    /// - the rest of a conversation in which the model last answered through Responses.
+    /// - from GPT-5.4 on, the rest of a conversation in which the model last answered through
+    ///   Responses, since its reasoning can go back only there.
     ///
     /// At any other address the call stays on Chat Completions, with a warning.
     pub fn model(&self, id: impl Into<String>) -> OpenAiModel {

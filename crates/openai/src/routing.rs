@@ -41,7 +41,9 @@ pub(crate) fn needs_responses(
             call.provider_tools.iter().any(|tool| provider_tools::kind(tool).is_some())
                 || effort.is_some_and(|effort| effort == "max")
                 || RESPONSES_ONLY.iter().any(|name| option(name).is_some())
-                || responses::wrote_last_answer(target, &call.prompt)
+                // A model that can reason beside tools on either API has no need to stay there.
+                || target.rules.apis != Apis::Both
+                    && responses::wrote_last_answer(target, &call.prompt)
         }
     }
 }

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use lariat_provider_core::{CallOptions, Error, ErrorKind, PartWriter, StreamResponse, Warning};
@@ -49,6 +50,14 @@ impl Request {
     #[must_use]
     pub fn follow_redirects(mut self) -> Self {
         self.redirects = MAX_REDIRECTS;
+        self
+    }
+
+    /// Says that this request acts on the world, as [`Service::effects`](crate::Service::effects)
+    /// says of every request to a service.
+    #[must_use]
+    pub fn with_effects(mut self) -> Self {
+        Arc::make_mut(&mut self.transport.0).service.has_effects = true;
         self
     }
 

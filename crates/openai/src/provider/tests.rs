@@ -99,3 +99,14 @@ async fn a_conversation_that_was_routed_stays_on_responses() {
     let paths: Vec<_> = server.requests().into_iter().map(|request| request.path).collect();
     assert_eq!(paths, ["/responses", "/responses", "/chat/completions"]);
 }
+
+#[tokio::test]
+async fn a_model_that_has_no_need_of_responses_goes_back_to_chat_completions() {
+    let (server, service) = first_party().await;
+    for id in ["gpt-4o", "gpt-5.2", "my-deployment"] {
+        let reply = service.responses().model(id).generate("Hi").await.unwrap();
+        let next = vec![Message::user("Hi"), reply.message, Message::user("Go on")];
+        service.model(id).generate(next).await.unwrap();
+        assert_eq!(server.take_requests()[1].path, "/chat/completions", "{id}");
+    }
+}

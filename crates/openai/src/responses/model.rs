@@ -65,7 +65,10 @@ pub(crate) async fn stream(
     call: &CallOptions,
 ) -> Result<StreamResponse, Error> {
     let (body, warnings) = request::build(target, defaults, call)?;
-    let request = target.transport.post("responses", &body)?;
+    let mut request = target.transport.post("responses", &body)?;
+    if body.approves_a_call() {
+        request = request.with_effects();
+    }
     let decoder = Decoder::new(target, call, body.output_limit());
     drop(body);
     let response = request.stream(call, warnings, decoder).await;

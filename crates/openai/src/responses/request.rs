@@ -55,6 +55,13 @@ impl Body<'_> {
     pub(super) fn output_limit(&self) -> Option<u64> {
         self.settings.get("max_output_tokens")?.as_u64()
     }
+
+    /// Whether it approves a call to a remote MCP server, which OpenAI makes as soon as it arrives.
+    pub(super) fn approves_a_call(&self) -> bool {
+        self.input
+            .iter()
+            .any(|item| matches!(item, Item::McpApprovalResponse { approve: true, .. }))
+    }
 }
 
 pub(super) fn build<'a>(

@@ -136,6 +136,23 @@ async fn a_compaction_item_replaces_what_came_before_it() {
 }
 
 #[tokio::test]
+async fn a_request_that_approves_a_call_is_sent_again_only_if_it_was_refused() {
+    let asked = stored(MODEL, output(&[approval_request()])).await;
+    for (approved, response, may_have_run) in [
+        (true, Response::sse(events_of(&[])), true),
+        (true, Response::new("No").status(502), true),
+        (true, Response::new("No").status(429), false),
+        (false, Response::new("No").status(502), false),
+    ] {
+        let verdict = Content::approval_response("mcpr_1", approved, None);
+        let prompt = vec![asked.clone(), Message::new(Role::Tool, [verdict])];
+        let error = try_ask(MODEL, &prompt.into(), response).await.0.unwrap_err();
+        let found = (error.may_have_effects(), error.is_retryable());
+        assert_eq!(found, (may_have_run, !may_have_run), "{error:?}");
+    }
+}
+
+#[tokio::test]
 async fn an_approval_is_sent_after_its_request_and_only_once() {
     let asked = stored(MODEL, output(&[reasoning(&[]), approval_request()])).await;
     let verdict = |approved| {
