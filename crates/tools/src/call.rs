@@ -44,6 +44,12 @@ impl Call {
         Self { request: Some((pending, answer)), ..call }
     }
 
+    /// The arguments, if they could be read.
+    #[doc(hidden)]
+    pub fn input(&self) -> Option<&Value> {
+        self.input.as_ref().ok()
+    }
+
     /// Marks a call that the provider will run once it is approved.
     #[doc(hidden)]
     #[must_use]

@@ -136,6 +136,7 @@ impl Turn<'_> {
             }
             (Doing::Checking, Input::Checked(Ok(()))) => {}
             (Doing::Checking, Input::Checked(Err(problem))) => self.correct(&problem)?,
+            (doing, Input::Stop(_)) if self.machine.stop.is_some() => self.machine.doing = doing,
             (doing, Input::Stop(outcome)) => self.stop(doing, outcome),
             (doing, Input::Pause) => {
                 self.machine.is_pausing = true;
@@ -249,7 +250,7 @@ impl Turn<'_> {
     }
 
     fn stop(&mut self, doing: Doing, outcome: Outcome) {
-        self.machine.stop.get_or_insert(outcome);
+        self.machine.stop = Some(outcome);
         match doing {
             Doing::Discovering | Doing::Sleeping | Doing::Preparing | Doing::Checking => {
                 self.commands.push(Command::Abort)

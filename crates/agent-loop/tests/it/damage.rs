@@ -64,3 +64,22 @@ fn a_history_too_deep_to_load_again_is_refused() {
         assert!(error.to_string().contains("deeper than 100"), "{error}");
     }
 }
+
+#[test]
+fn words_from_a_later_release_do_not_make_a_journal_unreadable() {
+    let error = json!({"kind": "sunspots", "message": "No signal", "retryable": false});
+    let step = json!({
+        "type": "step-finished", "model": "m", "message": Message::assistant("Hi"), "usage": {},
+        "finishReason": {"unified": "dozed-off"}, "warnings": [{"type": "deprecated", "what": "m"}],
+    });
+    let go = began(&[Message::user("Go")]);
+    let journal = load(json!([
+        go, {"type": "attempt-failed", "error": error, "next": null}, {"type": "ended", "outcome": "failed", "error": error},
+        go, step, {"type": "ended", "outcome": "stopped", "reason": {"type": "curfew", "value": {"at": 22}}},
+    ]))
+    .unwrap();
+    let endings: Vec<_> =
+        journal.runs().iter().map(|run| run.outcome().unwrap().to_string()).collect();
+    assert_eq!(endings, ["No signal (sunspots)", "the run stopped: curfew"]);
+    assert!(journal.runs()[1].steps()[0].warnings[0].to_string().contains("deprecated"));
+}

@@ -2,10 +2,14 @@
 #![cfg(test)]
 
 mod chaos;
+mod compaction;
 mod damage;
+mod dead_ends;
 mod endings;
+mod outages;
 mod retries;
 mod spans;
+mod steering;
 mod steps;
 mod stored;
 mod suspension;

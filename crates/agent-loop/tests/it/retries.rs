@@ -148,3 +148,45 @@ async fn only_the_last_runs_own_harmless_failure_can_be_retried() {
     journal.rewind(&second).unwrap();
     assert!(journal.retry().is_err());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_hook_sees_the_steps_model_and_the_error_before_it() {
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let noted = seen.clone();
+    let agent = Agent::builder(failing(error(ErrorKind::Overloaded)))
+        .retry(Retry::times(1))
+        .fallback(ScriptedModel::new([call("look"), say("Done.")]).with_id("spare"))
+        .tool(Ran::default().tool("look", 0))
+        .before_step(move |step| {
+            let error = step.last_error().map_or("none".into(), Error::to_string);
+            noted.lock().unwrap().push(format!("{} {error}", step.model().model_id()));
+            async { step }
+        });
+    agent.build().unwrap().run("Go").await.unwrap();
+    assert_eq!(
+        *seen.lock().unwrap(),
+        ["model none", "model overloaded", "spare overloaded", "spare none"]
+    );
+}
+
+#[tokio::test]
+async fn a_backend_that_panics_is_a_failed_attempt() {
+    let agent = Agent::builder(ScriptedModel::from_fn(|_| panic!("boom")))
+        .fallback(ScriptedModel::new([say("Hi")]));
+    let (events, result) = events(agent.build().unwrap().stream("Go")).await;
+    assert!(result.text() == "Hi" && json!(events).to_string().contains("panicked: boom"));
+}
+
+#[tokio::test]
+async fn a_backend_that_keeps_the_history_gets_one_session_from_the_first_message_on() {
+    let can = provider_core::Capabilities::default().with_keeps_history(true);
+    let model = failing(error(ErrorKind::Auth)).with_capabilities(can);
+    let agent = Agent::builder(model.clone()).build().unwrap();
+    let first = agent.run("One").await.unwrap_err();
+    agent.run(RunInput::new("Two").history(first.history())).await.unwrap_err();
+    let session = |call: &CallOptions| {
+        call.prompt[0].provider_options().get("scripted", "sessionId").cloned()
+    };
+    let [one, two] = model.calls().iter().map(session).collect::<Vec<_>>().try_into().unwrap();
+    assert!(one.is_some() && one == two);
+}

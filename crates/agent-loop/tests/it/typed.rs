@@ -68,3 +68,38 @@ async fn an_unconstrained_model_is_instructed_and_may_fence_any_type() {
             && call.prompt[0].text().contains("JSON Schema")
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_value_of_a_run_that_timed_out_is_the_timeout() {
+    let agent = Agent::builder(ScriptedModel::new([say("{").hang()])).timeout(SECOND);
+    let agent = agent.build().unwrap().typed::<Code>().unwrap();
+    let (_, result) = events(agent.stream("Code?")).await;
+    assert_eq!(agent.value(&result).unwrap_err().kind(), ErrorKind::Timeout);
+}
+
+#[tokio::test]
+async fn an_agent_without_the_type_cannot_resume_a_typed_run_and_leaves_it_open() {
+    let model = constrained(false, [call("pick"), say(r#"{"digits": 4711}"#)]);
+    let plain = Agent::builder(model).tool(client("pick")).build().unwrap();
+    let agent = plain.typed::<Code>().unwrap();
+    let mut journal = agent.run("Code?").await.unwrap_err().into_result().into_journal();
+    journal.answer(&journal.pending()[0].id, Answer::Result(ToolOutput::text("4711"))).unwrap();
+    let refused =
+        plain.run(Journal::from_json(&journal.to_json().unwrap()).unwrap()).await.unwrap_err();
+    assert!(refused.to_string().contains("must end in a typed value"), "{refused}");
+    assert_eq!(agent.run(refused.into_result().into_journal()).await.unwrap().value.digits, 4711);
+}
+
+#[tokio::test]
+async fn a_cache_mark_on_the_system_message_is_kept() {
+    let mark = provider_core::Metadata::new().with(
+        "anthropic",
+        "cacheControl",
+        json!({"type": "ephemeral"}),
+    );
+    let model = constrained(true, [say(r#"{"digits": 4711}"#)]);
+    let system = Message::system("Be brief.").with_provider_options(mark.clone());
+    typed(&model).run(vec![system, Message::user("Code?")]).await.unwrap();
+    let sent = &model.calls()[0].prompt[0];
+    assert!(*sent.provider_options() == mark && sent.text().contains("JSON Schema"));
+}

@@ -208,3 +208,32 @@ async fn a_cancel_does_not_wait_for_a_checkpoint() {
     batch.cancel();
     assert_eq!(states(&idle(&mut batch).await, "0"), ["cancelled"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_list_of_calls_runs_with_no_model_until_its_token_is_cancelled() {
+    let (log, cancel) = (Log::default(), CancelToken::new());
+    let scheduler = scheduler([log.tool("quick", 1), log.tool("slow", 100_000).destructive()]);
+    let calls = [("a", "quick"), ("b", "slow"), ("c", "quick")]
+        .map(|(id, name)| Call::new(id, name, json!({})));
+    let mut batch = scheduler.run(calls, &cancel).await;
+    assert_eq!(states(&idle(&mut batch).await, "a").last(), Some(&"success"));
+    cancel.cancel();
+    let events: Vec<_> = batch.collect().await;
+    assert_eq!(
+        (states(&events, "b"), states(&events, "c")),
+        (vec!["cancelled"], vec!["cancelled"])
+    );
+    assert_eq!(log.lines(), ["+quick", "-quick", "+slow"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn many_batches_share_the_total_limit() {
+    let log = Log::default();
+    let scheduler = scheduler([log.tool("t", 10)]).total_concurrency(3);
+    futures::future::join_all((0..4).map(|_| finish(batch(&scheduler.clone(), &["t"; 4])))).await;
+    let running = log.lines().into_iter().scan(0, |running, line| {
+        *running += if line == "+t" { 1 } else { -1 };
+        Some(*running)
+    });
+    assert_eq!((running.max(), log.lines().len()), (Some(3), 32));
+}
