@@ -15,6 +15,7 @@ page!(harness, "docs/harness.md");
 page!(providers, "docs/providers.md");
 page!(openai, "docs/openai.md");
 page!(loop_page, "docs/loop.md");
+page!(long_conversations, "docs/long-conversations.md");
 page!(tools_page, "docs/tools.md");
 page!(testing_page, "docs/testing.md");
 page!(mcp, "docs/mcp.md");

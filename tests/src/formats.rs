@@ -70,6 +70,27 @@ async fn a_saved_run_of_format_1_resumes() {
     assert_eq!(reasoning.provider_options.get_str("acme", "signature"), Some("c2ln"));
 }
 
+#[tokio::test]
+async fn a_saved_run_of_format_2_opens_whole_and_resumes_inside_its_sub_agent() {
+    const RUN: &str = include_str!("../formats/2/run.json");
+    let mut journal = Journal::from_json(RUN).unwrap();
+    let json = |text: &str| serde_json::from_str::<Value>(text).unwrap();
+    assert_eq!(json(&journal.to_json().unwrap()), json(RUN));
+    assert_eq!((journal.cost().to_string(), journal.history().len()), ("about $1.16".into(), 9));
+
+    journal.answer("call_1:call_1.approval-1", Answer::Once).unwrap();
+    let pay = Tool::new("pay", "Pays", |bill: Value| async move { Ok(bill["amount"].as_u64()) });
+    let billing = Agent::builder(ScriptedModel::new([Script::new().text("Paid 12.")]));
+    let billing = billing.tool(pay.needs_approval()).build().unwrap().as_tool("billing", "");
+    let model = ScriptedModel::new([Script::new().text("Thank you.")]);
+    Agent::builder(model.clone()).tool(billing).build().unwrap().run(journal).await.unwrap();
+    let prompt = &model.calls()[0].prompt;
+    let texts: Vec<_> = prompt.iter().map(|message| message.text()).collect();
+    assert!(texts[0].ends_with("The user said hello."), "{texts:?}");
+    assert_eq!(texts[1..], ["A story", "Once upon", "Pay", "", "", "And thank them."]);
+    assert_eq!(prompt[5].tool_results().next().unwrap().output.to_text(), "Paid 12.");
+}
+
 #[test]
 fn an_mcp_config_of_format_1_opens_whole() {
     let files = ServerConfig::command("files-server")

@@ -15,7 +15,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         Ok((a * b).to_string())
     });
     let model = lariat_embedded::Embedded::new().progress(true);
-    let agent = Agent::builder(model).tool(multiply).build()?;
+    let agent = Agent::builder(model).tool(multiply).recommended().build()?;
 
     let prompt = std::env::args().skip(1).reduce(|all, word| all + " " + &word);
     let mut run = agent.stream(prompt.as_deref().unwrap_or("What is 4817 times 293?"));
