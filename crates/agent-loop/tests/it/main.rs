@@ -3,15 +3,21 @@
 
 mod chaos;
 mod compaction;
+mod cost;
 mod damage;
 mod dead_ends;
 mod endings;
+mod hooks;
 mod outages;
+mod partial;
+mod provider_approvals;
+mod repair;
 mod retries;
 mod spans;
 mod steering;
 mod steps;
 mod stored;
+mod subagents;
 mod suspension;
 mod typed;
 
