@@ -80,7 +80,7 @@ pub enum Event {
     #[non_exhaustive]
     PartialObject {
         /// The value. It is null when the one before is taken back, because its step was retracted
-        /// or the model must answer again.
+        /// or the run takes another step.
         value: Value,
     },
     /// An event of a sub-agent. Its ending is the [state](Self::ToolState) of the call to it.

@@ -48,7 +48,7 @@ pub(super) struct Attempt {
 
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
-    Step { number: usize, asks_for_json: bool },
+    Step { number: usize },
     Summary { wait: Duration },
 }
 
@@ -71,15 +71,14 @@ impl Attempt {
         purpose: Purpose,
         state: &State,
     ) -> Self {
-        let (step, asks_for_json, wait) = match purpose {
-            Purpose::Step { number, asks_for_json } => {
-                (Some(number), asks_for_json, Duration::ZERO)
-            }
-            Purpose::Summary { wait } => (None, false, wait),
+        let (step, wait) = match purpose {
+            Purpose::Step { number } => (Some(number), Duration::ZERO),
+            Purpose::Summary { wait } => (None, wait),
         };
         let (span, meter) =
             (spans::chat(&*model, step), Meter::new(setup.prices.as_ref(), &model, &call));
-        let output = setup.config.rules.output.clone().filter(|_| asks_for_json);
+        // Any step may give the value, also one that did not ask for JSON.
+        let output = setup.config.rules.output.clone().filter(|_| step.is_some());
         let opening = async move { Ok(model.do_stream(&call).await?.stream) };
         let wait = (!wait.is_zero()).then(|| Box::pin(tokio::time::sleep(wait)));
         Self {

@@ -40,6 +40,8 @@ pub(super) struct Runner {
     worker: Option<Worker>,
     /// The call that the approver is being asked about.
     asking: Option<usize>,
+    /// Whether a partial object has been given and not taken back.
+    shows_partial: bool,
 }
 
 /// What a command needs from the driver.
@@ -88,6 +90,7 @@ impl Runner {
             task: Task::None,
             worker: None,
             asking: None,
+            shows_partial: false,
         }
     }
 
@@ -98,6 +101,9 @@ impl Runner {
     pub(super) fn start(&mut self, command: Command, state: &State) -> Started {
         let (config, _entered) = (self.setup.config.clone(), self.span.clone().entered());
         match command {
+            Command::Emit(Event::PartialObject { value: Value::Null }) => {
+                return self.withdraw_partial();
+            }
             Command::Emit(event) => return Started::Event(event),
             Command::Discover => {
                 self.work(async move { Done::Discovered(config.scheduler.fresh_tools().await) })
@@ -118,10 +124,9 @@ impl Runner {
             }
             Command::Send { step } => {
                 if let Task::Prepared(prepared) = std::mem::take(&mut self.task) {
-                    let Prepared { model, call, offered, request } = *prepared;
+                    let Prepared { model, call, offered, .. } = *prepared;
                     self.offered = offered;
-                    let purpose =
-                        Purpose::Step { number: step, asks_for_json: request.asks_for_json };
+                    let purpose = Purpose::Step { number: step };
                     self.task = Task::Streaming(Box::new(Attempt::new(
                         &self.setup,
                         model,
@@ -130,6 +135,8 @@ impl Runner {
                         state,
                     )));
                 }
+                // The run goes on, so what an earlier step showed was not its value.
+                return self.withdraw_partial();
             }
             Command::Summarise(summary) => {
                 let (model, purpose) = (
@@ -164,6 +171,13 @@ impl Runner {
             Command::End { .. } => {}
         }
         Started::Work
+    }
+
+    fn withdraw_partial(&mut self) -> Started {
+        match std::mem::take(&mut self.shows_partial) {
+            true => Started::Event(Event::PartialObject { value: Value::Null }),
+            false => Started::Work,
+        }
     }
 
     fn obey(&mut self, index: usize, order: Order, quietly: bool) -> Started {
@@ -239,7 +253,10 @@ impl Runner {
             Task::Working(work) => ready!(work.poll_unpin(cx)),
             Task::Streaming(attempt) => match ready!(attempt.poll(&state.call_ids, cx))? {
                 Next::Input(answered @ Input::Answered(_)) => Done::Input(answered),
-                next => return Poll::Ready(Ok(next)),
+                next => {
+                    self.shows_partial |= matches!(next, Next::Event(Event::PartialObject { .. }));
+                    return Poll::Ready(Ok(next));
+                }
             },
         };
         self.task = Task::None;

@@ -433,7 +433,7 @@ impl Turn<'_> {
         self.record(Entry::AttemptFailed { error: error.clone(), next, model, charge })?;
         let retry_in_ms = next.map(|next| next.wait_ms);
         self.commands.push(Command::Emit(Event::StepRetracted { error, retry_in_ms }));
-        self.withdraw_partial(request.asks_for_json);
+        self.withdraw_partial();
         Ok(())
     }
 
@@ -522,7 +522,7 @@ impl Turn<'_> {
 
     /// Tells the model why its answer does not have the wanted type, while it has tries left.
     fn correct(&mut self, problem: &str) -> Result<(), Error> {
-        self.withdraw_partial(self.state.progress.asked_for_json);
+        self.withdraw_partial();
         match self.machine.rules.correction(&self.state.progress, problem) {
             Ok(text) => return self.record(Entry::Corrected { message: Message::user(text) }),
             Err(error) => self.end(error.into(), None),
@@ -530,8 +530,9 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn withdraw_partial(&mut self, may_be_shown: bool) {
-        if may_be_shown {
+    /// The driver passes this on only if it has shown an object.
+    fn withdraw_partial(&mut self) {
+        if self.machine.rules.output.is_some() {
             self.commands
                 .push(Command::Emit(Event::PartialObject { value: serde_json::Value::Null }));
         }

@@ -72,3 +72,16 @@ async fn an_untyped_run_gives_no_objects() {
     let (events, _) = events(agent.stream("Go")).await;
     assert!(!events.iter().any(|event| matches!(event, Event::PartialObject { .. })));
 }
+
+#[tokio::test]
+async fn a_step_that_offers_tools_shows_its_object_until_the_run_goes_on() {
+    let model = ScriptedModel::new([
+        say(r#"{"sku":"guess"}"#).call("look", json!({})),
+        call("look"),
+        say(r#"{"sku":"x"}"#),
+    ]);
+    let agent = Agent::builder(model).tool(Ran::default().tool("look", 0)).build().unwrap();
+    let (events, _) = events(agent.typed::<Item>().unwrap().stream("Go")).await;
+    let values: Value = events.iter().filter_map(|it| json!(it).get("value").cloned()).collect();
+    assert_eq!(values, json!([{"sku": "guess"}, null, {"sku": "x"}]));
+}
