@@ -28,3 +28,5 @@ mod property_order;
 mod responses_runs;
 #[cfg(test)]
 mod slow;
+#[cfg(test)]
+mod subagent_kills;

@@ -1,6 +1,6 @@
 //! OpenAI's Responses API under the agent loop.
 
-use lariat_agent_loop::{Agent, Journal, Message, Tool};
+use lariat_agent_loop::{Agent, Answer, Journal, Message, Tool};
 use lariat_giselle::form::snapshot_spec;
 use lariat_ollama::Settings;
 use lariat_testkit::{ReplayServer, Response};
@@ -40,4 +40,41 @@ async fn reasoning_ids_and_phase_survive_a_saved_journal_and_do_not_reach_anothe
     }
     let elsewhere = sent[3].to_string();
     assert!(elsewhere.contains("Looking.") && !elsewhere.contains("secret"), "{elsewhere}");
+}
+
+#[tokio::test]
+async fn a_request_to_approve_a_remote_mcp_call_suspends_the_run_and_is_answered() {
+    let request = json!({ "type": "mcp_approval_request", "id": "mcpr_1", "server_label": "wiki", "name": "edit", "arguments": r#"{"page":1}"# });
+    let ran = json!({ "type": "mcp_call", "id": "mcp_1", "approval_request_id": "mcpr_1", "server_label": "wiki", "name": "edit", "output": "Saved" });
+    let text = json!([{ "type": "output_text", "text": "Done", "annotations": [] }]);
+    let done = json!({ "type": "message", "id": "msg_1", "role": "assistant", "content": text });
+    let output = |items: Value| {
+        Response::sse([json!({ "type": "response.completed", "response": { "output": items } })])
+    };
+    for (answer, then) in [(Answer::Once, json!([ran, done])), (Answer::deny("No"), json!([done]))]
+    {
+        let approves = answer == Answer::Once;
+        let answers = [output(json!([request])), output(then), output(json!([done]))];
+        let server = ReplayServer::start(answers).await.unwrap();
+        let model = Backend::Responses.model(Settings::new().base_url(server.url())).unwrap();
+        let agent = Agent::builder(model).build().unwrap();
+        let saved = agent.run("Go").await.unwrap_err().journal().to_json().unwrap();
+
+        let mut journal = Journal::from_json(&saved).unwrap();
+        let [pending] = journal.pending().try_into().unwrap();
+        assert_eq!(pending.input, json!({ "page": 1 }));
+        journal.answer(&pending.id, answer).unwrap();
+        let result = agent.run(journal).await.unwrap();
+        assert_eq!(result.text(), "Done");
+        let sent = &server.requests()[1].json()["input"];
+        assert_eq!(sent[1], request);
+        assert_eq!(sent[2]["approval_request_id"], "mcpr_1");
+        assert_eq!(sent[2]["approve"], approves);
+
+        // The conversation goes on, both from its journal's JSON and from its history.
+        let history = Journal::from_json(&result.journal().to_json().unwrap()).unwrap().history();
+        agent.run([history, vec![Message::user("Thanks")]].concat()).await.unwrap();
+        let later = server.requests()[2].json()["input"].to_string();
+        assert!(later.contains(if approves { "Saved" } else { "denied" }), "{later}");
+    }
 }

@@ -201,3 +201,18 @@ async fn both_protocols_list_models_and_name_a_missing_one() {
         assert_eq!(error.kind(), ErrorKind::ModelNotFound, "{error}");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs Ollama"]
+async fn a_parent_calls_a_child_on_ollama() {
+    let (child, code) = doorman(native_ollama());
+    let child = child.system("Call door_code, and then say the code.").build().unwrap();
+    let parent = Agent::builder(native_ollama())
+        .system("Call doorman with the user's whole question as the task. Then say the code.")
+        .tool(child.as_tool("doorman", "Answers a question about the door code of a building"))
+        .options(limit)
+        .max_steps(4);
+    let result = parent.build().unwrap().run(QUESTION).await.unwrap();
+    assert!(result.text().contains(&code.to_string()), "{code}: {:?}", result.messages());
+    assert!(result.attempts().len() >= result.steps().len() + 2, "{:?}", result.attempts());
+}
