@@ -21,6 +21,9 @@ macro_rules! tests {
             keeps_any_text_as_it_is
             lists_by_prefix_in_byte_order
             deletes_one_log_whole
+            appends_only_to_the_log_with_that_first_entry
+            gives_the_first_entry
+            finds_the_last_entry_with_a_prefix
             one_of_many_simultaneous_appends_wins_whole
             an_answer_is_used_once
             a_driver_that_lost_its_run_cannot_write_to_it
@@ -95,6 +98,50 @@ pub(crate) async fn deletes_one_log_whole([one, other]: Stores) {
     one.append("k", 0, &texts(&["new"])).await.unwrap();
     assert_eq!(other.read("k", 0).await.unwrap(), ["new"]);
     assert_eq!(other.read("k2", 0).await.unwrap(), ["kept"]);
+}
+
+pub(crate) async fn appends_only_to_the_log_with_that_first_entry([one, other]: Stores) {
+    let refused = async |first, at, new: &[&str]| {
+        let error = one.append_to("k", first, at, &texts(new)).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Conflict);
+    };
+    one.append("k", 0, &texts(&["old"])).await.unwrap();
+    one.append_to("k", "old", 1, &texts(&["a"])).await.unwrap();
+    refused("old", 1, &["x"]).await;
+
+    other.delete("k").await.unwrap();
+    refused("old", 2, &["x"]).await;
+    other.append("k", 0, &texts(&["new", "b"])).await.unwrap();
+    refused("old", 2, &["x"]).await;
+    refused("old", 2, &[]).await;
+    refused("ne", 2, &["x"]).await;
+    one.append_to("k", "new", 2, &texts(&["c", "d"])).await.unwrap();
+    assert_eq!(other.read("k", 0).await.unwrap(), ["new", "b", "c", "d"]);
+}
+
+pub(crate) async fn gives_the_first_entry([one, other]: Stores) {
+    assert_eq!(other.first_entry("k").await.unwrap(), None);
+    one.append("k", 0, &texts(&["é\0a", "b"])).await.unwrap();
+    assert_eq!(other.first_entry("k").await.unwrap().as_deref(), Some("é\0a"));
+    one.delete("k").await.unwrap();
+    assert_eq!(other.first_entry("k").await.unwrap(), None);
+}
+
+pub(crate) async fn finds_the_last_entry_with_a_prefix([one, other]: Stores) {
+    one.append("k", 0, &texts(&["ab1", "é\0x", "ab2", "AB3", "a", "xab"])).await.unwrap();
+    one.append("k2", 0, &vec!["ab".to_owned(); 9]).await.unwrap();
+    for (prefix, position) in [
+        ("ab", Some(2)),
+        ("ab1", Some(0)),
+        ("é\0", Some(1)),
+        ("", Some(5)),
+        ("a%", None),
+        ("a_", None),
+        ("ab22", None),
+    ] {
+        assert_eq!(other.find_last("k", prefix).await.unwrap(), position, "{prefix:?}");
+    }
+    assert_eq!(other.find_last("absent", "").await.unwrap(), None);
 }
 
 pub(crate) async fn one_of_many_simultaneous_appends_wins_whole(stores: Stores) {
