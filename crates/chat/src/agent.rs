@@ -31,6 +31,7 @@ pub struct AgentInfo {
 
 impl ChatAgent {
     /// An agent whose instructions, tools and limits `configure` sets, once for each model.
+    /// Call [`recommended`](AgentBuilder::recommended) there for compaction and the rest of that set.
     pub fn new(
         name: impl Into<String>,
         configure: impl Fn(AgentBuilder) -> AgentBuilder + Send + Sync + 'static,

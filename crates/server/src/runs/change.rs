@@ -7,9 +7,8 @@ use lariat_agent_loop::provider_core::Metadata;
 use lariat_agent_loop::{Answer, Journal, LanguageModel, Message, RunRecord};
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use uuid::Uuid;
 
-use super::conversation::{Conversation, Status};
+use super::conversation::{Conversation, Extent, Status};
 use super::keys::{Chat, log};
 use super::{Feed, POLL, Runs};
 use crate::agents::Choice;
@@ -64,7 +63,8 @@ impl Runs {
         question: &Question,
     ) -> Result<Arc<Feed>, Problem> {
         let agent = self.settings.agents.get(&question.choice).await?;
-        let mut conversation = self.open(chat).await?;
+        let extent = if question.action == Action::Send { Extent::Recent } else { Extent::Whole };
+        let mut conversation = self.open(chat, extent).await?;
         let runs = conversation.journal.runs();
         let earlier = runs.iter().rfind(|run| notes::message_id(run) == question.id).cloned();
         if let Some(earlier) = earlier.as_ref().filter(|_| question.action == Action::Send) {
@@ -134,7 +134,7 @@ impl Runs {
                 "no call is waiting for this answer: it was answered already, or never asked; reload the conversation",
             )
         };
-        let mut conversation = self.open(chat).await?;
+        let mut conversation = self.open(chat, Extent::Recent).await?;
         let run = conversation.last_run().ok_or_else(no_such_conversation)?;
         let (choice, steps) = (notes::choice(run), run.steps().len());
         let is_meant = run_id.is_none_or(|id| id == run.id());
@@ -163,7 +163,7 @@ impl Runs {
     /// Ends the open run, wherever it is driven. Returns whether there was one.
     pub(crate) async fn stop(&self, chat: &Chat) -> Result<bool, Problem> {
         until_settled(|| async {
-            let mut conversation = self.open(chat).await?;
+            let mut conversation = self.open(chat, Extent::Recent).await?;
             let was_open = conversation.last_run().ok_or_else(no_such_conversation)?.is_open();
             self.end_open_run(&mut conversation).await?;
             Ok(was_open)
@@ -225,15 +225,13 @@ fn begin(
     model: &dyn LanguageModel,
     replaces: bool,
 ) -> Result<(), lariat_agent_loop::Error> {
-    if !model.capabilities().keeps_history {
-        return journal.begin(input.iter().cloned());
-    }
-    // Such a backend's chat is named in its answers, and a run that is stopped may have none.
-    // The first id that a conversation's messages propose is the one that counts.
     let (provider, continues) = (model.provider(), !journal.runs().is_empty());
-    let id = Metadata::new().with(provider, "sessionId", Uuid::new_v4().to_string());
-    journal.begin(input.iter().map(|message| message.clone().with_provider_options(id.clone())))?;
-    if replaces && continues {
+    // A message that an earlier release stored can name a backend's chat, and a regenerated first
+    // message must start a new one.
+    journal.begin(
+        input.iter().map(|message| message.clone().with_provider_options(Metadata::new())),
+    )?;
+    if replaces && continues && model.capabilities().keeps_history {
         let warning = format!(
             "{provider} keeps its own history and cannot take turns back, so it still knows those that this message replaces; start a new conversation to be rid of them"
         );

@@ -40,13 +40,25 @@ impl Conversation {
     }
 }
 
+/// How much of a conversation to read.
+#[derive(Clone, Copy)]
+pub(super) enum Extent {
+    /// The runs that the model still sees, so that the cost does not grow with the conversation.
+    Recent,
+    Whole,
+}
+
 impl Runs {
-    pub(super) async fn journal(&self, chat: &Chat) -> Result<Journal, Error> {
-        Journal::open(self.settings.store.clone(), chat.journal()).await
+    pub(super) async fn journal(&self, chat: &Chat, extent: Extent) -> Result<Journal, Error> {
+        let (store, key) = (self.settings.store.clone(), chat.journal());
+        match extent {
+            Extent::Recent => Journal::open_recent(store, key).await,
+            Extent::Whole => Journal::open(store, key).await,
+        }
     }
 
-    pub(super) async fn open(&self, chat: &Chat) -> Result<Conversation, Error> {
+    pub(super) async fn open(&self, chat: &Chat, extent: Extent) -> Result<Conversation, Error> {
         let slot = self.slot(chat).await;
-        Ok(Conversation { chat: chat.clone(), journal: self.journal(chat).await?, slot })
+        Ok(Conversation { chat: chat.clone(), journal: self.journal(chat, extent).await?, slot })
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::body::{Body, Bytes};
 use serde_json::json;
 
-use super::conversation::{Conversation, Status};
+use super::conversation::{Conversation, Extent, Status};
 use super::{Chat, Feed, POLL, Runs};
 use crate::Error;
 use crate::ui::item;
@@ -28,8 +28,13 @@ impl Runs {
         if let Some(feed) = shared.filter(|feed| run_id.is_none_or(|id| id == feed.run_id)) {
             return Ok(Some(feed));
         }
-        let conversation =
-            Conversation { chat: chat.clone(), journal: self.journal(chat).await?, slot };
+        let mut journal = self.journal(chat, Extent::Recent).await?;
+        // A slow reader's run may have been compacted away by now.
+        let is_unread = |id| journal.runs().iter().all(|run| run.id() != id);
+        if !journal.is_whole() && run_id.is_some_and(is_unread) {
+            journal = self.journal(chat, Extent::Whole).await?;
+        }
+        let conversation = Conversation { chat: chat.clone(), journal, slot };
         let is_running = matches!(conversation.status(), Status::Running(_));
         let running = conversation.last_run().filter(|_| is_running).map(|run| run.id());
         let run_id = run_id.or(running).map(str::to_owned);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Runs;
 use super::change::no_such_conversation;
-use super::conversation::Status;
+use super::conversation::{Extent, Status};
 use super::keys::{self, Chat};
 use crate::problem::Problem;
 use crate::ui::{item, message};
@@ -35,7 +35,7 @@ impl Runs {
     /// The conversation as JSON text. An answer under way is left to the stream, because some
     /// clients would add the replay to it.
     pub(crate) async fn read(&self, chat: &Chat) -> Result<String, Problem> {
-        let journal = self.existing(chat).await?;
+        let journal = self.existing(chat, Extent::Whole).await?;
         let status = match Status::of(&journal) {
             Status::Idle => "idle",
             Status::Running(_) => "running",
@@ -55,7 +55,7 @@ impl Runs {
     }
 
     pub(crate) async fn approvals_in(&self, chat: &Chat) -> Result<Vec<Value>, Problem> {
-        Ok(approvals(chat, &self.existing(chat).await?))
+        Ok(approvals(chat, &self.existing(chat, Extent::Recent).await?))
     }
 
     /// The approvals that wait in all the caller's conversations. It opens only those that wait.
@@ -65,7 +65,7 @@ impl Runs {
             let Some(chat) = Chat::in_key(caller, &prefix, &log.key) else {
                 continue;
             };
-            let journal = self.journal(&chat).await?;
+            let journal = self.journal(&chat, Extent::Recent).await?;
             match Status::of(&journal) {
                 Status::Waiting(ticket) if chat.waiting_since(&ticket) == log.key => {
                     all.extend(approvals(&chat, &journal));
@@ -76,8 +76,8 @@ impl Runs {
         Ok(all)
     }
 
-    async fn existing(&self, chat: &Chat) -> Result<Journal, Problem> {
-        let journal = self.journal(chat).await?;
+    async fn existing(&self, chat: &Chat, extent: Extent) -> Result<Journal, Problem> {
+        let journal = self.journal(chat, extent).await?;
         if journal.runs().is_empty() { Err(no_such_conversation()) } else { Ok(journal) }
     }
 }

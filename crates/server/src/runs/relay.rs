@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use super::conversation::Status;
+use super::conversation::{Extent, Status};
 use super::keys::{Chat, Ticket, log};
 use super::{Feed, POLL, Runs};
 use crate::Error;
@@ -61,7 +61,9 @@ impl Runs {
             }
             drop(feed);
             if !is_marked {
-                if Status::of(&self.journal(chat).await?) != Status::Running(ticket.clone()) {
+                if Status::of(&self.journal(chat, Extent::Recent).await?)
+                    != Status::Running(ticket.clone())
+                {
                     return Ok(());
                 }
                 // An open run with no marker would never be taken up.

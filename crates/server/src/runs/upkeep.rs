@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use futures::StreamExt;
 
-use super::conversation::Status;
+use super::conversation::{Extent, Status};
 use super::keys::{self, Chat, LIVE, Ticket, log};
 use super::{POLL, Runs};
 use crate::problem::Problem;
@@ -142,7 +142,7 @@ impl Runs {
         let Some(chat) = marker.first().and_then(|it| serde_json::from_str::<Chat>(it).ok()) else {
             return Ok(());
         };
-        let mut conversation = self.open(&chat).await?;
+        let mut conversation = self.open(&chat, Extent::Recent).await?;
         let (choice, takeovers) = match (conversation.status(), conversation.last_run()) {
             (Status::Running(ticket), Some(run)) if ticket == deserter => {
                 (notes::choice(run), notes::takeovers(run))

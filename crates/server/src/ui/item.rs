@@ -101,7 +101,8 @@ pub(crate) fn pending_json(pending: &Pending) -> Value {
         "input": pending.input,
         "details": pending.approval,
     });
-    with(json, "note", pending.note.as_deref())
+    let path = Some(pending.path.clone()).filter(|path| !path.is_empty());
+    with(with(json, "path", path), "note", pending.note.as_deref())
 }
 
 pub(crate) fn artifact(position: usize, artifact: &Artifact) -> Value {

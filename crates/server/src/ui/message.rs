@@ -32,12 +32,26 @@ pub(crate) fn answer(run: &RunRecord, pending: &[Pending], collector: &Collector
         parts.extend(message.content().iter().filter_map(|piece| part(piece, &calls, pending)));
         parts.extend(sources.iter().filter_map(item::source));
         let asked =
-            message.tool_calls().filter_map(|call| calls.approvals.get(&*call.tool_call_id));
+            record::all_calls(message).filter_map(|call| calls.approvals.get(&*call.tool_call_id));
         parts.extend(asked.map(|asked| item::approval(&asked.request)));
+        let waits =
+            |request: &Pending| pending.iter().any(|it| it.tool_call_id == request.tool_call_id);
+        let answered = calls.answered_below(message).into_iter().filter(|request| !waits(request));
+        parts.extend(answered.flat_map(|request| parts_below(request, &calls, pending)));
     }
+    // As in the stream, the requests of sub-agents have a step of their own.
+    let mut below = pending.iter().filter(|request| !request.path.is_empty()).peekable();
+    parts.extend(below.peek().map(|_| json!({"type": "step-start"})));
+    parts.extend(below.flat_map(|request| parts_below(request, &calls, pending)));
     let artifacts = collector.collect(run.artifacts()).artifacts;
     parts.extend(artifacts.iter().enumerate().map(|(at, artifact)| item::artifact(at, artifact)));
     json!({"id": run.id(), "role": "assistant", "metadata": record::ending(run).1, "parts": parts})
+}
+
+/// The parts that show a request of a sub-agent.
+fn parts_below(request: &Pending, calls: &Calls<'_>, pending: &[Pending]) -> Vec<Value> {
+    let details = request.approval.is_some().then(|| item::approval(request));
+    tool_part(&record::call_of(request), calls, pending).into_iter().chain(details).collect()
 }
 
 fn part(content: &Content, calls: &Calls<'_>, pending: &[Pending]) -> Option<Value> {
@@ -65,7 +79,13 @@ fn tool_part(call: &ToolCall, calls: &Calls<'_>, pending: &[Pending]) -> Option<
         None => None,
     });
     let is_denied = approval.as_ref().is_some_and(|approval| approval["approved"] == false);
-    let mut fields = match (calls.results.get(id), waits) {
+    let is_below = calls.approvals.get(id).is_some_and(|asked| !asked.request.path.is_empty());
+    let approved = (is_below && waits.is_none()).then(record::approved);
+    let is_delegating = pending.iter().any(|request| record::is_below(request, call));
+    let mut fields = match (calls.results.get(id).copied().or(approved.as_ref()), waits) {
+        (None, None) if is_denied && call.provider_executed => {
+            json!({"state": "output-denied", "providerExecuted": true})
+        }
         (Some(_), _) if is_denied => json!({"state": "output-denied", "providerExecuted": true}),
         (Some(output), _) => {
             let (state, field, value) = item::ending(output);
@@ -75,8 +95,10 @@ fn tool_part(call: &ToolCall, calls: &Calls<'_>, pending: &[Pending]) -> Option<
             json!({"state": "approval-requested", "approval": {"id": waits.id}})
         }
         (None, Some(_)) => json!({"state": "input-available"}),
-        (None, None) if approval.is_some() => json!({"state": "approval-responded"}),
-        (None, None) if call.provider_executed => {
+        (None, None) if approval.is_some() && !is_delegating => {
+            json!({"state": "approval-responded"})
+        }
+        (None, None) if call.provider_executed || is_delegating => {
             json!({"state": "input-available", "providerExecuted": true})
         }
         (None, None) => return None,

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
-use lariat_agent_loop::provider_core::{Role, ToolCall};
-use lariat_agent_loop::{ApprovalRecord, Message, Outcome, RunRecord, StopReason, ToolOutput};
+use lariat_agent_loop::provider_core::{Content, Role, ToolCall};
+use lariat_agent_loop::{
+    ApprovalRecord, Message, Outcome, Pending, RunRecord, StopReason, ToolOutput,
+};
 use serde_json::{Value, json};
 
 use super::item::with;
@@ -14,6 +16,7 @@ pub(super) struct Calls<'a> {
     pub(super) results: HashMap<&'a str, &'a ToolOutput>,
     /// The last approval that each asked for.
     pub(super) approvals: HashMap<&'a str, &'a ApprovalRecord>,
+    answered_below: Vec<&'a ApprovalRecord>,
 }
 
 impl<'a> Calls<'a> {
@@ -23,6 +26,9 @@ impl<'a> Calls<'a> {
         Self {
             results: results.map(|result| (&*result.tool_call_id, &result.output)).collect(),
             approvals: approvals.map(|asked| (&*asked.request.tool_call_id, asked)).collect(),
+            answered_below: (run.approvals().iter())
+                .filter(|asked| !asked.request.path.is_empty() && asked.answer.is_some())
+                .collect(),
         }
     }
 
@@ -33,9 +39,40 @@ impl<'a> Calls<'a> {
         ToolCall::new(&call.tool_call_id, &call.tool_name, input.clone())
     }
 
+    /// The approvals that the sub-agents of this step's calls asked for, and that were answered.
+    pub(super) fn answered_below(&self, step: &Message) -> Vec<&'a Pending> {
+        let requests = self.answered_below.iter().map(|asked| &asked.request);
+        requests.filter(|request| step.tool_calls().any(|call| is_below(request, call))).collect()
+    }
+
     pub(super) fn has_news_of(&self, id: &str) -> bool {
         self.results.contains_key(id) || self.approvals.contains_key(id)
     }
+}
+
+/// A step's calls, with those that the provider runs, since these can ask for approval too.
+pub(super) fn all_calls(step: &Message) -> impl Iterator<Item = &ToolCall> {
+    step.content().iter().filter_map(|content| match content {
+        Content::ToolCall(call) => Some(call),
+        _ => None,
+    })
+}
+
+/// Whether `request` comes from the sub-agent that `call` started, or from one further down.
+pub(super) fn is_below(request: &Pending, call: &ToolCall) -> bool {
+    let rest = request.tool_call_id.strip_prefix(&call.tool_call_id);
+    !request.path.is_empty() && rest.is_some_and(|rest| rest.starts_with(':'))
+}
+
+/// The call that `request` is about.
+pub(super) fn call_of(request: &Pending) -> ToolCall {
+    ToolCall::new(&request.tool_call_id, &request.tool_name, request.input.clone())
+}
+
+/// What ends the part of a sub-agent's approved call. The result itself is the sub-agent's, and
+/// the conversation holds only its answer.
+pub(super) fn approved() -> ToolOutput {
+    ToolOutput::json(json!({"approved": true}))
 }
 
 /// The text of a step that a cancel cut short.
@@ -61,8 +98,8 @@ pub(super) fn ending(run: &RunRecord) -> (Ending, Value) {
         (_, Some(Outcome::Failed { error, .. })) => ("failed", Ending::Error(error.to_string())),
         (_, Some(Outcome::Completed)) => ("completed", Ending::Finish("stop")),
         (_, Some(Outcome::Suspended)) => ("suspended", Ending::Finish("tool-calls")),
-        (_, Some(Outcome::Stopped { reason: why, .. })) => {
-            reason = Some(why.to_string());
+        (_, Some(Outcome::Stopped { reason: why, details, .. })) => {
+            reason = Some(details.clone().unwrap_or_else(|| why.to_string()));
             let finish = match why {
                 StopReason::Length => "length",
                 StopReason::ContentFilter => "content-filter",

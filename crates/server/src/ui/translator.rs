@@ -98,7 +98,14 @@ impl Translator {
         for result in run.messages().iter().flat_map(Message::tool_results) {
             self.end_call(&result.tool_call_id, &result.output, false);
         }
-        pending.iter().for_each(|pending| self.ask(pending));
+        let (own, below): (Vec<_>, Vec<_>) = pending.iter().partition(|it| it.path.is_empty());
+        own.into_iter().for_each(|pending| self.ask(pending));
+        // A client posts its answers only when no call of the last step is unfinished, and the
+        // call to a sub-agent is. So the requests of sub-agents get a step of their own.
+        if !below.is_empty() {
+            self.push(Kind::StepStart, &[]);
+        }
+        below.into_iter().for_each(|pending| self.ask(pending));
         self.calls.iter_mut().for_each(|open| open.artifacts.clear());
         (self.artifacts, self.merged_from) = (run.artifacts().to_vec(), 0);
         self.show_artifacts();
@@ -157,15 +164,30 @@ impl Translator {
 
     /// A client that has the step itself joins here, so its calls are introduced once more.
     fn replay_calls(&mut self, message: &Message, calls: &Calls<'_>) {
-        for call in message.tool_calls().filter(|call| calls.has_news_of(&call.tool_call_id)) {
+        for call in record::all_calls(message) {
             let id = &*call.tool_call_id;
+            let is_due = match call.provider_executed {
+                true => calls.approvals.contains_key(id),
+                false => calls.has_news_of(id) || self.open_call(id).is_some_and(|open| open.shown),
+            };
+            if !is_due {
+                continue;
+            }
             self.introduce(&calls.as_shown(call));
             if let Some(asked) = calls.approvals.get(id) {
                 self.content(&[item::approval(&asked.request)]);
             }
             if let Some(output) = calls.results.get(id) {
                 self.end_call(id, output, false);
+            } else if call.provider_executed && self.denied.contains_key(id) {
+                // A provider gives no result for a call that it was not allowed to run.
+                self.end_call(id, &ToolOutput::error_text("The call was denied."), false);
             }
+        }
+        for request in calls.answered_below(message) {
+            self.introduce(&record::call_of(request));
+            self.content(&[item::approval(request)]);
+            self.end_call(&request.tool_call_id, &record::approved(), true);
         }
     }
 
@@ -173,7 +195,7 @@ impl Translator {
         let Pending { tool_call_id: id, tool_name: name, input, .. } = pending;
         self.show(id);
         if pending.approval.is_none() {
-            return self.content(&[item::call(&ToolCall::new(id, name, input.clone()), false)]);
+            return self.content(&[item::call(&record::call_of(pending), false)]);
         }
         // Early releases of version 6 never post an approval for a call marked as the server's.
         // Streaming its input again takes the mark off without firing `onToolCall`.

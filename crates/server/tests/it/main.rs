@@ -5,6 +5,7 @@ mod access;
 mod approvals;
 mod chat_service;
 mod client;
+mod delegation;
 mod replicas;
 mod requests;
 mod rig;

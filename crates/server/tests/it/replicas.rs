@@ -193,3 +193,44 @@ async fn a_run_that_outlasts_the_drain_breaks_its_stream_and_goes_to_the_next_st
     assert!(Replica::start(builder()).last_message().await.text().contains("outcome is unknown"));
     assert_eq!(counter.runs(), 1);
 }
+
+#[tokio::test]
+async fn a_paused_replica_cannot_write_to_a_new_conversation_of_the_same_id() {
+    let (store, counter) = (MemoryStore::new(), Counter::open());
+    // Each replica's steps wait for its gate.
+    let start = |link, lease, script: lariat_testkit::Script| {
+        let (gate, reached) = (CancelToken::new(), CancelToken::new());
+        let model = ScriptedModel::from_fn(move |_| script.clone());
+        let (opened, at_step) = (gate.clone(), reached.clone());
+        let agent = agent(&model, [counter.tool("work")]).to_builder().before_step(move |step| {
+            at_step.cancel();
+            let opened = opened.clone();
+            async move {
+                opened.cancelled().await;
+                step
+            }
+        });
+        let server = Server::builder(agent.build().unwrap(), link).lease(lease);
+        (Replica::start(server), reached, gate)
+    };
+    let link = Link::to(&store);
+    link.deaf.store(true, Ordering::SeqCst);
+    let (paused, has_paused, wake) = start(link, LONG, calls("work"));
+    drop(Stream::open(paused.submit(user("u", "Old"))).await);
+    has_paused.cancelled().await;
+    let known_length = store.read("chat//c", 0).await.unwrap().len();
+
+    let (other, _, release) = start(Link::to(&store), SHORT, says("New answer."));
+    let deleted = other.request(reqwest::Method::DELETE, "chat/c").send().await.unwrap();
+    assert!(deleted.status().is_success());
+    let stream = Stream::open(other.submit(user("u", "New"))).await;
+    // The length alone does not tell the new log from the old one.
+    until(async || store.read("chat//c", 0).await.unwrap().len() == known_length).await;
+
+    wake.cancel();
+    paused.shutdown.cancel();
+    paused.served.await.unwrap().unwrap();
+    release.cancel();
+    assert_eq!(stream.reply().await.text(), "New answer.");
+    assert_eq!((&*other.last_message().await.text(), counter.runs()), ("New answer.", 0));
+}

@@ -77,6 +77,8 @@ pub(crate) async fn until(mut is_so: impl AsyncFnMut() -> bool) {
 pub(crate) struct Link {
     pub(crate) store: MemoryStore,
     pub(crate) cut: AtomicBool,
+    /// It lists nothing, so its replica hears no request from another.
+    pub(crate) deaf: AtomicBool,
     pub(crate) journal_entries_read: AtomicUsize,
 }
 
@@ -108,7 +110,29 @@ impl Store for Link {
     }
 
     async fn list(&self, prefix: &str) -> Result<Vec<LogInfo>, Error> {
+        if self.deaf.load(Ordering::SeqCst) {
+            return Ok(Vec::new());
+        }
         self.store()?.list(prefix).await
+    }
+
+    async fn append_to(
+        &self,
+        key: &str,
+        first: &str,
+        expected: u64,
+        entries: &[String],
+    ) -> Result<(), Error> {
+        tokio::task::yield_now().await;
+        self.store()?.append_to(key, first, expected, entries).await
+    }
+
+    async fn first_entry(&self, key: &str) -> Result<Option<String>, Error> {
+        self.store()?.first_entry(key).await
+    }
+
+    async fn find_last(&self, key: &str, prefix: &str) -> Result<Option<u64>, Error> {
+        self.store()?.find_last(key, prefix).await
     }
 
     async fn delete(&self, key: &str) -> Result<bool, Error> {

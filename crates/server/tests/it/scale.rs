@@ -72,3 +72,30 @@ async fn a_conversation_of_ten_thousand_messages_is_read_once_a_request() {
     assert_eq!(link.journal_entries_read.load(Ordering::SeqCst), 10_001);
     assert_eq!(server.conversation().await["messages"].as_array().unwrap().len(), 10_002);
 }
+
+#[tokio::test]
+async fn a_message_reads_only_the_recent_turns_and_an_edit_reaches_the_first() {
+    let link = Link::to(&MemoryStore::new());
+    let model = ScriptedModel::from_fn(|call| says(&call.prompt.len().to_string()));
+    let agent = agent(&model, []).to_builder().context_tokens(1000).build().unwrap();
+    let server = Replica::start(Server::builder(agent, link.clone()));
+    let message = |turn: usize| user(&turn.to_string(), &"word ".repeat(60));
+    let mut read = Vec::new();
+    for turn in 0..120 {
+        assert_eq!(Stream::open(server.submit(message(turn))).await.reply().await.ending, "stop");
+        read.push(link.journal_entries_read.swap(0, Ordering::SeqCst));
+    }
+    let most = |turns: &[usize]| *turns.iter().max().unwrap();
+    assert!(most(&read[100..]) <= most(&read[10..30]) * 3 / 2, "{read:?}");
+
+    // A recent message that is sent again is still recognised.
+    let requests = model.calls().len();
+    Stream::open(server.submit(message(119))).await.reply().await;
+    assert_eq!(model.calls().len(), requests);
+    assert_eq!(server.conversation().await["messages"].as_array().unwrap().len(), 240);
+
+    let edit = json!({"id": "c", "message": user("1", "Edited"), "messageId": "1"});
+    assert_eq!(Stream::open(server.post("chat", edit)).await.reply().await.text(), "3");
+    assert_eq!(server.say("More").await.text(), "5");
+    assert_eq!(server.conversation().await["messages"].as_array().unwrap().len(), 6);
+}
