@@ -1,19 +1,20 @@
-//! Middleware that keeps some tools from one model of an agent.
+//! Middleware that changes one model of an agent, and leaves its fallbacks as they are.
 
 use std::sync::Arc;
 
 use lariat_agent_loop::provider_core::{Capabilities, StreamResponse, async_trait};
 use lariat_agent_loop::{CallOptions, Error, LanguageModel};
 
-/// A model that is not offered some tools. Giselle warns of each tool that it cannot call, and
-/// the user did not ask for the built-in ones. A fallback model is still offered them.
-pub(crate) struct WithoutTools {
+pub(crate) struct Adjusted {
     pub(crate) model: Arc<dyn LanguageModel>,
-    pub(crate) names: Vec<String>,
+    /// The tools that it is not offered.
+    pub(crate) hidden_tools: Vec<String>,
+    /// The size of its context, where the requests' options set one that the model cannot know.
+    pub(crate) context_tokens: Option<u64>,
 }
 
 #[async_trait]
-impl LanguageModel for WithoutTools {
+impl LanguageModel for Adjusted {
     fn provider(&self) -> &str {
         self.model.provider()
     }
@@ -23,12 +24,17 @@ impl LanguageModel for WithoutTools {
     }
 
     fn capabilities(&self) -> Capabilities {
-        self.model.capabilities()
+        let own = self.model.capabilities();
+        let context_tokens = self.context_tokens.or(own.context_tokens);
+        own.with_context_tokens(context_tokens)
     }
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {
+        if self.hidden_tools.is_empty() {
+            return self.model.do_stream(call).await;
+        }
         let mut call = call.clone();
-        call.tools.retain(|tool| !self.names.iter().any(|name| name == tool.name()));
+        call.tools.retain(|tool| !self.hidden_tools.iter().any(|name| name == tool.name()));
         self.model.do_stream(&call).await
     }
 }

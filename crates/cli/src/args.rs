@@ -2,6 +2,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::config::SMALLEST_CONTEXT;
+
 /// Run tool-using agents on any language model.
 #[derive(Parser)]
 #[command(
@@ -91,6 +93,9 @@ pub(crate) struct AgentArgs {
     /// The most model steps in a run [default: 20]
     #[arg(long, value_name = "N")]
     pub(crate) max_steps: Option<std::num::NonZeroUsize>,
+    /// The size of the model's context, which the conversation is compacted to fit; sets Ollama's num_ctx too
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(SMALLEST_CONTEXT..))]
+    pub(crate) context_tokens: Option<u64>,
     /// A model to go to when those before it fail; may be repeated
     #[arg(long, value_name = "PROVIDER:MODEL")]
     pub(crate) fallback: Vec<String>,

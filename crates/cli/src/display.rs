@@ -33,6 +33,8 @@ pub(crate) struct Display {
     step_has_text: bool,
     /// Backends repeat a warning at every step.
     warned: Vec<String>,
+    /// The names of the sub-agents whose event is being shown, to put before its line.
+    agents: String,
 }
 
 impl Display {
@@ -42,7 +44,13 @@ impl Display {
             false if io::stdout().is_terminal() => Mode::Stream,
             false => Mode::Hold,
         };
-        Self { mode, open: OpenLine::None, step_has_text: false, warned: Vec::new() }
+        Self {
+            mode,
+            open: OpenLine::None,
+            step_has_text: false,
+            warned: Vec::new(),
+            agents: String::new(),
+        }
     }
 
     pub(crate) fn show(&mut self, event: &Event) -> Result<()> {
@@ -85,6 +93,13 @@ impl Display {
                     None => {}
                 }
             }
+            Event::Compacted { tokens_before, tokens_after, .. } => self.line(
+                Style::new().dim(),
+                format!(
+                    "compacted the conversation from about {tokens_before} tokens to {tokens_after}"
+                ),
+            )?,
+            Event::Child { tool_name, event, .. } => self.child(tool_name, event)?,
             Event::Part(part) => {
                 if let StreamPart::ToolResult(result) = &**part {
                     let mark = if result.is_error { "✗" } else { "✓" };
@@ -95,6 +110,24 @@ impl Display {
                 }
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    /// Shows what a sub-agent does, under its name. Its text is not the answer, so it is left out.
+    fn child(&mut self, name: &str, event: &Event) -> Result<()> {
+        if matches!(
+            event,
+            Event::ToolCall(_)
+                | Event::ToolState(_)
+                | Event::Warning { .. }
+                | Event::Compacted { .. }
+                | Event::Child { .. }
+        ) {
+            let outer = self.agents.len();
+            self.agents += &format!("[{}] ", one_line(name, 80));
+            self.show(event)?;
+            self.agents.truncate(outer);
         }
         Ok(())
     }
@@ -144,7 +177,7 @@ impl Display {
 
     fn line(&mut self, style: Style, text: String) -> Result<()> {
         self.end_line()?;
-        terminal::line(style, text);
+        terminal::line(style, format!("{}{text}", self.agents));
         Ok(())
     }
 

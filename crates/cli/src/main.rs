@@ -1,5 +1,6 @@
 //! The `lariat` command.
 
+mod adjusted;
 mod approval;
 mod args;
 mod artifacts;
@@ -11,13 +12,13 @@ mod exit;
 mod folders;
 mod giselle;
 mod media;
+mod prices;
 mod prompt;
 mod providers;
 mod serve;
 mod signals;
 mod terminal;
 mod turn;
-mod without_tools;
 mod workbench;
 
 use std::process::ExitCode;

@@ -10,8 +10,8 @@ use lariat_giselle::{Giselle, GiselleOptions};
 use lariat_ollama::{Ollama, Settings};
 use lariat_openai::{Dialect, OpenAi};
 
+use crate::adjusted::Adjusted;
 use crate::exit::{Failure, Result};
-use crate::without_tools::WithoutTools;
 
 pub(crate) const DEFAULT_MODEL: &str = "embedded:ibm-granite/granite-4.0-350m";
 
@@ -20,6 +20,13 @@ pub(crate) struct Providers {
     giselle_url: Option<String>,
     /// The names of the tools that the command line adds without being asked.
     pub(crate) built_in_tools: Vec<String>,
+    /// The `num_ctx` that goes with every request to Ollama.
+    pub(crate) ollama_context: Option<u64>,
+}
+
+/// Whether the provider's models run on the user's own machine.
+pub(crate) fn is_local(provider: &str) -> bool {
+    ["embedded", "ollama", "llama.cpp"].contains(&provider)
 }
 
 impl Providers {
@@ -67,7 +74,12 @@ impl Providers {
                 let make = move |settings| Ok(OpenAi::for_dialect(dialect, settings)?.responses());
                 all.with_lazy(&name, later(make, at(dialect.name(), dialect.env_settings())))
             });
-        Self { registry, giselle_url: url("giselle"), built_in_tools: Vec::new() }
+        Self {
+            registry,
+            giselle_url: url("giselle"),
+            built_in_tools: Vec::new(),
+            ollama_context: None,
+        }
     }
 
     pub(crate) fn provider(&self, name: &str) -> Result<Arc<dyn Provider>> {
@@ -77,7 +89,17 @@ impl Providers {
     pub(crate) fn model(&self, spec: &str) -> Result<Arc<dyn LanguageModel>> {
         let model = self.registry.model(spec).map_err(Failure::usage)?;
         Ok(match model.provider() {
-            "giselle" => Arc::new(WithoutTools { model, names: self.built_in_tools.clone() }),
+            // Giselle warns of each tool that it cannot call, and the user did not ask for these.
+            "giselle" => Arc::new(Adjusted {
+                model,
+                hidden_tools: self.built_in_tools.clone(),
+                context_tokens: None,
+            }),
+            "ollama" => Arc::new(Adjusted {
+                model,
+                hidden_tools: Vec::new(),
+                context_tokens: self.ollama_context,
+            }),
             _ => model,
         })
     }

@@ -7,8 +7,9 @@ use lariat_project_tools::{Checkpoints, Project};
 
 use crate::args::AgentArgs;
 use crate::commands::checkpoints;
-use crate::config::{Config, Powers};
+use crate::config::{Config, NOTE_BYTES, Powers};
 use crate::exit::{Failure, Result};
+use crate::prices::ListOrFree;
 use crate::providers::Providers;
 use crate::{folders, terminal};
 
@@ -25,9 +26,12 @@ impl Workbench {
     pub(crate) async fn open(args: &AgentArgs) -> Result<Self> {
         let mut config = Config::load(&args.model)?;
         let mut providers = config.providers(&args.model);
-        let output_limit = config.output_limit(providers.model(config.model())?.provider());
-        let (project, registry) =
-            (Project::open(folders::current()?)?.output_limit(output_limit), Registry::new());
+        providers.ollama_context = config.settle_context(args.context_tokens);
+        let output_limit = config.output_limit(&*providers.model(config.model())?);
+        let (project, registry) = (
+            Project::open(folders::current()?)?.output_limit(output_limit - NOTE_BYTES),
+            Registry::new(),
+        );
         for tool in project
             .reading_tools()
             .into_iter()
@@ -38,7 +42,14 @@ impl Workbench {
             registry.add(tool)?;
         }
 
-        let mut agent = Agent::builder(providers.model(config.model())?).name("lariat");
+        let mut agent = Agent::builder(providers.model(config.model())?)
+            .name("lariat")
+            .recommended()
+            .tool_output_limit(output_limit)
+            .prices(ListOrFree);
+        if let Some(tokens) = config.context_tokens {
+            agent = agent.context_tokens(tokens);
+        }
         let fallbacks =
             config.fallback.as_ref().filter(|_| args.fallback.is_empty()).unwrap_or(&args.fallback);
         for fallback in fallbacks {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use lariat_agent_loop::provider_core::Metadata;
 use lariat_agent_loop::tools::Trusted;
-use lariat_agent_loop::{CancelToken, File, Journal, Message, Outcome, Usage};
+use lariat_agent_loop::{CancelToken, Cost, File, Journal, Message, Outcome, Usage};
 use uuid::Uuid;
 
 use super::checkpoints;
@@ -19,10 +19,11 @@ use crate::{artifacts, prompt, turn};
 
 const HELP: &str = "\
 /tools           list the tools
-/stats           tokens, and each tool's calls, errors and times; `/stats reset` clears them
+/stats           tokens, cost, and each tool's calls, errors and times; `/stats reset` clears them
 /model [MODEL]   show the model, or change to PROVIDER:MODEL
 /undo            put the folder back as it was before the last turn that changed it
 /trust           list what you have always allowed; `/trust revoke NAME` takes one back
+/compact         replace the conversation with a summary, to make room in the context
 /clear           forget the conversation
 /quit            leave; Ctrl-D does too. Ctrl-C cancels a turn
 ";
@@ -31,10 +32,12 @@ struct Chat<'a> {
     args: &'a ChatArgs,
     workbench: Workbench,
     journal: Journal,
-    /// The name of this conversation at a backend that keeps the history itself.
+    /// The name of this conversation at a backend that keeps the history itself. The loop would
+    /// use the first run's id, but this chat takes back a first turn that got no answer.
     session_id: Uuid,
     remote_files: SandboxFiles,
     usage: Usage,
+    cost: Cost,
     /// To send with the next message.
     files: Vec<File>,
     was_undone: bool,
@@ -58,6 +61,7 @@ pub(crate) async fn chat(args: &ChatArgs, termination: &CancelToken) -> Result<S
         session_id: Uuid::new_v4(),
         remote_files: SandboxFiles::default(),
         usage: Usage::default(),
+        cost: Cost::default(),
         files,
         was_undone: false,
         undo: Vec::new(),
@@ -90,6 +94,10 @@ impl Chat<'_> {
                 .as_deref()
             {
                 Some("quit" | "exit") => return Ok(Status::Completed),
+                Some("compact") if rest.is_empty() => self
+                    .compact(termination)
+                    .await
+                    .unwrap_or_else(|failure| terminal::error(failure.error)),
                 Some(name) => self
                     .command(name, rest.trim())
                     .await
@@ -121,6 +129,7 @@ impl Chat<'_> {
                 .await?;
         turn::report(result.outcome());
         self.usage += result.usage();
+        self.cost += result.cost();
         self.remember_checkpoint(&earlier).await;
         let (folder, mut made) = (self.args.artifacts.as_deref(), artifacts::collect(&result));
         let remote =
@@ -136,6 +145,22 @@ impl Chat<'_> {
             None => (self.files, self.was_undone) = (Vec::new(), false),
         }
         Ok(())
+    }
+
+    async fn compact(&mut self, termination: &CancelToken) -> Result<()> {
+        let earlier = self.journal.runs().last().map_or(0, |run| run.attempts().len());
+        let compacting = async { Ok(self.workbench.agent.compact(&mut self.journal).await?) };
+        let compacted = Interrupt::under(termination).guard(compacting).await;
+        // The journal charges a summary to the last run, even if it fails.
+        let attempts = self.journal.runs().last().into_iter().flat_map(|run| run.attempts());
+        for attempt in attempts.skip(earlier) {
+            self.usage += attempt.usage;
+            self.cost += attempt.cost;
+        }
+        terminal::out(match compacted? {
+            true => "The model now has a summary in place of the conversation.\n",
+            false => "There is nothing to compact.\n",
+        })
     }
 
     /// A store that cannot be read shows itself when a tool needs it.
@@ -171,7 +196,7 @@ impl Chat<'_> {
             ("stats", "") => self.stats(),
             ("stats", "reset") => {
                 agent.scheduler().reset_stats();
-                self.usage = Usage::default();
+                (self.usage, self.cost) = (Usage::default(), Cost::default());
                 self.stats()
             }
             ("model", spec) => {
@@ -206,9 +231,10 @@ impl Chat<'_> {
             tokens.map_or("none reported".to_owned(), |tokens| tokens.to_string())
         };
         terminal::out(&format!(
-            "Tokens in: {}. Out: {}.\n",
+            "Tokens in: {}. Out: {}. Cost: {}.\n",
             count(self.usage.input_tokens.total),
-            count(self.usage.output_tokens.total)
+            count(self.usage.output_tokens.total),
+            self.cost
         ))?;
         self.workbench.agent.scheduler().stats().iter().try_for_each(|(name, stats)| {
             let counts = format!(

@@ -1,6 +1,6 @@
 //! `lariat run`.
 
-use lariat_agent_loop::{Artifact, Event, Journal, Outcome, RunResult, Usage};
+use lariat_agent_loop::{Artifact, Cost, Event, Journal, Outcome, RunResult, Usage};
 use serde_json::json;
 
 use crate::args::RunArgs;
@@ -21,7 +21,9 @@ pub(crate) async fn run(args: &RunArgs, interrupt: &Interrupt) -> Result<Status>
     collected.extend(remote_files);
     turn::report(result.outcome());
     if args.json {
+        let cost = result.cost();
         let mut end = json!(Event::RunEnd(result));
+        end["cost"] = json!(cost);
         end["artifacts"] = json!(collected);
         terminal::out_json(&end)?;
     }
@@ -57,6 +59,7 @@ fn end_without_run(failure: &Failure) -> serde_json::Value {
         ("type", json!("run-end")),
         ("text", json!("")),
         ("usage", json!(Usage::default())),
+        ("cost", json!(Cost::default())),
         ("artifacts", json!([])),
     ] {
         end[key] = value;

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
+use lariat_agent_loop::LanguageModel;
 use lariat_project_tools::CommandConfig;
 
 use self::file::File;
@@ -15,11 +16,17 @@ pub(crate) use self::powers::Powers;
 use crate::args::ModelArgs;
 use crate::commands::trust;
 use crate::exit::{Failure, Result};
-use crate::providers::{DEFAULT_MODEL, Providers};
+use crate::providers::{DEFAULT_MODEL, Providers, is_local};
 use crate::{folders, prompt};
 
 pub(crate) const FOLDER_FILE: &str = "lariat.toml";
 const FORMAT: u32 = 1;
+pub(crate) const SMALLEST_CONTEXT: u64 = 256;
+/// The part of the output limit that a built-in tool keeps for its own notes, such as how to read
+/// on. Those tools shorten their own output, and the loop must not cut it a second time.
+pub(crate) const NOTE_BYTES: usize = 400;
+/// The built-in tools cannot be limited to less than this.
+const SMALLEST_CONTENT: usize = 256;
 
 type Options = BTreeMap<String, serde_json::Map<String, serde_json::Value>>;
 
@@ -29,6 +36,7 @@ pub(crate) struct Config {
     pub(crate) system: Option<String>,
     pub(crate) max_steps: Option<NonZeroUsize>,
     pub(crate) fallback: Option<Vec<String>>,
+    pub(crate) context_tokens: Option<u64>,
     output_limit: Option<usize>,
     powers: Powers,
     /// What the folder's own file asks for, which needs the user's trust.
@@ -72,10 +80,24 @@ impl Config {
         Ok(powers)
     }
 
-    /// The bytes that one tool call may give. Local models often have only 4,096 tokens.
-    pub(crate) fn output_limit(&self, provider: &str) -> usize {
-        let is_local = ["embedded", "ollama", "llama.cpp"].contains(&provider);
-        self.output_limit.unwrap_or(if is_local { 4_000 } else { 32_000 })
+    /// Takes the size of the context from the flag or the files, and has Ollama load its models
+    /// with that size. Returns Ollama's `num_ctx`, whichever of the settings gave it.
+    pub(crate) fn settle_context(&mut self, flag: Option<u64>) -> Option<u64> {
+        self.context_tokens = flag.or(self.context_tokens);
+        let options = &mut self.powers.provider_options;
+        if let Some(tokens) = self.context_tokens {
+            options.insert("ollama", "num_ctx", tokens);
+        }
+        options.get("ollama", "num_ctx")?.as_u64().filter(|tokens| *tokens > 0)
+    }
+
+    /// The bytes that one tool call may give. Local models often have only 4,096 tokens. In a
+    /// context of known size, a byte for each token fills about a quarter of it.
+    pub(crate) fn output_limit(&self, model: &dyn LanguageModel) -> usize {
+        let usual = if is_local(model.provider()) { 4_000 } else { 32_000 };
+        let context = self.context_tokens.or(model.capabilities().context_tokens);
+        let content = context.map_or(usual, |tokens| tokens.min(usual)) as usize;
+        self.output_limit.unwrap_or(content + NOTE_BYTES).max(SMALLEST_CONTENT + NOTE_BYTES)
     }
 
     pub(crate) fn model(&self) -> &str {
@@ -104,6 +126,10 @@ impl Config {
         self.max_steps = file.get("max_steps")?.or(self.max_steps);
         self.fallback = file.get("fallback")?.or(self.fallback.take());
         self.output_limit = file.get("output_limit")?.or(self.output_limit);
+        self.context_tokens = file.get("context_tokens")?.or(self.context_tokens);
+        if self.context_tokens.is_some_and(|tokens| tokens < SMALLEST_CONTEXT) {
+            return Err(file.wrong(format!("`context_tokens` must be at least {SMALLEST_CONTEXT}")));
+        }
         let mut options: Options = file.get("provider_options")?.unwrap_or_default();
         for (provider, options) in &mut options {
             omit::apply(options)

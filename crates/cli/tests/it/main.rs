@@ -3,6 +3,7 @@
 
 mod calls;
 mod config;
+mod context;
 mod formats;
 mod giselle;
 mod kills;
