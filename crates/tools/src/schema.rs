@@ -2,6 +2,7 @@
 
 mod effort;
 mod fields;
+mod keywords;
 mod order;
 mod weight;
 
@@ -9,14 +10,16 @@ use std::fmt;
 use std::sync::Arc;
 
 use jsonschema::{Retrieve, Uri, ValidationError, Validator};
+use keywords::shorten;
+use lariat_provider_core::PropertyOrder;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{Error, ErrorKind};
 
 const MAX_PROBLEMS: usize = 8;
-const MAX_PROBLEM_LEN: usize = 400;
 
 /// A compiled JSON Schema. Cheap to clone.
 #[derive(Clone)]
@@ -34,6 +37,18 @@ impl Schema {
         let mut schema = settings.into_generator().into_root_schema_for::<T>();
         schema.remove("title");
         schema.to_value()
+    }
+
+    /// The order in which `T` and the types inside it declare the properties of `schema`, which
+    /// is [`json_of::<T>`](Self::json_of).
+    pub fn order_of<T: JsonSchema + DeserializeOwned>(schema: &Value) -> PropertyOrder {
+        order::order::<T>(schema, fields::of::<T>)
+    }
+
+    /// The same for a type that may not be deserialisable. Optional fields that are not always
+    /// serialised come after the others.
+    pub fn order_without_serde<T: JsonSchema>(schema: &Value) -> PropertyOrder {
+        order::order::<T>(schema, Vec::new)
     }
 
     /// Compiles a schema. References must be JSON pointers into the schema itself: nothing is
@@ -92,39 +107,6 @@ fn explain(problem: &ValidationError<'_>) -> String {
         }
         _ => problem.to_string(),
     }
-}
-
-/// Messages quote the value first and the rule last, so a long one loses its middle.
-fn shorten(text: String) -> String {
-    if text.len() <= MAX_PROBLEM_LEN {
-        return text;
-    }
-    let head = text.floor_char_boundary(MAX_PROBLEM_LEN / 2);
-    let tail = text.ceil_char_boundary(text.len() - MAX_PROBLEM_LEN / 2);
-    format!("{}…{}", &text[..head], &text[tail..])
-}
-
-/// What a reference points at, if it is a JSON pointer into `root`.
-fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
-    let pointer = percent_encoding::percent_decode_str(reference.strip_prefix('#')?);
-    root.pointer(&pointer.decode_utf8_lossy())
-}
-
-fn is_reference(keyword: &str) -> bool {
-    matches!(keyword, "$ref" | "$dynamicRef" | "$recursiveRef")
-}
-
-/// Whether the schemas under `keyword` apply to the same value as the one that holds it.
-fn applies_in_place(keyword: &str) -> bool {
-    matches!(keyword, "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else")
-}
-
-/// How often the validator goes through what applies in place: once more to learn what that left
-/// unevaluated.
-fn passes(schema: &Value) -> u64 {
-    let asks =
-        ["unevaluatedProperties", "unevaluatedItems"].iter().any(|key| schema.get(key).is_some());
-    1 + u64::from(asks)
 }
 
 impl fmt::Debug for Schema {

@@ -9,8 +9,14 @@ use crate::cost::Charge;
 use crate::{CallOptions, Error, ErrorKind, LanguageModel, Usage, Usd, tokens};
 
 pub(super) struct Meter {
-    /// The prices, the model, and Lariat's own count of the prompt's tokens.
-    priced: Option<(Arc<dyn Prices>, Arc<dyn LanguageModel>, u64)>,
+    priced: Option<Priced>,
+}
+
+struct Priced {
+    prices: Arc<dyn Prices>,
+    model: Arc<dyn LanguageModel>,
+    /// By Lariat's own count.
+    prompt_tokens: u64,
 }
 
 impl Meter {
@@ -20,14 +26,19 @@ impl Meter {
         call: &CallOptions,
     ) -> Self {
         Self {
-            priced: prices.map(|prices| (prices.clone(), model.clone(), tokens::of_request(call))),
+            priced: prices.map(|prices| Priced {
+                prices: prices.clone(),
+                model: model.clone(),
+                prompt_tokens: tokens::of_request(call),
+            }),
         }
     }
 
     /// The provider's own figure wins. A count that it did not report is estimated from the prompt
     /// and from what was `streamed`.
     pub(super) fn charge(&self, usage: Usage, streamed: &[Content]) -> Charge {
-        let (None, Some((prices, model, prompt_tokens))) = (usage.reported_cost, &self.priced)
+        let (None, Some(Priced { prices, model, prompt_tokens })) =
+            (usage.reported_cost, &self.priced)
         else {
             return Charge { usd: usage.reported_cost, estimate: None };
         };

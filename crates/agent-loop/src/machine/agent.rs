@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use lariat_provider_core::{Finish, RawToolCall};
 use lariat_tools::table::{Move, Table};
 
 use super::compaction::{self, Gauge, Plan};
-use super::diagnosis;
+use super::failure::{self, Failure};
 use super::protocol::{Answered, Command, Input, Request, StepPlan};
 use super::rules::{self, Budget, Rules};
 use super::summary::Summary;
+use super::{diagnosis, step};
 use crate::cost::Charge;
 use crate::errors::{damaged, invalid};
 use crate::journal::calls::{gate_after, provider_calls};
-use crate::journal::entry::{Entry, FinishedStep, NextAttempt};
+use crate::journal::entry::{Entry, FinishedStep};
 use crate::journal::progress::Phase;
 use crate::journal::state::State;
 use crate::{AttemptKind, Error, ErrorKind, Event, Message, Outcome, StopReason, Usage, Warning};
@@ -165,7 +165,9 @@ impl Turn<'_> {
         match std::mem::take(&mut self.machine.doing) {
             Doing::Unwinding(request, _, broken) => match *broken {
                 Broken::Failed { error, jitter, charge } => {
-                    self.fail_attempt(&request, error, jitter, charge)?
+                    let failure =
+                        Failure::of(error, jitter, &request, &self.machine.rules, self.state);
+                    self.retract(&request, failure, charge)?;
                 }
                 Broken::Aborted { text, charge } => {
                     self.spend(&request.model, AttemptKind::Cancelled, Usage::default(), charge)?;
@@ -290,16 +292,9 @@ impl Turn<'_> {
                 return self.compact(plan, &request);
             }
             // A size that the user did not set may be wrong, so then the provider decides.
-            if gauge.is_over_limit() && self.machine.rules.compaction.context_tokens.is_some() {
-                let cause = format!(
-                    "the prompt has about {} tokens, and the context holds {}",
-                    gauge.tokens,
-                    gauge.limit.unwrap_or(0)
-                );
-                self.end(
-                    rules::cannot_compact(&Error::new(ErrorKind::ContextOverflow, cause)).into(),
-                    None,
-                );
+            let is_set = self.machine.rules.compaction.context_tokens.is_some();
+            if let Some(overflow) = gauge.overflow().filter(|_| is_set) {
+                self.end(overflow.into(), None);
                 return Ok(());
             }
         }
@@ -319,38 +314,13 @@ impl Turn<'_> {
         table: Table,
         answered: Answered,
     ) -> Result<(), Error> {
-        let Answered { reply, charge, provider_approvals } = answered;
-        let is_blocked = reply.finish_reason.unified == Finish::ContentFilter
-            && reply.message.content().is_empty();
-        if is_blocked && !request.keeps_history && diagnosis::never_accepted(self.state).is_some() {
-            let error =
-                invalid("the provider's content filter blocked the prompt").with_usage(reply.usage);
-            let next = NextAttempt {
-                model: self.machine.rules.model(&self.state.progress),
-                wait_ms: 0,
-                without: diagnosis::never_accepted(self.state),
-            };
-            return self.retract(&request, error, Some(next), charge);
+        if let Some(failure) = Failure::of_blocked_prompt(&answered.reply, &request, self.state) {
+            return self.retract(&request, failure, answered.charge);
         }
-        let is_malformed = |call: &RawToolCall| {
-            call.incomplete || !call.parse_input().is_ok_and(|input| input.is_object())
-        };
-        let mut step = Box::new(FinishedStep {
-            model: request.model,
-            message: reply.message,
-            finish_reason: reply.finish_reason,
-            usage: reply.usage,
-            sources: reply.sources,
-            warnings: reply.warnings,
-            malformed: reply.tool_calls.into_iter().filter(is_malformed).collect(),
-            offered: request.offered,
-            asked_for_json: request.asks_for_json,
-            charge,
-            counted_tokens: request.size.map(|size| size.counted),
-            provider_approvals,
-        });
-        let mut warnings =
-            Vec::from_iter(diagnosis::doubt(&step, request.has_tools && !request.asks_for_json));
+        let is_blocked = failure::is_blocked(&answered.reply);
+        let expects_calls = request.has_tools && !request.asks_for_json;
+        let mut step = step::finished(request, answered);
+        let mut warnings = Vec::from_iter(diagnosis::doubt(&step, expects_calls));
         warnings.extend(self.machine.rules.unenforceable_budget(self.machine.inherited, &step));
         if let Some(span) = self.state.progress.attempt.without.filter(|_| !is_blocked) {
             self.record(Entry::LeftOut(span))?;
@@ -386,55 +356,19 @@ impl Turn<'_> {
         self.make(moves);
     }
 
-    /// Tries, in this order: a compaction, a retry, the next model, and the prompt without the
-    /// earlier messages that no model has accepted.
-    fn fail_attempt(
-        &mut self,
-        request: &Request,
-        mut error: Error,
-        jitter: f64,
-        charge: Charge,
-    ) -> Result<(), Error> {
-        let (rules, progress) = (&self.machine.rules, &self.state.progress);
-        let may_resend = !error.may_have_effects();
-        if let Some(gauge) =
-            self.gauge(request).filter(|_| error.kind() == ErrorKind::ContextOverflow && may_resend)
-        {
-            if let Some(plan) = compaction::plan(self.state, &gauge.overflowed(&request.model)) {
-                let next = NextAttempt { wait_ms: 0, ..progress.attempt };
-                self.retract(request, error, Some(next), charge)?;
-                return if self.machine.stop.is_some() {
-                    Ok(())
-                } else {
-                    self.compact(plan, request)
-                };
-            }
-            error = rules::cannot_compact(&error);
-        }
-        let was_refused = progress.given_up.iter().chain([&error]).any(diagnosis::is_refusal);
-        let without = || {
-            diagnosis::never_accepted(self.state)
-                .filter(|_| was_refused && may_resend && !request.keeps_history)
-        };
-        let next = rules.after_failure(progress, &error, jitter);
-        let next = next
-            .or_else(|| Some(NextAttempt { without: Some(without()?), ..NextAttempt::default() }));
-        self.retract(request, error, next, charge)
-    }
-
     fn retract(
         &mut self,
         request: &Request,
-        error: Error,
-        next: Option<NextAttempt>,
+        failure: Failure,
         charge: Charge,
     ) -> Result<(), Error> {
+        let Failure { error, next, compaction } = failure;
         let (model, charge) = (request.model.clone(), Box::new(charge));
         self.record(Entry::AttemptFailed { error: error.clone(), next, model, charge })?;
         let retry_in_ms = next.map(|next| next.wait_ms);
         self.commands.push(Command::Emit(Event::StepRetracted { error, retry_in_ms }));
         self.withdraw_partial();
-        Ok(())
+        compaction.map_or(Ok(()), |plan| self.compact(plan, request))
     }
 
     fn gauge(&self, request: &Request) -> Option<Gauge> {
@@ -501,16 +435,7 @@ impl Turn<'_> {
     }
 
     fn record_compaction(&mut self, plan: Plan) -> Result<(), Error> {
-        let summary_tokens = |summary: &Option<String>| {
-            summary.as_ref().map_or(0, |text| crate::tokens::of_bytes(text.len()))
-        };
-        let (old, new) = (&self.state.view.compaction, &plan.compaction);
-        let event = Event::Compacted {
-            tokens_before: plan.gauge.tokens,
-            tokens_after: (plan.gauge.tokens + summary_tokens(&new.summary))
-                .saturating_sub(plan.freed + summary_tokens(&old.summary)),
-            messages_removed: new.from.saturating_sub(old.from),
-        };
+        let event = plan.event(&self.state.view.compaction);
         let entry = self
             .state
             .compacted(plan.compaction)

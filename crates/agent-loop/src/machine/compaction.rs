@@ -1,13 +1,13 @@
 //! When a prompt must be shortened, and what to take out of it.
 
-use lariat_provider_core::{Content, Role};
+use lariat_provider_core::Role;
 
 use crate::journal::progress::Measured;
 use crate::journal::state::State;
 use crate::journal::view::{
     Compaction, LearnedContext, Pinned, is_instruction, is_provider_compaction, with_markers,
 };
-use crate::{Message, tokens};
+use crate::{Error, ErrorKind, Event, Message, tokens};
 
 /// What is known about the size of a request.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,7 +38,21 @@ pub(super) struct Plan {
     pub(super) leaving: Vec<Message>,
     pub(super) gauge: Gauge,
     /// About how many tokens it frees.
-    pub(super) freed: u64,
+    freed: u64,
+}
+
+impl Plan {
+    /// The event that reports this compaction, which follows `old`.
+    pub(super) fn event(&self, old: &Compaction) -> Event {
+        let summary =
+            |of: &Compaction| of.summary.as_ref().map_or(0, |text| tokens::of_bytes(text.len()));
+        let with_new_summary = self.gauge.tokens.saturating_add(summary(&self.compaction));
+        Event::Compacted {
+            tokens_before: self.gauge.tokens,
+            tokens_after: with_new_summary.saturating_sub(self.freed + summary(old)),
+            messages_removed: self.compaction.from.saturating_sub(old.from),
+        }
+    }
 }
 
 impl Gauge {
@@ -64,7 +78,15 @@ impl Gauge {
         Some(beside_answer.min(limit / 5 * 4))
     }
 
-    pub(super) fn is_over_limit(&self) -> bool {
+    /// The error for a prompt that is past the limit and cannot be shortened.
+    pub(super) fn overflow(&self) -> Option<Error> {
+        let limit = self.limit.filter(|_| self.is_over_limit())?;
+        let cause =
+            format!("the prompt has about {} tokens, and the context holds {limit}", self.tokens);
+        Some(cannot_free_more(&Error::new(ErrorKind::ContextOverflow, cause)))
+    }
+
+    fn is_over_limit(&self) -> bool {
         self.limit.is_some_and(|limit| self.tokens > limit)
     }
 
@@ -233,7 +255,7 @@ impl<'a> Prompt<'a> {
         for item in gone {
             let block =
                 item.original.content().iter().rfind(|content| is_provider_compaction(content));
-            if let Some(block) = block.cloned().map(Content::from) {
+            if let Some(block) = block.cloned() {
                 pinned.retain(|earlier| earlier.message.role() != Role::Assistant);
                 pinned.push(Pinned { position: item.position, message: Message::assistant(block) });
             }
@@ -286,4 +308,10 @@ impl<'a> Prompt<'a> {
             freed: scaled(freed, gauge.tokens, gauge.size.counted),
         }
     }
+}
+
+pub(super) fn cannot_free_more(overflow: &Error) -> Error {
+    overflow.clone().with_message(format!(
+        "compaction can free no more, since the system text, the tools, the newest message and the unread tool results must stay; shorten them, or use a larger context: {overflow}"
+    ))
 }

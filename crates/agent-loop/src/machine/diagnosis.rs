@@ -4,9 +4,7 @@ use lariat_provider_core::{Content, Finish, Role, ToolCall};
 use serde_json::Value;
 
 use crate::journal::entry::FinishedStep;
-use crate::journal::state::State;
-use crate::journal::view::Span;
-use crate::{Error, ErrorKind, Message, RunRecord, ToolOutput, Warning};
+use crate::{Message, RunRecord, ToolOutput, Warning};
 
 /// How the chat templates of open models begin a call.
 const CALL_MARKUP: [&str; 10] = [
@@ -93,35 +91,4 @@ pub(super) fn repeated_call(run: &RunRecord) -> Option<&str> {
 
 fn outcomes<'a>(calls: &'a Message, results: &'a Message) -> Vec<(&'a ToolCall, &'a ToolOutput)> {
     calls.tool_calls().zip(results.tool_results().map(|result| &result.output)).collect()
-}
-
-/// Whether a provider may have refused a request for what its messages hold.
-pub(super) fn is_refusal(error: &Error) -> bool {
-    match error.kind() {
-        ErrorKind::InvalidRequest | ErrorKind::ContextOverflow | ErrorKind::Unsupported => true,
-        // Without a status it is the answer that was too large.
-        ErrorKind::TooLarge => error.status().is_some(),
-        _ => false,
-    }
-}
-
-/// The messages and results of earlier runs that no model has answered, if the prompt holds any
-/// and they are not being left out already.
-pub(super) fn never_accepted(state: &State) -> Option<Span> {
-    let run = state
-        .runs
-        .last()
-        .filter(|run| run.steps.is_empty() && state.progress.attempt.without.is_none())?;
-    let earlier = state
-        .messages_from(state.view.compaction.from)
-        .take_while(|(position, _)| *position < run.start.messages);
-    let mut first = None;
-    for (position, message) in earlier.filter(|(position, _)| !state.view.is_left_out(*position)) {
-        match message.role() {
-            Role::Assistant if !message.content().is_empty() => first = None,
-            Role::User | Role::Tool => first = first.or(Some(position)),
-            _ => {}
-        }
-    }
-    first.map(|from| Span { from, to: run.start.messages })
 }

@@ -7,11 +7,13 @@
 mod agent;
 mod compaction;
 mod diagnosis;
+mod failure;
 mod family;
 mod protocol;
 mod rules;
 #[cfg(test)]
 mod simulation;
+mod step;
 mod summary;
 
 pub(crate) use compaction::Size;

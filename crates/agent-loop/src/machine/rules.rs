@@ -212,12 +212,6 @@ pub(super) fn with_earlier_failures(last: &Error, earlier: &[Error]) -> Error {
     last.clone().with_message(last.to_string() + &lines.collect::<String>())
 }
 
-pub(super) fn cannot_compact(overflow: &Error) -> Error {
-    overflow.clone().with_message(format!(
-        "compaction can free no more, since the system text, the tools, the newest message and the unread tool results must stay; shorten them, or use a larger context: {overflow}"
-    ))
-}
-
 pub(crate) fn needs_its_type() -> Error {
     invalid(
         "the run must end in a typed value, and this agent has no type; resume it with the typed agent that began it",

@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use super::{applies_in_place, is_reference, passes, resolve};
+use super::keywords::{applies_in_place, is_reference, passes, resolve};
 
 const MAX_STEPS_DEEP: usize = 400;
 

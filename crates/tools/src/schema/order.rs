@@ -9,27 +9,14 @@ use std::cell::LazyCell;
 use lariat_provider_core::PropertyOrder;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Schema;
-use super::fields::{self, FieldList};
+use super::fields::FieldList;
 
-impl Schema {
-    /// The order in which `T` and the types inside it declare the properties of `schema`, which
-    /// is [`json_of::<T>`](Self::json_of).
-    pub fn order_of<T: JsonSchema + DeserializeOwned>(schema: &Value) -> PropertyOrder {
-        order::<T>(schema, fields::of::<T>)
-    }
-
-    /// The same for a type that may not be deserialisable. Optional fields that are not always
-    /// serialised come after the others.
-    pub fn order_without_serde<T: JsonSchema>(schema: &Value) -> PropertyOrder {
-        order::<T>(schema, Vec::new)
-    }
-}
-
-fn order<T: JsonSchema>(schema: &Value, field_lists: fn() -> Vec<FieldList>) -> PropertyOrder {
+pub(super) fn order<T: JsonSchema>(
+    schema: &Value,
+    field_lists: fn() -> Vec<FieldList>,
+) -> PropertyOrder {
     let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
     let serialised = generator.into_root_schema_for::<T>();
     let mut annotated = schema.clone();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{applies_in_place, is_reference, passes, resolve, shorten};
+use super::keywords::{applies_in_place, is_reference, passes, resolve, shorten};
 
 const MAX_DEPTH: usize = 128;
 const MAX_NODES: u64 = 100_000;

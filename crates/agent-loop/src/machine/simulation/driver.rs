@@ -266,7 +266,7 @@ impl<'a> Driver<'a> {
                     }
                     Input::Call(index, report)
                 }
-                Job::Adopt(_) => unreachable!(),
+                Job::Adopt(_) => panic!("an adoption was left waiting"),
             },
         };
         self.handle(&path, input)
