@@ -19,7 +19,7 @@ pub trait ToolHook: Send + Sync {
     ///
     /// That includes calls to unknown tools, invalid, denied and cancelled calls, and the results
     /// of client tools. Tell them apart by [`ToolError::code`]. A client's result is stored as it
-    /// came, and this replaces it when the run goes on. Calls that are closed with no agent
+    /// came, and this replaces it when the run goes on; if the run ends first, it is withheld. Calls that are closed with no agent
     /// present, as by `Journal::cancel`, pass no hook.
     async fn after(
         &self,

@@ -30,9 +30,9 @@ impl CallIds {
     /// Rewrites the call id in `part` if it repeats one of `earlier` or of this step.
     pub(super) fn make_unique(&mut self, part: &mut StreamPart, earlier: &HashSet<String>) {
         match part {
-            StreamPart::ToolInputStart { id, .. } => {
+            StreamPart::ToolInputStart { id, provider_executed, .. } => {
                 self.announced.insert(id.to_string());
-                self.claim(id, earlier);
+                self.claim(id, *provider_executed, earlier);
                 *id = self.current(id).into();
             }
             StreamPart::ToolInputDelta { id, .. } | StreamPart::ToolInputEnd { id, .. } => {
@@ -40,7 +40,7 @@ impl CallIds {
             }
             StreamPart::ToolCall(call) => {
                 if !self.announced.remove(&call.tool_call_id) {
-                    self.claim(&call.tool_call_id, earlier);
+                    self.claim(&call.tool_call_id, call.provider_executed, earlier);
                 }
                 let id = self.current(&call.tool_call_id);
                 if id != call.tool_call_id {
@@ -57,8 +57,9 @@ impl CallIds {
         }
     }
 
-    fn claim(&mut self, wire_id: &str, earlier: &HashSet<String>) {
-        let marked = format!("{wire_id}{}", self.run_mark);
+    fn claim(&mut self, wire_id: &str, is_providers: bool, earlier: &HashSet<String>) {
+        // The result of a provider's own call can come in a later step, under the id as it was.
+        let marked = format!("{wire_id}{}", if is_providers { "" } else { &self.run_mark });
         let (mut id, mut suffix) = (marked.clone(), earlier.len() + self.taken.len());
         while id.is_empty() || earlier.contains(&id) || self.taken.contains(&id) {
             suffix += 1;

@@ -70,6 +70,9 @@ pub(crate) async fn drive(
                 Driver::new(&mut journal, setup.clone(), signals, Some(events), steering.clone());
             let ended = driver.run(start).instrument(span.clone()).await;
             drop(driver);
+            for message in steering.close() {
+                journal.record(Entry::Steered { message }).ok();
+            }
             // An error means that the store is lost, or that another driver has the run. Only this
             // copy is closed: the stored run stays open for whoever can go on with it.
             let outcome = ended.unwrap_or_else(|error| {
@@ -213,8 +216,17 @@ impl<'a> Driver<'a> {
     async fn store_steering(&mut self, messages: Vec<Message>) -> Result<(), Error> {
         let entries: Vec<_> =
             messages.into_iter().map(|message| Entry::Steered { message }).collect();
-        while !self.journal.commit(&entries, STORE_PATIENCE).await? {}
-        Ok(())
+        loop {
+            match self.journal.commit(&entries, STORE_PATIENCE).await {
+                Ok(true) => return Ok(()),
+                Ok(false) => {}
+                Err(error) => {
+                    // The caller still finds the messages in the journal that it gets back.
+                    entries.into_iter().try_for_each(|entry| self.journal.record(entry))?;
+                    return Err(error);
+                }
+            }
+        }
     }
 
     async fn show(&mut self, path: &[String], event: Event) {

@@ -7,6 +7,7 @@ use lariat_provider_core::{Content, Role, ToolChoice};
 use super::setup::Setup;
 use crate::config::{Config, name_of};
 use crate::journal::state::State;
+use crate::journal::view::holds_approval;
 use crate::machine::{Request, Size, StepPlan, SummaryRequest};
 use crate::{CallOptions, LanguageModel, Message, RunRecord, Step, StopReason, ToolSet, tokens};
 
@@ -99,8 +100,7 @@ pub(super) fn for_compaction(config: &Config, state: &State) -> Request {
 pub(super) fn for_summary(setup: &Setup, summary: SummaryRequest) -> CallOptions {
     let options = &setup.config.options;
     let mut call = CallOptions::from_messages(summary.prompt);
-    call.max_output_tokens =
-        Some(summary.max_output_tokens.min(options.max_output_tokens.unwrap_or(u32::MAX)));
+    call.max_output_tokens = Some(summary.max_output_tokens);
     call.headers.clone_from(&options.headers);
     call.provider_options = options.provider_options.clone();
     call.values = options.values.clone();
@@ -119,15 +119,26 @@ fn describe(
         counted: tokens::of_request(call),
         context: config.rules.compaction.context_tokens.or(can.context_tokens),
         answer: call.max_output_tokens.map(u64::from),
+        has_files: call.prompt.iter().flat_map(Message::content).any(is_or_holds_file),
     });
     Request {
         model: name_of(model),
-        has_effects: can.effects,
+        has_effects: can.effects || approves_a_call(&call.prompt),
         has_tools: has_tools(call),
         keeps_history: can.keeps_history,
         size,
         ..Request::default()
     }
+}
+
+fn is_or_holds_file(content: &Content) -> bool {
+    matches!(content, Content::File(_))
+        || matches!(content, Content::ToolResult(result) if result.output.media().next().is_some())
+}
+
+/// Whether sending this prompt makes the provider run a tool of its own.
+fn approves_a_call(prompt: &[Message]) -> bool {
+    prompt.iter().rev().take_while(|message| message.role() != Role::Assistant).any(holds_approval)
 }
 
 /// A backend that keeps the history names its chat in its answers, and a run that is stopped may

@@ -33,7 +33,9 @@ impl Setup {
 
     pub(super) fn rules(&self) -> Rules {
         let mut rules = self.config.rules.clone();
-        rules.calls.reviews = self.output_limit.is_some() || !self.tool_hooks.is_empty();
+        rules.unchecked_bytes =
+            if self.tool_hooks.is_empty() { self.output_limit } else { Some(0) };
+        rules.calls.reviews = rules.unchecked_bytes.is_some();
         rules
     }
 

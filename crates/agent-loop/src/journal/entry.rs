@@ -36,6 +36,9 @@ pub(crate) enum Entry {
         /// The run must end in a typed value.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         typed: bool,
+        /// A longer result of a client is withheld if the run ends before the hooks have seen it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        unchecked_bytes: Option<usize>,
     },
     /// A request is about to go to a model that acts on the world.
     RequestSent,

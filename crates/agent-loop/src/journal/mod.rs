@@ -234,9 +234,7 @@ impl Journal {
                 ..Self::new()
             };
             // A rewind may have gone back past the compaction, to messages that were not read.
-            if journal.load(entries).is_ok()
-                && journal.state.view.compaction.from >= window.messages
-            {
+            if journal.load(entries).is_ok() && !journal.state.lacks_messages() {
                 return Ok(journal);
             }
         }
@@ -259,7 +257,7 @@ impl Journal {
         let entries = log.read_new().await?;
         self.load(entries)?;
         self.saved = self.entries.len();
-        match self.state.view.compaction.from < self.state.unread {
+        match self.state.lacks_messages() {
             true => Err(Error::new(
                 ErrorKind::Conflict,
                 "the conversation was rewound past what was read; open it again",

@@ -21,6 +21,7 @@ pub(crate) struct Progress {
     pub(crate) asked_for_json: bool,
     /// A typed agent has driven the run, so no other may go on with it.
     pub(crate) is_typed: bool,
+    pub(crate) unchecked_bytes: Option<usize>,
     /// The model has had its one more try after an empty answer.
     pub(crate) retried_silence: bool,
     /// Why the last attempt failed, until a step finishes.
@@ -62,7 +63,8 @@ impl Progress {
             return Ok(());
         }
         match (entry, &self.phase) {
-            (Entry::Claimed { typed, .. }, _) => {
+            (Entry::Claimed { typed, unchecked_bytes, .. }, _) => {
+                self.unchecked_bytes = *unchecked_bytes;
                 run.outcome = None;
                 self.is_typed |= typed;
             }

@@ -9,10 +9,11 @@ use lariat_tools::table::Table;
 use super::entry::{Entry, Window};
 use super::progress::{Misfit, Phase, Progress};
 use super::record::RunStart;
-use super::view::{Compaction, Span, View};
+use super::view::{Compaction, Span, View, holds_approval};
 use crate::errors::invalid;
 use crate::{
-    ApprovalRecord, AttemptRecord, Cost, Error, Message, Outcome, Pending, RunRecord, ToolReply,
+    ApprovalRecord, AttemptRecord, Cost, Error, ErrorKind, Message, Outcome, Pending, RunRecord,
+    ToolReply,
 };
 
 /// The deepest that sub-agents may nest.
@@ -28,6 +29,9 @@ pub(crate) struct State {
     pub(crate) call_ids: HashSet<String>,
     pub(crate) progress: Progress,
     pub(crate) view: View,
+    /// The view from before a compaction that dropped messages. It comes back if the run ends with
+    /// no further step, so that an outage of the model does not cost the conversation its memory.
+    pub(super) view_before_drop: Option<View>,
     /// It includes rewound runs, since their money stays spent.
     pub(crate) cost: Cost,
     /// The sub-agents of the open calls, by call id. Each is a conversation of one run.
@@ -145,7 +149,7 @@ impl State {
             .table()
             .filter(|_| outcome != Outcome::Suspended)
             .into_iter()
-            .flat_map(Table::abandon);
+            .flat_map(|table| table.abandon(self.progress.unchecked_bytes));
         let results = open.map(|(id, output)| {
             let mut reply = ToolReply::new(output);
             let child = self.children.get(id).and_then(|child| child.runs.last());
@@ -246,6 +250,7 @@ impl State {
                 });
                 self.progress =
                     Progress { measured: self.progress.measured, ..Progress::default() };
+                self.expire_approvals();
             }
             Entry::Rewound { run_id } => {
                 let position = self
@@ -282,8 +287,15 @@ impl State {
                 let run =
                     self.runs.last_mut().filter(|run| run.is_open()).ok_or("no run is open")?;
                 self.progress.apply(run, entry)?;
-                if let Entry::StepFinished(step) = entry {
-                    self.remember_ids(&step.message);
+                match entry {
+                    Entry::StepFinished(step) => {
+                        self.remember_ids(&step.message);
+                        self.view_before_drop = None;
+                    }
+                    Entry::Ended(outcome) if *outcome != Outcome::Suspended => {
+                        self.undo_vain_compaction(outcome)
+                    }
+                    _ => {}
                 }
             }
         }
@@ -298,10 +310,48 @@ impl State {
         {
             return Err("it would separate a call from its result");
         }
+        if compaction.drops_messages {
+            self.view_before_drop.get_or_insert_with(|| self.view.clone());
+        }
         self.view.compaction = Arc::new(compaction.clone());
         self.view.left_out.retain(|span| span.to > compaction.from);
         self.progress.retries = 0;
         Ok(())
+    }
+
+    fn undo_vain_compaction(&mut self, outcome: &Outcome) {
+        if let Some(view) = self.view_before_drop.take() {
+            self.view = view;
+        }
+        // The prompt overflowed however small it got, so what that taught is no guide.
+        if outcome.error().is_some_and(|error| error.kind() == ErrorKind::ContextOverflow) {
+            Arc::make_mut(&mut self.view.compaction).learned = None;
+        }
+    }
+
+    /// A provider runs an approved call when it is sent the approval. One that an earlier run left
+    /// unanswered may have run already, or is no longer wanted, so it must not be sent again.
+    fn expire_approvals(&mut self) {
+        let from =
+            self.runs.iter().rev().nth(1).or(self.runs.last()).map_or(0, |run| run.start.messages);
+        let (mut unanswered, mut expired) = (Vec::new(), Vec::new());
+        for (position, message) in self.messages_from(from) {
+            match message.role() {
+                Role::Assistant => (unanswered, expired) = Default::default(),
+                Role::User => expired.append(&mut unanswered),
+                _ if holds_approval(message) => unanswered.push(position),
+                _ => {}
+            }
+        }
+        self.view.expired_approvals.extend(expired);
+    }
+
+    /// Whether the model's view needs messages that were not read.
+    pub(super) fn lacks_messages(&self) -> bool {
+        self.view_before_drop
+            .iter()
+            .chain([&self.view])
+            .any(|view| view.compaction.from < self.unread)
     }
 
     fn charge(&mut self, attempt: AttemptRecord) {

@@ -18,6 +18,8 @@ pub(crate) struct View {
     pub(crate) compaction: Arc<Compaction>,
     /// The messages that a provider refused.
     pub(crate) left_out: Vec<Span>,
+    /// The messages whose approvals of a provider's calls are sent as denials.
+    pub(crate) expired_approvals: Vec<usize>,
 }
 
 /// Each compaction replaces the one before it, and needs none of the messages before `from`.
@@ -29,6 +31,9 @@ pub(crate) struct Compaction {
     /// Stands for the messages before `from`. Without it they were dropped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) summary: Option<String>,
+    /// The summary failed, so it does not cover all of those messages.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) drops_messages: bool,
     /// Copies of the messages before `from` that must stay.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) pinned: Vec<Pinned>,
@@ -78,6 +83,8 @@ impl View {
     /// One message as the model is sent it, if it is.
     pub(crate) fn shown(&self, position: usize, message: &Message) -> Option<Message> {
         let Compaction { cleared, spared, .. } = &*self.compaction;
+        let denied = self.expired_approvals.contains(&position).then(|| with_denials(message));
+        let message = denied.as_ref().unwrap_or(message);
         match message.role() {
             Role::System if is_instruction(message) => {
                 Some(Message::user(message.text().into_owned()))
@@ -150,6 +157,23 @@ pub(crate) fn with_markers(message: &Message) -> Message {
         }),
         _ => message.clone(),
     }
+}
+
+pub(crate) fn holds_approval(message: &Message) -> bool {
+    message
+        .content()
+        .iter()
+        .any(|content| matches!(content, Content::ToolApprovalResponse { approved: true, .. }))
+}
+
+fn with_denials(message: &Message) -> Message {
+    const REASON: &str = "The approval has expired. Whether the call ran is unknown.";
+    rewritten(message, |content| match content {
+        Content::ToolApprovalResponse { approval_id, approved: true, .. } => {
+            Some(Content::approval_response(approval_id, false, Some(REASON.to_owned())))
+        }
+        _ => None,
+    })
 }
 
 fn with_results(message: &Message, marker: impl Fn(&ToolOutput) -> Option<String>) -> Message {

@@ -104,6 +104,7 @@ impl Turn<'_> {
                 self.record(Entry::Claimed {
                     by: driver,
                     typed: self.machine.rules.output.is_some(),
+                    unchecked_bytes: self.machine.rules.unchecked_bytes,
                 })?;
                 self.start(Doing::Discovering, Command::Discover);
             }
@@ -266,8 +267,18 @@ impl Turn<'_> {
         }
     }
 
+    /// How many steering messages can join the conversation. A turn that the provider paused must
+    /// go on first.
+    fn deliverable(&self) -> usize {
+        let last_step = self.state.runs.last().and_then(|run| run.steps.last());
+        let is_mid_turn = last_step.is_some_and(|step| {
+            step.finish_reason.paused && step.message.tool_calls().next().is_none()
+        });
+        if is_mid_turn { 0 } else { self.state.progress.inbox.len() }
+    }
+
     fn deliver(&mut self) -> Result<(), Error> {
-        match self.state.progress.inbox.len() {
+        match self.deliverable() {
             0 => Ok(()),
             count => self.record(Entry::Delivered { count }),
         }
@@ -284,7 +295,7 @@ impl Turn<'_> {
 
     /// Sends a prepared request, unless a message has come or a compaction must come first.
     fn send(&mut self, request: Request) -> Result<(), Error> {
-        if !self.state.progress.inbox.is_empty() {
+        if self.deliverable() > 0 {
             return self.prepare();
         }
         if let Some(gauge) = self.gauge(&request) {
@@ -391,7 +402,14 @@ impl Turn<'_> {
         match summary.next_request(wait) {
             Some(_) if is_stopped => {}
             Some(request) => self.start(Doing::Summarising(summary), Command::Summarise(request)),
-            None => self.record_compaction(summary.plan)?,
+            None => {
+                if summary.was_cut {
+                    self.warn(
+                        "the summary reached the model's output limit, so it may lack its end",
+                    );
+                }
+                self.record_compaction(summary.plan)?;
+            }
         }
         Ok(())
     }
@@ -430,7 +448,8 @@ impl Turn<'_> {
             "the {} oldest messages were dropped from the prompt with no summary, which failed: {error}",
             summary.left()
         );
-        self.commands.push(Command::Emit(Event::warning(Warning::other(warning))));
+        self.warn(warning);
+        summary.plan.compaction.drops_messages = true;
         self.record_compaction(summary.plan)
     }
 
@@ -520,6 +539,10 @@ impl Turn<'_> {
     fn start(&mut self, doing: Doing, command: Command) {
         self.machine.doing = doing;
         self.commands.push(command);
+    }
+
+    fn warn(&mut self, message: impl Into<String>) {
+        self.commands.push(Command::Emit(Event::warning(Warning::other(message))));
     }
 
     fn spend(

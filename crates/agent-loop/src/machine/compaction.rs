@@ -9,6 +9,9 @@ use crate::journal::view::{
 };
 use crate::{Error, ErrorKind, Event, Message, tokens};
 
+/// No model in use has a smaller context.
+const SMALLEST_LEARNED: u64 = 1000;
+
 /// What is known about the size of a request.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Size {
@@ -18,6 +21,8 @@ pub(crate) struct Size {
     pub(crate) context: Option<u64>,
     /// The most tokens that the answer may have, if that is set.
     pub(crate) answer: Option<u64>,
+    /// It has attachments, for which the count can be far too low.
+    pub(crate) has_files: bool,
 }
 
 /// How full a model's context is.
@@ -64,11 +69,19 @@ impl Gauge {
         Self { size, tokens: estimate(size.counted, state.progress.measured), limit, learned }
     }
 
-    /// The provider refused this request as too long, so its context is smaller than this.
+    /// The provider refused this request as too long, so its context is smaller than this. That is
+    /// remembered only where the count can be trusted, since a size that is learned too low would
+    /// have every later prompt compacted for nothing.
     pub(super) fn overflowed(self, model: &str) -> Self {
         let tokens = self.limit.unwrap_or(u64::MAX).min(self.tokens / 10 * 9);
-        let learned = LearnedContext { model: model.to_owned(), stated: self.size.context, tokens };
-        Self { limit: Some(tokens), learned: Some(learned), ..self }
+        let smallest = self.size.context.map_or(SMALLEST_LEARNED, |stated| stated / 2);
+        let learned = match tokens >= smallest && !self.size.has_files {
+            true => {
+                Some(LearnedContext { model: model.to_owned(), stated: self.size.context, tokens })
+            }
+            false => self.learned,
+        };
+        Self { limit: Some(tokens), learned, ..self }
     }
 
     /// Four fifths of the context, or less where the answer needs more room than the rest.
@@ -78,9 +91,9 @@ impl Gauge {
         Some(beside_answer.min(limit / 5 * 4))
     }
 
-    /// The error for a prompt that is past the limit and cannot be shortened.
+    /// The error for a prompt that is past the stated size and cannot be shortened.
     pub(super) fn overflow(&self) -> Option<Error> {
-        let limit = self.limit.filter(|_| self.is_over_limit())?;
+        let limit = self.size.context.filter(|stated| self.tokens > *stated)?;
         let cause =
             format!("the prompt has about {} tokens, and the context holds {limit}", self.tokens);
         Some(cannot_free_more(&Error::new(ErrorKind::ContextOverflow, cause)))
@@ -92,7 +105,7 @@ impl Gauge {
 
     /// The most tokens that a summary should have.
     pub(super) fn summary_tokens(&self) -> u64 {
-        self.limit.map_or(2000, |limit| (limit / 10).clamp(64, 4000))
+        self.limit.map_or(2000, |limit| (limit / 10).clamp(64, 2000))
     }
 
     /// Turns tokens by the provider's count into tokens by Lariat's.
@@ -300,7 +313,8 @@ impl<'a> Prompt<'a> {
         freed: u64,
         gauge: &Gauge,
     ) -> Plan {
-        let compaction = Compaction { learned: gauge.learned.clone(), ..compaction };
+        let compaction =
+            Compaction { learned: gauge.learned.clone(), drops_messages: false, ..compaction };
         Plan {
             compaction,
             leaving,

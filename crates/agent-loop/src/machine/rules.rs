@@ -21,6 +21,8 @@ pub(crate) struct Rules {
     /// How many models come after the first.
     pub(crate) fallbacks: usize,
     pub(crate) calls: Limits,
+    /// The longest result of a client that may reach the model without passing the hooks.
+    pub(crate) unchecked_bytes: Option<usize>,
     pub(crate) output: Option<OutputRules>,
     pub(crate) compaction: CompactionRules,
     pub(crate) notices_repetition: bool,
@@ -112,6 +114,7 @@ impl Default for Rules {
             retry: Retry::default(),
             fallbacks: 0,
             calls: Limits::default(),
+            unchecked_bytes: None,
             output: None,
             compaction: CompactionRules::default(),
             notices_repetition: false,

@@ -31,6 +31,8 @@ pub(super) struct Summary {
     piece_bytes: usize,
     context: u64,
     retries: u32,
+    /// A piece of it reached the output limit.
+    pub(super) was_cut: bool,
 }
 
 impl Summary {
@@ -40,7 +42,7 @@ impl Summary {
         let lines = std::mem::take(&mut plan.leaving).iter().filter_map(line).collect();
         // Half of the context, which leaves room for the summary so far and for the new one.
         let piece_bytes = bytes(context / 2).max(SMALLEST_PIECE);
-        Self { plan, model, lines, sent: 0, piece_bytes, context, retries: 0 }
+        Self { plan, model, lines, sent: 0, piece_bytes, context, retries: 0, was_cut: false }
     }
 
     /// The request for the next piece, or `None` if the summary is whole.
@@ -68,8 +70,9 @@ impl Summary {
             "{}The transcript:\n{piece}\nWrite the summary now.",
             so_far.unwrap_or_default()
         );
-        // A model that reasons spends its output on that first, so this is well above the summary.
-        let max_output_tokens = (self.context / 4).clamp(64, 8000) as u32;
+        // A model that reasons spends its output on that first, so this is above the summary. Every
+        // model allows this many.
+        let max_output_tokens = (self.context / 4).clamp(64, 4096) as u32;
         let prompt = vec![Message::system(system), Message::user(request)];
         (self.sent > 0).then_some(SummaryRequest { prompt, max_output_tokens, wait })
     }
@@ -85,6 +88,7 @@ impl Summary {
         self.plan.compaction.summary = Some(clip(text.trim(), longest).into_owned());
         self.lines.drain(..self.sent);
         self.retries = 0;
+        self.was_cut |= reply.finish_reason.unified == Finish::Length;
         Ok(())
     }
 

@@ -262,3 +262,37 @@ async fn a_stored_conversation_opens_from_its_last_compaction() {
     let journal = turn(&agent, recent().await, "Again").await;
     assert_eq!((journal.runs().len(), &*model.calls().pop().unwrap().prompt[0].text()), (3, FACT));
 }
+
+#[tokio::test]
+async fn an_overflow_that_the_count_does_not_explain_teaches_nothing() {
+    for stated in [Some(200_000), None] {
+        let model = ScriptedModel::from_fn(|call| match &*call.prompt.last().unwrap().text() {
+            "Huge" => Script::new().fail(error(ErrorKind::ContextOverflow)),
+            _ => say("Hi"),
+        });
+        let agent = Agent::builder(model.clone()).compaction(true);
+        let agent = stated.into_iter().fold(agent, AgentBuilder::context_tokens).build().unwrap();
+        let mut journal = chat(&agent, Journal::new(), 20).await;
+        journal.begin([Message::user("Huge")]).unwrap();
+        let journal = agent.run(journal).await.unwrap_err().into_result().into_journal();
+        let before = model.calls().len();
+        chat(&agent, journal, 30).await;
+        assert_eq!(model.calls().len(), before + 30, "nothing more is summarised");
+    }
+}
+
+#[tokio::test]
+async fn an_outage_during_a_summary_drops_nothing_for_good() {
+    let (store, model) = (MemoryStore::new(), Narrow::default().model(|_| say("Noted.")));
+    let recent = async || Journal::open_recent(store.clone(), "k").await.unwrap();
+    let agent = Agent::builder(model.clone()).build().unwrap();
+    chat(&agent, recent().await, 14).await;
+    let agent = agent.to_builder().context_tokens(CONTEXT / 2);
+    let down = ScriptedModel::from_fn(|_| Script::new().fail(error(ErrorKind::Auth)));
+    let mut journal = recent().await;
+    journal.begin([Message::user("Code?")]).unwrap();
+    let (events, _) = events(agent.clone().model(down).build().unwrap().stream(journal)).await;
+    assert_eq!(compactions(&events).len(), 1);
+    turn(&agent.build().unwrap(), recent().await, "Code?").await;
+    assert!(text_of(model.calls().last().unwrap()).contains(FACT));
+}

@@ -160,3 +160,36 @@ async fn an_empty_answer_gets_one_more_try() {
     );
     assert_eq!((agent.run("Go").await.unwrap().text(), model.calls().len()), (String::new(), 4));
 }
+
+#[tokio::test]
+async fn a_clients_result_over_the_limit_is_withheld_if_its_run_ends_first() {
+    let model = ScriptedModel::new([call("pick").call("pick", json!({}))]);
+    let agent = Agent::builder(model).tool(client("pick")).tool_output_limit(1000).build().unwrap();
+    let mut journal = agent.run("Go").await.unwrap_err().into_result().into_journal();
+    for (pending, bytes) in journal.pending().into_iter().zip([3, 100_000]) {
+        journal.answer(&pending.id, Answer::Result(ToolOutput::text("x".repeat(bytes)))).unwrap();
+    }
+    journal.begin([Message::user("hello")]).unwrap();
+    let told = results(&Journal::from_json(&journal.to_json().unwrap()).unwrap().history());
+    assert!(told[0] == "xxx" && told[1].contains("withheld"), "{told:?}");
+}
+
+#[tokio::test]
+async fn a_providers_approved_call_is_never_approved_again_by_a_later_run() {
+    let asks = Script::new().write(|out| {
+        let mut call = RawToolCall::new("c", "mcp", "{}");
+        call.provider_executed = true;
+        out.tool_call(call);
+        out.tool_approval_request("a", "c");
+    });
+    let lost = Script::new().fail(error(ErrorKind::Network).with_possible_effects());
+    let model = ScriptedModel::new([asks, lost, say("Hi")]);
+    let agent = Agent::builder(model.clone()).build().unwrap();
+    let mut journal = agent.run("Go").await.unwrap_err().into_result().into_journal();
+    journal.answer(&journal.pending()[0].id, Answer::Once).unwrap();
+    let journal = agent.run(journal).await.unwrap_err().into_result().into_journal();
+    assert!(journal.to_json().unwrap().contains("request-sent"));
+    turn(&agent, journal, Message::user("hello")).await;
+    let approved = |call: &CallOptions| json!(call.prompt[2])["content"][0]["approved"].clone();
+    assert_eq!(model.calls()[1..].iter().map(approved).collect::<Vec<_>>(), [true, false]);
+}

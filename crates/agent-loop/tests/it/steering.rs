@@ -114,3 +114,16 @@ async fn a_cancel_waits_for_an_uninterruptible_tool_that_has_started() {
     assert_eq!((cancelled.outcome(), &*told[0]), (&Outcome::Cancelled, "pay done"));
     assert!(told[1].contains("did not run") && ran.names().len() == 1);
 }
+
+#[tokio::test]
+async fn a_message_waits_for_the_end_of_a_turn_that_the_provider_paused() {
+    let mut paused = provider_core::FinishReason::from(Finish::Stop);
+    paused.paused = true;
+    let model = ScriptedModel::new([say("One, ").finish(paused), say("two."), say("Un, deux.")]);
+    let mut run = Agent::builder(model.clone()).build().unwrap().stream("Count");
+    until(&mut run, "text-delta").await;
+    run.steering().send(Message::user("In French")).unwrap();
+    run.finish().await.unwrap();
+    let last = |call: &CallOptions| call.prompt.last().unwrap().text().into_owned();
+    assert_eq!(model.calls().iter().map(last).collect::<Vec<_>>(), ["Count", "One, ", "In French"]);
+}

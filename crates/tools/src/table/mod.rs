@@ -15,6 +15,7 @@ use crate::tool::invalid_arguments;
 use crate::{Answer, Call, CallState, Pending, ToolError, ToolOutput, ToolReply};
 
 pub const NOT_RUN: &str = "The call was not run.";
+const WITHHELD: &str = "The result is withheld, because the run ended before it could be checked.";
 const STOPPED: &str =
     "The sub-agent was stopped before it finished, and may have done part of its work.";
 const OUTCOME_UNKNOWN: &str = "The call was interrupted while it ran, so its outcome is unknown. Check its effects before you try it again.";
@@ -193,10 +194,21 @@ impl Table {
         })
     }
 
-    /// A result for each open call, for a run that ends with nobody to drive them.
-    pub fn abandon(&self) -> impl Iterator<Item = (&str, ToolOutput)> {
-        self.slots.iter().filter(|slot| slot.reply().is_none()).map(|slot| {
+    /// A result for each open call, for a run that ends with nobody to drive them. A client's result
+    /// that no hook has seen is replaced too, if it is longer than `unchecked_bytes`.
+    pub fn abandon(
+        &self,
+        unchecked_bytes: Option<usize>,
+    ) -> impl Iterator<Item = (&str, ToolOutput)> {
+        let needs_result = move |slot: &&Slot| match &slot.stage {
+            Stage::Supplied(reply) => {
+                unchecked_bytes.is_some_and(|most| most == 0 || reply.output.to_text().len() > most)
+            }
+            _ => slot.reply().is_none(),
+        };
+        self.slots.iter().filter(needs_result).map(|slot| {
             let output = match (&slot.stage, &slot.call.request) {
+                (Stage::Supplied(_), _) => ToolOutput::error_text(WITHHELD),
                 _ if slot.is_delegated => ToolOutput::error_text(STOPPED),
                 (Stage::Running | Stage::Reviewing, _) => ToolOutput::error_text(OUTCOME_UNKNOWN),
                 (_, Some((_, Some(Answer::Deny(reason))))) => ToolOutput::denied(reason.clone()),

@@ -35,7 +35,15 @@ pub(super) fn spawn(
     let execution = Execution { config, tool: tool.clone(), input, context };
     let task = tokio::spawn(
         async move {
-            let _held = permit;
+            let _held = match (permit, execution.config.total_concurrency.clone()) {
+                (None, Some(permits)) => {
+                    match execution.context.cancel.until_cancelled(permits.acquire_owned()).await {
+                        Some(permit) => permit.ok(),
+                        None => return CallState::Cancelled { started: false },
+                    }
+                }
+                (permit, _) => permit,
+            };
             execution.with_recovery().await
         }
         .instrument(span.clone()),

@@ -1,15 +1,15 @@
 //! The user code that comes before a call runs: its tool, the policy, the approver, the checkpoint.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
-use tokio::sync::{OnceCell, OwnedSemaphorePermit};
+use tokio::sync::OnceCell;
 
 use super::hooks;
+use super::reservation::Reservation;
 use crate::call::Source;
 use crate::config::Config;
-use crate::sync::lock;
 use crate::table::{Kind, Profile, Report, Work};
 use crate::{
     ApprovalDetails, Call, CallState, Context, Effect, HookedCall, Ruling, RunInfo, Tool,
@@ -49,7 +49,7 @@ pub(super) struct Job {
     /// Set by the inspection.
     pub(super) tool: OnceLock<Tool>,
     /// Its place under the scheduler's total limit, from its preparation until it runs.
-    pub(super) permit: Mutex<Option<OwnedSemaphorePermit>>,
+    pub(super) permit: Reservation,
 }
 
 impl Job {
@@ -138,13 +138,12 @@ impl Job {
     async fn prepare(&self, tool: &Tool, input: Value) -> Result<(), CallState> {
         let (config, call) = (&self.shared.config, self.for_hooks(tool.name(), input));
         hooks::before(&self.shared.scope.hooks, &call, config.timeout).await?;
-        // A sub-agent that held a permit could keep its own calls waiting for ever.
-        if let (Some(permits), Kind::Function) = (&config.total_concurrency, self.kind(tool)) {
-            let permit = permits.clone().acquire_owned().await.ok();
-            *lock(&self.permit) = permit;
-        }
         if self.kind(tool) != Kind::Client {
             self.checkpoint(tool, &call.input).await?;
+        }
+        // A sub-agent that held a permit could keep its own calls waiting for ever.
+        if let (Some(permits), Kind::Function) = (&config.total_concurrency, self.kind(tool)) {
+            self.permit.reserve(permits.clone(), self.context.cancel.clone()).await;
         }
         Ok(())
     }

@@ -3,12 +3,13 @@
 mod execute;
 mod hooks;
 mod job;
+mod reservation;
 
 use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::task::{Context as TaskContext, Poll};
 use std::time::Duration;
 
@@ -17,13 +18,13 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 pub use job::Scope;
 use job::{Job, Shared};
+use reservation::Reservation;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use crate::config::Config;
 use crate::context::ProgressReports;
 use crate::panic::panicked;
-use crate::sync::lock;
 use crate::table::{Order, Report, Work};
 use crate::{CallEvent, CancelToken, Context, RunInfo, Tool};
 
@@ -130,7 +131,7 @@ impl Worker {
                 shared: self.shared.clone(),
                 context,
                 tool: OnceLock::new(),
-                permit: Mutex::default(),
+                permit: Reservation::default(),
             };
             OpenCall { job: Arc::new(job), listing, started: None }
         })
@@ -144,7 +145,7 @@ impl Worker {
         if !event.state.is_final() {
             return;
         }
-        lock(&call.job.permit).take();
+        call.job.permit.take();
         // Only known tools are counted, so names that a model made up cannot grow the statistics.
         if let Some(tool) = call.job.tool.get() {
             let ran_for = call.started.map(|started| started.elapsed());
@@ -165,7 +166,7 @@ impl Worker {
                 call.started = Some(Instant::now());
                 let context =
                     Context { cancel: cancel_for(tool, &job.context), ..job.context.clone() };
-                let (config, permit) = (self.shared.config.clone(), lock(&job.permit).take());
+                let (config, permit) = (self.shared.config.clone(), job.permit.take());
                 execute::spawn(config, tool.clone(), input, context, permit)
                     .map(Report::Ended)
                     .boxed()

@@ -237,3 +237,16 @@ async fn many_batches_share_the_total_limit() {
     });
     assert_eq!((running.max(), log.lines().len()), (Some(3), 32));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_that_nobody_polls_does_not_keep_its_permit() {
+    let log = Log::default();
+    let scheduler = scheduler([log.tool("t", 10)]).total_concurrency(1);
+    let mut stalled = batch(&scheduler, &["t"]);
+    stalled.seal();
+    while stalled.next().await.unwrap().state.name() != "executing" {}
+    let other = finish(batch(&scheduler, &["t"]));
+    tokio::time::timeout(Duration::from_secs(10), other).await.unwrap();
+    finish(stalled).await;
+    assert_eq!(log.lines(), ["+t", "-t", "+t", "-t"]);
+}

@@ -146,6 +146,7 @@ impl<'a> Driver<'a> {
             counted: prompt.iter().map(tokens::of_message).sum(),
             context: Some(context),
             answer: None,
+            has_files: false,
         };
         Request {
             model: "sim:model".into(),
