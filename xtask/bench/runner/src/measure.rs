@@ -33,8 +33,9 @@ impl<'a> Bench<'a> {
     pub(crate) fn new(options: &'a Options) -> Result<Self> {
         let mut clients = BTreeMap::new();
         for &client in &options.clients {
-            let is_timed =
-                |shape: Shape| !matches!(shape, Shape::Footprint) && shape.has_client(client);
+            let is_timed = |shape: Shape| {
+                !matches!(shape, Shape::Footprint | Shape::InProcess(_)) && shape.has_client(client)
+            };
             if options.workloads.iter().any(|workload| is_timed(workload.shape)) {
                 clients.insert(client, programs::build(&format!("bench-{client}"))?);
             }
@@ -47,7 +48,10 @@ impl<'a> Bench<'a> {
         let mut clients = self.options.clients.clone();
         clients.retain(|client| shape.has_client(client));
         match shape {
-            Shape::Footprint if protocol != Protocol::Ollama => Ok(Figures::new()),
+            Shape::Footprint | Shape::InProcess(_) if protocol != Protocol::Ollama => {
+                Ok(Figures::new())
+            }
+            Shape::InProcess(name) => self.medians(shape, clients, |_| self.in_process(name)),
             Shape::Footprint => {
                 clients.into_iter().map(|client| Ok((client, self.footprint(client)?))).collect()
             }
@@ -132,6 +136,15 @@ impl<'a> Bench<'a> {
             return Err(format!("{package} did not print the answer").into());
         }
         Ok(programs::crates(&package)? as f64)
+    }
+
+    fn in_process(&self, name: &str) -> Result<f64> {
+        let program = programs::build("bench-growth")?;
+        let output = self.command(&program).arg(name).stderr(Stdio::inherit()).output()?;
+        if !output.status.success() {
+            return Err(format!("it failed ({})", output.status).into());
+        }
+        Ok(String::from_utf8(output.stdout)?.trim().parse()?)
     }
 
     fn command(&self, program: &Path) -> Command {

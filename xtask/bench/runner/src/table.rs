@@ -21,7 +21,9 @@ pub(crate) fn markdown(rows: &[Row]) -> String {
         let cells = CLIENTS.map(|client| figures.get(client).map_or(String::new(), |f| number(*f)));
         let verdicts: Vec<_> = workload.targets.iter().map(|t| verdict(*t, figures)).collect();
         let Workload { name, unit, .. } = workload;
-        let (protocol, cells, verdicts) = (protocol.name(), cells.join(" | "), verdicts.join("; "));
+        let protocol =
+            if matches!(workload.shape, Shape::InProcess(_)) { "none" } else { protocol.name() };
+        let (cells, verdicts) = (cells.join(" | "), verdicts.join("; "));
         table += &format!("| `{name}`: {unit} | {protocol} | {cells} | {verdicts} |\n");
     }
     table
@@ -30,7 +32,10 @@ pub(crate) fn markdown(rows: &[Row]) -> String {
 /// The workloads that compare clients. Those that compare Lariat with itself are left out.
 pub(crate) fn json(rows: &[Row]) -> Value {
     let mut all = json!({});
-    for row in rows.iter().filter(|row| !matches!(row.workload.shape, Shape::Growth(..))) {
+    for row in rows
+        .iter()
+        .filter(|row| !matches!(row.workload.shape, Shape::Growth(..) | Shape::InProcess(_)))
+    {
         for (client, figure) in &row.figures {
             all[row.workload.name][row.protocol.name()][client] = match row.workload.shape {
                 Shape::Footprint => json!(*figure as u64),

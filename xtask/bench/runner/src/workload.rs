@@ -41,6 +41,8 @@ pub(crate) enum Shape {
     Footprint,
     /// Lariat's cost for each byte of the first shape, over that of the second.
     Growth(&'static Shape, &'static Shape),
+    /// The ratio that `bench-growth` prints for this argument. It uses no server or protocol.
+    InProcess(&'static str),
 }
 
 /// A bound on Lariat's figure.
@@ -137,6 +139,24 @@ pub(crate) const WORKLOADS: &[Workload] = &[
         ),
         targets: LINEAR,
     },
+    Workload {
+        name: "long-chat",
+        unit: "CPU per message, turn 2,000 over 100",
+        shape: Shape::InProcess("long-chat"),
+        targets: LINEAR,
+    },
+    Workload {
+        name: "long-chat-memory",
+        unit: "heap per message, turn 2,000 over 100",
+        shape: Shape::InProcess("long-chat-memory"),
+        targets: LINEAR,
+    },
+    Workload {
+        name: "partial-object",
+        unit: "CPU per byte, 1 MB over 100 kB",
+        shape: Shape::InProcess("partial-object"),
+        targets: LINEAR,
+    },
 ];
 
 impl Shape {
@@ -144,7 +164,7 @@ impl Shape {
         match self {
             // The floor cannot see a call, so it cannot start one.
             Self::Overlap => client != "floor",
-            Self::Growth(..) => client == "lariat",
+            Self::Growth(..) | Self::InProcess(_) => client == "lariat",
             _ => true,
         }
     }
@@ -185,7 +205,7 @@ impl Shape {
                 (1..=4).fold(&mut script, |script, call| script.call(4).until(call * 200));
                 script.finish().word();
             }
-            Self::Footprint | Self::Growth(..) => {}
+            Self::Footprint | Self::Growth(..) | Self::InProcess(_) => {}
         }
         script.finish();
         (job, script)
