@@ -16,7 +16,7 @@ async fn runs_survive_a_hundred_kills_on_sqlite() {
 }
 
 #[tokio::test]
-#[ignore = "takes a minute"]
+#[ignore = "takes minutes"]
 async fn a_served_conversation_of_two_thousand_turns_keeps_its_first_fact() {
     a_served_conversation_keeps_its_first_fact(2000).await;
 }
