@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lariat_agent_loop::{Agent, AgentBuilder, Tool};
+use lariat_agent_loop::{Agent, AgentBuilder, AttemptKind, Journal, Message, Tool};
 use lariat_anthropic::Anthropic;
 use lariat_ollama::{Ollama, Provider, Settings};
 use lariat_openai::{Dialect, OpenAi};
@@ -215,4 +215,24 @@ async fn a_parent_calls_a_child_on_ollama() {
     let result = parent.build().unwrap().run(QUESTION).await.unwrap();
     assert!(result.text().contains(&code.to_string()), "{code}: {:?}", result.messages());
     assert!(result.attempts().len() >= result.steps().len() + 2, "{:?}", result.attempts());
+}
+
+#[tokio::test]
+#[ignore = "needs Ollama"]
+async fn a_chat_on_ollama_goes_on_to_five_times_its_context() {
+    const CONTEXT: u32 = 2048;
+    // No word is less than a token, so counting words proves the length.
+    let diary = "The garden was quiet and the rain fell on the old stone wall ".repeat(53);
+    let turns = (5 * CONTEXT as usize).div_ceil(diary.split_whitespace().count());
+    let model = Ollama::from_env().unwrap().model(MODEL).num_ctx(CONTEXT);
+    let agent = Agent::builder(model).recommended().options(limit).build().unwrap();
+    let mut journal = Journal::new();
+    for day in 0..turns {
+        journal.begin([Message::user(format!("Day {day}: {diary}\nOnly say OK."))]).unwrap();
+        journal = agent.run(journal).await.unwrap().into_journal();
+    }
+    let kinds: Vec<_> =
+        journal.runs().iter().flat_map(|run| run.attempts()).map(|it| it.kind).collect();
+    assert!(kinds.contains(&AttemptKind::Summary) && !kinds.contains(&AttemptKind::Failed));
+    assert_eq!(journal.history().iter().filter(|it| it.text().contains(&diary)).count(), turns);
 }

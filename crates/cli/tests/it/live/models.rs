@@ -53,20 +53,3 @@ async fn ollama_makes_two_calls_in_one_step() {
         run.last()
     );
 }
-
-#[tokio::test]
-#[ignore = "needs Ollama"]
-async fn a_chat_on_ollama_goes_on_to_five_times_its_context() {
-    const TURNS: usize = 40;
-    // No word is less than a token, so these messages alone are over five times 2,048 tokens.
-    let notes = "The garden was quiet and the rain fell on the old stone wall. ".repeat(20);
-    assert!(TURNS * notes.split_whitespace().count() > 5 * 2048);
-    let line = |day| format!("Day {day} of my diary: {notes}Use no tool, and only say OK.\n");
-    let sandbox = Sandbox::new();
-    let args = ["chat", "-m", "ollama:granite4:350m", "--context-tokens", "2048"];
-    let chat = fed(&mut real(&sandbox, &args), &(0..TURNS).map(line).collect::<String>()).await;
-    let has_failed = chat.err.lines().any(|line| line.starts_with("error"));
-    assert!(chat.code == 0 && !has_failed, "{chat:?}");
-    assert!(chat.err.matches("compacted the conversation").count() >= 5, "{chat:?}");
-    assert!(chat.out.lines().count() >= TURNS, "{chat:?}");
-}
