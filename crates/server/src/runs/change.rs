@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use lariat_agent_loop::provider_core::Metadata;
 use lariat_agent_loop::{Answer, Journal, LanguageModel, Message, RunRecord};
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -105,7 +104,7 @@ impl Runs {
         run: &RunRecord,
         question: &Question,
     ) -> Result<Arc<Feed>, Problem> {
-        let is_same = run.input().iter().map(Message::content).eq([question.message.content()]);
+        let is_same = run.input() == std::slice::from_ref(&question.message);
         is_same.then(|| self.feed_of(conversation, run.id())).flatten().ok_or_else(|| {
             Problem::conflict(
                 "another message has this id; give it a new one, or name it in messageId to edit it",
@@ -226,11 +225,7 @@ fn begin(
     replaces: bool,
 ) -> Result<(), lariat_agent_loop::Error> {
     let (provider, continues) = (model.provider(), !journal.runs().is_empty());
-    // A message that an earlier release stored can name a backend's chat, and a regenerated first
-    // message must start a new one.
-    journal.begin(
-        input.iter().map(|message| message.clone().with_provider_options(Metadata::new())),
-    )?;
+    journal.begin(input.iter().cloned())?;
     if replaces && continues && model.capabilities().keeps_history {
         let warning = format!(
             "{provider} keeps its own history and cannot take turns back, so it still knows those that this message replaces; start a new conversation to be rid of them"
