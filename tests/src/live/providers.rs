@@ -206,7 +206,7 @@ async fn both_protocols_list_models_and_name_a_missing_one() {
 #[ignore = "needs Ollama"]
 async fn a_parent_calls_a_child_on_ollama() {
     let (child, code) = doorman(native_ollama());
-    let child = child.system("Call door_code, and then say the code.").build().unwrap();
+    let child = child.build().unwrap();
     let parent = Agent::builder(native_ollama())
         .system("Call doorman with the user's whole question as the task. Then say the code.")
         .tool(child.as_tool("doorman", "Answers a question about the door code of a building"))
