@@ -35,6 +35,12 @@ pub(crate) fn build(settings: &Settings, base: &Url) -> Result<Client, Error> {
     if let Some(client) = &settings.client {
         return Ok(client.clone());
     }
+    finish_client(client_builder(settings, base)?)
+}
+
+/// Starts a client for requests to `base`. It follows no redirect, retries nothing, and reaches
+/// loopback without a proxy. Every HTTP client of this workspace starts here.
+pub fn client_builder(settings: &Settings, base: &Url) -> Result<ClientBuilder, Error> {
     let mut builder = Client::builder()
         .user_agent(concat!("lariat/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
@@ -46,7 +52,12 @@ pub(crate) fn build(settings: &Settings, base: &Url) -> Result<Client, Error> {
     } else if let Some(proxy) = proxy {
         builder = builder.proxy(proxy.no_proxy(NoProxy::from_env()));
     }
-    with_tls(builder, settings, base)?.build().map_err(|cause| {
+    with_tls(builder, settings, base)
+}
+
+/// Builds the client. For HTTPS this blocks while it reads the system's certificates.
+pub fn finish_client(builder: ClientBuilder) -> Result<Client, Error> {
+    builder.build().map_err(|cause| {
         invalid(format!("the HTTP client could not be set up: {}", root_cause(cause)))
     })
 }
@@ -119,7 +130,8 @@ fn with_tls(
     Ok(builder)
 }
 
-fn is_loopback(url: &Url) -> bool {
+/// Whether the URL names this machine.
+pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     host == "localhost"

@@ -2,11 +2,12 @@
 //! handling and the whole body of a refusal. tungstenite's own handshake would log the token.
 
 use std::error::Error as _;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use lariat_harness::{Error, ErrorKind};
-use reqwest::{Response, StatusCode, Upgraded, Url, header, redirect};
+use lariat_provider_http::Settings;
+use lariat_provider_http::adapter::{client_builder, finish_client};
+use reqwest::{Response, StatusCode, Upgraded, Url, header};
 use serde_json::Value;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
@@ -29,13 +30,9 @@ pub(crate) struct Dialer {
 impl Dialer {
     pub(crate) fn new(link: &Link, name: Option<&str>) -> Result<Self, Error> {
         let url = link.secret_url(name);
-        // A redirect would take the token elsewhere.
-        let mut http = reqwest::Client::builder().http1_only().redirect(redirect::Policy::none());
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
-            http = http.no_proxy();
-        }
-        Ok(Self { http: http.build().map_err(unreachable)?, url, link: link.clone() })
+        // The shared client follows no redirect, which would take the token elsewhere.
+        let http = finish_client(client_builder(&Settings::new(), &url)?.http1_only())?;
+        Ok(Self { http, url, link: link.clone() })
     }
 
     pub(crate) async fn dial(&self, patience: Duration) -> Result<Socket, Error> {

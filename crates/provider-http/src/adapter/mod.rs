@@ -9,6 +9,7 @@ mod reading;
 mod setup;
 mod tools;
 
+pub use crate::client::{client_builder, finish_client, is_loopback};
 pub use fields::Fields;
 pub use image::{ANY_IMAGE, image_type};
 pub use names::{NameRules, ToolNames, fnv};
