@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
@@ -105,6 +105,14 @@ impl Registry {
     /// The tools as they were last discovered.
     pub fn tools(&self) -> ToolSet {
         lock(&self.0.state).tools.clone()
+    }
+
+    /// The namespaces that hold tools, in alphabetical order. The default namespace is `""`.
+    pub fn namespaces(&self) -> Vec<String> {
+        let tools = self.tools();
+        let names: BTreeSet<_> =
+            tools.iter().map(|tool| tool.namespace().unwrap_or_default()).collect();
+        names.into_iter().map(str::to_owned).collect()
     }
 
     /// The tools, after asking again the sources that say that theirs have changed.

@@ -1,6 +1,7 @@
 //! JSON Schemas: making them, refusing dangerous ones, and explaining mismatches.
 
 mod effort;
+mod faults;
 mod fields;
 mod keywords;
 mod order;
@@ -61,6 +62,12 @@ impl Schema {
         let validator = jsonschema::options().with_retriever(Offline).build(schema);
         let validator = validator.map_err(|cause| invalid(shorten(cause.to_string())))?;
         Ok(Self(Arc::new(Compiled { validator, json: schema.clone() })))
+    }
+
+    /// The schema without its faulty keywords, and where those were. `None` if there are none.
+    #[doc(hidden)]
+    pub fn without_faults(schema: &Value) -> Option<(Value, Vec<String>)> {
+        faults::remove(schema, |part| Self::compile(part).is_ok())
     }
 
     /// Checks a value. The error says where it is wrong and how, in words for a model.

@@ -271,6 +271,20 @@ impl Tool {
         self.0.rules.iter().try_for_each(|rule| rule(input).map_err(explain))
     }
 
+    /// Whether a registry would take it.
+    #[doc(hidden)]
+    pub fn is_usable(&self) -> bool {
+        self.schema().is_ok()
+    }
+
+    /// Makes a registry skip the tool, and report this reason.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn unusable(self, reason: &str) -> Self {
+        let message = format!("the tool {:?} cannot be used: {reason}", self.name());
+        self.edit(|tool| tool.schema = Err(Error::new(ErrorKind::Unsupported, message)).into())
+    }
+
     /// The compiled schema, or why this tool cannot be offered.
     pub(crate) fn schema(&self) -> Result<&Schema, Error> {
         let compile = || {

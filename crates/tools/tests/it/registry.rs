@@ -54,6 +54,19 @@ fn tools_are_found_by_name_namespace_and_category() {
 }
 
 #[test]
+fn a_registry_lists_the_namespaces_that_hold_tools() {
+    let registry = Registry::new();
+    assert!(registry.namespaces().is_empty());
+    for (namespace, name) in [("web", "get"), ("git", "log"), ("git", "diff")] {
+        registry.add(tool(name).in_namespace(namespace)).unwrap();
+    }
+    registry.add(tool("read")).unwrap();
+    assert_eq!(registry.namespaces(), ["", "git", "web"]);
+    registry.remove("web__get");
+    assert_eq!(registry.namespaces(), ["", "git"]);
+}
+
+#[test]
 fn a_clash_names_the_tool_and_a_removal_frees_the_name() {
     let registry = Registry::new();
     registry.add(tool("a__b")).unwrap();
