@@ -80,12 +80,15 @@ impl Collector {
             self.mergers.iter().map(|(kind, _)| (kind.as_str(), Vec::new())).collect();
         let mut direct = Vec::new();
         for artifact in artifacts {
-            let group = groups.get_mut(kind(&artifact.media_type).as_str());
+            let Artifact { title, media_type, .. } = artifact;
+            let group = groups.get_mut(kind(media_type).as_str());
+            tracing::debug!(?title, ?media_type, merges = group.is_some(), "extracted an artifact");
             group.unwrap_or(&mut direct).push(artifact);
         }
         let mut collection = Collection::default();
         for (kind, merge) in &self.mergers {
             if let Some(group) = groups.get(kind.as_str()).filter(|group| !group.is_empty()) {
+                tracing::debug!(media_type = ?kind, count = group.len(), "merging artifacts");
                 merge(group, &mut collection);
             }
         }

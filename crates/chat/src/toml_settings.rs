@@ -3,6 +3,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use lariat_agent_loop::tools::config_keys::{self, SetTwice};
 use toml::de::{DeTable, DeValue};
 
 use crate::settings::filled;
@@ -141,21 +142,13 @@ fn find<'a>(
     within: &str,
     key: &str,
 ) -> Result<Option<&'a DeValue<'a>>, String> {
-    let mut found = table.iter().filter(|(name, _)| same_key(name.get_ref(), key));
-    match (found.next(), found.next()) {
-        (Some((one, _)), Some((other, _))) => Err(format!(
-            "`{within}{key}` is set twice, as `{}` and `{}`; remove one",
-            one.get_ref(),
-            other.get_ref()
-        )),
-        (only, _) => Ok(only.map(|(_, value)| value.get_ref())),
+    let entries = table.iter().map(|(name, value)| (name.get_ref(), value.get_ref()));
+    match config_keys::find(entries, key) {
+        Ok(found) => Ok(found.map(|(_, value)| value)),
+        Err(SetTwice { one, other }) => {
+            Err(format!("`{within}{key}` is set twice, as `{one}` and `{other}`; remove one"))
+        }
     }
-}
-
-/// `api_key`, `api-key`, `apiKey` and `API_KEY` are one key.
-fn same_key(one: &str, other: &str) -> bool {
-    let letters = |key: &str| key.to_lowercase().replace(['_', '-', ' '], "");
-    letters(one) == letters(other)
 }
 
 fn syntax_fault(text: &str, cause: &toml::de::Error) -> String {
@@ -167,7 +160,7 @@ fn syntax_fault(text: &str, cause: &toml::de::Error) -> String {
     let word = line.split(['=', ':']).next().and_then(|key| key.rsplit('.').next());
     let word = word.unwrap_or_default().trim().trim_matches(['"', '\'', '\u{feff}']);
     // Only a key of ours is named: the start of a broken line may be a pasted secret.
-    let key = FIELDS.iter().flat_map(|field| field.keys).find(|key| same_key(word, key));
+    let key = FIELDS.iter().flat_map(|field| field.keys).find(|key| config_keys::same(word, key));
     let place = key.map(|key| format!(" at `{key}`")).unwrap_or_default();
     // These come with text pasted from a web page, and are hard to see in an editor.
     let is_lookalike = line.contains(['\u{a0}', '\u{200b}', '“', '”', '‘', '’']);

@@ -28,10 +28,10 @@ impl Workbench {
         let mut providers = config.providers(&args.model);
         providers.ollama_context = config.settle_context(args.context_tokens);
         let output_limit = config.output_limit(&*providers.model(config.model())?);
-        let (project, registry) = (
-            Project::open(folders::current()?)?.output_limit(output_limit - NOTE_BYTES),
-            Registry::new(),
-        );
+        let Powers { allow, pass_env, commands, mcp, provider_options } =
+            powers(&mut config, args).await?;
+        let project = project(&config, &pass_env)?.output_limit(output_limit - NOTE_BYTES);
+        let registry = Registry::new();
         for tool in project
             .reading_tools()
             .into_iter()
@@ -61,7 +61,6 @@ impl Workbench {
         if let Some(steps) = args.max_steps.or(config.max_steps) {
             agent = agent.max_steps(steps.get());
         }
-        let Powers { allow, commands, mcp, provider_options } = powers(&mut config, args).await?;
 
         for (file, command) in commands {
             let wrong = |cause: &dyn std::fmt::Display| {
@@ -100,6 +99,20 @@ impl Workbench {
             checkpoints::expire(&self.checkpoints).await;
         }
     }
+}
+
+fn project(config: &Config, pass_env: &[String]) -> Result<Project> {
+    // Otherwise a command could read our variables from `/proc`, as `ps e` does.
+    #[cfg(target_os = "linux")]
+    rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable).ok();
+    let mut project = Project::open(folders::current()?)?;
+    for name in &config.hide_env {
+        project = project.hide_env(name.trim());
+    }
+    for name in pass_env {
+        project = project.pass_env(name.trim());
+    }
+    Ok(project)
 }
 
 async fn powers(config: &mut Config, args: &AgentArgs) -> Result<Powers> {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use lariat_tools::Effect;
+use lariat_tools::{Effect, config_keys};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
@@ -70,7 +70,7 @@ struct Keys(Map<String, Value>);
 impl Keys {
     fn config(&self) -> Result<CommandConfig, String> {
         let effect = |word: String| {
-            let word = word.trim().to_ascii_lowercase().replace('_', "-");
+            let word = config_keys::normalize(word.trim()).replace("readonly", "read-only");
             Effect::deserialize(Value::from(word)).map_err(|cause| format!("`effect`: {cause}"))
         };
         let timeout = |seconds: Value| {
@@ -93,16 +93,11 @@ impl Keys {
     }
 
     fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, String> {
-        let mut found = self.0.iter().filter(|(key, _)| key.eq_ignore_ascii_case(name));
-        match (found.next(), found.next()) {
-            (None, _) => Ok(None),
-            (Some((key, value)), None) => {
-                T::deserialize(value).map(Some).map_err(|cause| format!("`{key}`: {cause}"))
-            }
-            (Some((one, _)), Some((other, _))) => {
-                Err(format!("`{one}` and `{other}` are the same setting; keep one"))
-            }
-        }
+        let Some((key, value)) = config_keys::find(&self.0, name).map_err(|it| it.to_string())?
+        else {
+            return Ok(None);
+        };
+        T::deserialize(value).map(Some).map_err(|cause| format!("`{key}`: {cause}"))
     }
 }
 

@@ -5,6 +5,7 @@ use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use lariat_tools::process_tree::ProcessTree;
 use lariat_tools::{CancelToken, ToolError};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
@@ -12,7 +13,6 @@ use tokio::time::{sleep, timeout};
 
 use crate::Project;
 use crate::paths::refusal;
-use crate::process_tree::ProcessTree;
 
 /// What the scheduler's limit adds to ours, so that ours comes first and keeps the output.
 pub(crate) const TIMEOUT_MARGIN: Duration = Duration::from_secs(10);
@@ -46,8 +46,9 @@ impl Run {
         cancel: &CancelToken,
     ) -> Result<String, ToolError> {
         let command = self.command.current_dir(project.folder());
+        project.withheld.remove_from(command);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut child, mut tree) = ProcessTree::spawn(command).map_err(|cause| {
+        let (mut child, tree) = ProcessTree::spawn(command).map_err(|cause| {
             refusal(format!("Cannot start {:?}: {cause}.", command.as_std().get_program()))
         })?;
         let limit = project.output_limit;

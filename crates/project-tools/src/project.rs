@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::blocking::{Stop, blocking};
 use crate::edit::{self, Rewrite};
+use crate::environment::Withheld;
 use crate::error::Fault;
 use crate::{Error, ErrorKind, find, read};
 
@@ -19,6 +20,7 @@ pub struct Project {
     folder: Arc<Path>,
     pub(crate) output_limit: usize,
     pub(crate) command_timeout: Duration,
+    pub(crate) withheld: Arc<Withheld>,
 }
 
 impl Project {
@@ -30,7 +32,12 @@ impl Project {
             return Err(Error::new(ErrorKind::Storage, format!("{given:?} is not a folder")));
         }
         let command_timeout = Duration::from_secs(120);
-        Ok(Self { folder: folder.into(), output_limit: 4000, command_timeout })
+        Ok(Self {
+            folder: folder.into(),
+            output_limit: 4000,
+            command_timeout,
+            withheld: Arc::default(),
+        })
     }
 
     /// The most bytes of a file, listing or output that one call gives, from 256 to 16 MiB.
@@ -44,6 +51,21 @@ impl Project {
     #[must_use]
     pub fn command_timeout(self, limit: Duration) -> Self {
         Self { command_timeout: limit, ..self }
+    }
+
+    /// Lets commands inherit this environment variable. By default they inherit all but Lariat's
+    /// own: the providers' keys and addresses, the server's token and the store's URL.
+    #[must_use]
+    pub fn pass_env(mut self, name: &str) -> Self {
+        Arc::make_mut(&mut self.withheld).0.remove(name);
+        self
+    }
+
+    /// Keeps one more environment variable from commands, and so from the model.
+    #[must_use]
+    pub fn hide_env(mut self, name: &str) -> Self {
+        Arc::make_mut(&mut self.withheld).0.insert(name.to_owned());
+        self
     }
 
     /// The folder, as an absolute path with no link in it.

@@ -28,11 +28,16 @@ mod batch;
 mod call;
 mod cancel;
 mod config;
+#[doc(hidden)]
+pub mod config_keys;
 mod context;
 mod error;
 mod event;
 mod hook;
 mod panic;
+#[cfg(feature = "__process-tree")]
+#[doc(hidden)]
+pub mod process_tree;
 mod registry;
 mod repair;
 mod reply;

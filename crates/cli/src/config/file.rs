@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use lariat_agent_loop::tools::config_keys;
 use serde::de::DeserializeOwned;
 
 use crate::exit::{Failure, Result};
@@ -35,20 +36,12 @@ impl<'a> File<'a> {
 
     /// The setting `name`, however its words are cased and joined. Other keys are other programs'.
     pub(super) fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let bare = |key: &str| key.replace(['_', '-'], "").to_ascii_lowercase();
-        let mut found = self.table.iter().filter(|(key, _)| bare(key) == bare(name));
-        match (found.next(), found.next()) {
-            (None, _) => Ok(None),
-            (Some((one, _)), Some((other, _))) => {
-                Err(self.wrong(format!("`{one}` and `{other}` are the same setting; keep one")))
-            }
-            (Some((key, value)), None) => {
-                let wrong = |cause: toml::de::Error| {
-                    self.wrong(format!("`{key}`: {}", cause.to_string().trim().replace('\n', " ")))
-                };
-                value.clone().try_into().map(Some).map_err(wrong)
-            }
-        }
+        let found =
+            config_keys::find(&self.table, name).map_err(|it| self.wrong(it.to_string()))?;
+        let Some((key, value)) = found else { return Ok(None) };
+        value.clone().try_into().map(Some).map_err(|cause: toml::de::Error| {
+            self.wrong(format!("`{key}`: {}", cause.to_string().trim().replace('\n', " ")))
+        })
     }
 
     pub(super) fn wrong(&self, why: String) -> Failure {

@@ -38,6 +38,8 @@ pub(crate) struct Config {
     pub(crate) fallback: Option<Vec<String>>,
     pub(crate) context_tokens: Option<u64>,
     output_limit: Option<usize>,
+    /// More environment variables to keep from commands.
+    pub(crate) hide_env: Vec<String>,
     powers: Powers,
     /// What the folder's own file asks for, which needs the user's trust.
     requested: Option<Request>,
@@ -126,6 +128,7 @@ impl Config {
         self.max_steps = file.get("max_steps")?.or(self.max_steps);
         self.fallback = file.get("fallback")?.or(self.fallback.take());
         self.output_limit = file.get("output_limit")?.or(self.output_limit);
+        self.hide_env.extend(file.get::<Vec<String>>("hide_env")?.unwrap_or_default());
         self.context_tokens = file.get("context_tokens")?.or(self.context_tokens);
         if self.context_tokens.is_some_and(|tokens| tokens < SMALLEST_CONTEXT) {
             return Err(file.wrong(format!("`context_tokens` must be at least {SMALLEST_CONTEXT}")));
@@ -142,6 +145,7 @@ impl Config {
         let commands: Vec<CommandConfig> = file.get("tools")?.unwrap_or_default();
         let powers = Powers {
             allow: file.get("allow")?.unwrap_or_default(),
+            pass_env: file.get("pass_env")?.unwrap_or_default(),
             commands: commands.into_iter().map(|command| (path.to_owned(), command)).collect(),
             mcp: file.get("mcp_servers")?.unwrap_or_default(),
             provider_options: serde_json::from_value(serde_json::json!(options))

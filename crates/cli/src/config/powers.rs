@@ -7,6 +7,8 @@ use lariat_project_tools::{CommandConfig, Effect};
 #[derive(Default)]
 pub(crate) struct Powers {
     pub(crate) allow: Vec<String>,
+    /// Those of Lariat's own environment variables that commands may read.
+    pub(crate) pass_env: Vec<String>,
     /// Each with the file that declares it.
     pub(crate) commands: Vec<(PathBuf, CommandConfig)>,
     pub(crate) mcp: lariat_mcp::Config,
@@ -17,6 +19,7 @@ pub(crate) struct Powers {
 impl Powers {
     pub(crate) fn add(&mut self, more: Self) {
         self.allow.extend(more.allow);
+        self.pass_env.extend(more.pass_env);
         self.provider_options.merge(&more.provider_options);
         self.commands.retain(|(_, old)| more.commands.iter().all(|(_, new)| new.name != old.name));
         self.commands.extend(more.commands);
@@ -39,6 +42,8 @@ impl Powers {
         let options = (!self.provider_options.is_empty()).then(|| {
             format!("send providers the options {}", serde_json::json!(self.provider_options))
         });
-        commands.chain(servers).chain(allowed).chain(options).collect()
+        let variables =
+            self.pass_env.iter().map(|name| format!("let commands read the variable {name:?}"));
+        commands.chain(servers).chain(allowed).chain(variables).chain(options).collect()
     }
 }
