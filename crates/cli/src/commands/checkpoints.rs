@@ -38,11 +38,12 @@ async fn list(checkpoints: &Checkpoints, json: bool) -> Result<()> {
     list.iter().try_for_each(|checkpoint| match json {
         true => terminal::out_json(checkpoint),
         false => terminal::out(&format!(
-            "{}  {}  before {}: {}\n",
+            "{}  {}  before {}: {}{}\n",
             checkpoint.id,
             checkpoint.time,
             checkpoint.tool,
-            summary(&checkpoint.files)
+            summary(&checkpoint.files),
+            aside("too large to save", &checkpoint.too_large)
         )),
     })
 }
@@ -52,24 +53,36 @@ pub(crate) async fn restore(checkpoints: &Checkpoints, id: &str, json: bool) -> 
     match json {
         true => terminal::out_json(&restored),
         false => terminal::out(&format!(
-            "Restored {id}: {}\nTo take that back: lariat checkpoints restore {}\n",
+            "Restored {id}: {}{}\nTo take that back: lariat checkpoints restore {}\n",
             summary(&restored.files),
+            aside("kept, since the checkpoint may have no copy", &restored.kept),
             restored.undo
         )),
     }
 }
 
 fn summary(changes: &[Change]) -> String {
-    const SHOWN: usize = 5;
     let describe = |change: &Change| match change.kind {
         ChangeKind::Added => format!("added {}", change.path),
         ChangeKind::Deleted => format!("deleted {}", change.path),
         _ => format!("changed {}", change.path),
     };
-    let shown = changes.iter().take(SHOWN).map(describe).collect::<Vec<_>>().join(", ");
-    match changes.len() {
-        0 => "no files changed".to_owned(),
-        1..=SHOWN => shown,
-        all => format!("{shown} and {} more", all - SHOWN),
+    match changes {
+        [] => "no files changed".to_owned(),
+        _ => first_few(changes.iter().map(describe)),
     }
+}
+
+fn aside(label: &str, paths: &[String]) -> String {
+    match paths {
+        [] => String::new(),
+        _ => format!("; {label}: {}", first_few(paths.iter().cloned())),
+    }
+}
+
+fn first_few(items: impl ExactSizeIterator<Item = String>) -> String {
+    const SHOWN: usize = 5;
+    let count = items.len();
+    let shown = items.take(SHOWN).collect::<Vec<_>>().join(", ");
+    if count <= SHOWN { shown } else { format!("{shown} and {} more", count - SHOWN) }
 }

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod calls;
+mod commands;
 mod config;
 mod context;
 mod formats;

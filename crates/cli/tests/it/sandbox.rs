@@ -127,6 +127,17 @@ pub(crate) fn calls(name: &str, arguments: Value) -> Response {
     Response::ndjson([delta("On it."), call, done("stop")])
 }
 
+/// Waits until `condition` holds, for a minute at most.
+pub(crate) async fn wait_until(what: &str, condition: impl Fn() -> bool) {
+    for _ in 0..3000 {
+        if condition() {
+            return;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    panic!("it never came about that {what}");
+}
+
 /// The content of the last message in the server's request number `request`.
 pub(crate) fn told(server: &ReplayServer, request: usize) -> String {
     let body = server.requests()[request].json();

@@ -18,6 +18,10 @@ pub struct Checkpoint {
     pub tool: String,
     /// The files that changed after it: up to the next checkpoint or, for the newest, up to now.
     pub files: Vec<Change>,
+    /// The files that are too large for a checkpoint, for display: those that this one left out
+    /// and, for the newest, those that are too large now.
+    #[serde(rename = "tooLarge", skip_serializing_if = "Vec::is_empty")]
+    pub too_large: Vec<String>,
 }
 
 impl Checkpoint {
@@ -33,6 +37,10 @@ pub struct Restored {
     pub undo: String,
     /// The files that it changed.
     pub files: Vec<Change>,
+    /// The files that it left as they are, for display. Each is too large for a checkpoint, or may
+    /// be the only copy of something that the checkpoint did not cover.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<String>,
 }
 
 /// A file or link that changed.

@@ -1,15 +1,18 @@
 //! Snapshots of the folder, to go back to.
 
 mod apply;
+mod arrivals;
 mod cache;
+mod content;
 mod git;
 mod listing;
 mod plan;
 mod scan;
 mod snapshot;
+mod spared;
 mod store;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,10 +21,13 @@ use std::time::{Duration, UNIX_EPOCH};
 use lariat_tools::{Checkpointer, Tool, ToolError, async_trait};
 use serde_json::Value;
 
+use self::arrivals::Arrivals;
 use self::cache::Cache;
 pub use self::listing::{Change, ChangeKind, Checkpoint, Restored};
 use self::plan::Goal;
-use self::scan::scan;
+use self::scan::Scan;
+use self::snapshot::{Entry, Kind, Snapshot};
+use self::spared::Lost;
 use self::store::{Record, Store};
 use crate::blocking::{Stop, blocking};
 use crate::error::Fault;
@@ -63,7 +69,9 @@ impl Checkpoints {
         Self { condition: Some(Arc::new(condition)), ..self }
     }
 
-    /// The most bytes that the covered files may have together. 2 GiB by default.
+    /// The most bytes that the covered files may have together. 2 GiB by default. Past it, files
+    /// of over a sixteenth of it and over 1 MiB are left out and named, the largest first. If that
+    /// is not enough, the checkpoint fails.
     #[must_use]
     pub fn size_limit(self, bytes: u64) -> Self {
         Self { size_limit: bytes, ..self }
@@ -78,17 +86,24 @@ impl Checkpoints {
     pub async fn list(&self) -> Result<Vec<Checkpoint>, Error> {
         self.with_records(|this, store, records, stop| {
             let Some(last) = records.last() else { return Ok(Vec::new()) };
-            let now = scan(this, store, targets(&records), stop)?;
-            let latest = store.load(last)?.changes_to(&now);
+            let mut now = this.scan(store, targets(&records), stop)?;
+            content::name(&mut now, store)?;
+            let latest = store.load(last)?.changes_to(&now.snapshot);
             let changes = store.changes()?.into_iter().skip(1).chain([latest]);
             let describe = |(record, files): (Record, _)| Checkpoint {
                 id: record.id,
                 time: record.time,
                 tool: record.tool,
                 files,
+                too_large: record.too_large,
             };
             let mut list: Vec<_> = records.into_iter().zip(changes).map(describe).collect();
             list.reverse();
+            if let Some(Checkpoint { too_large, .. }) = list.first_mut() {
+                too_large.extend(now.too_large);
+                too_large.sort();
+                too_large.dedup();
+            }
             Ok(list)
         })
         .await
@@ -96,6 +111,7 @@ impl Checkpoints {
     }
 
     /// Puts the folder back as it was at a checkpoint, after taking one that undoes this.
+    /// It [keeps](Restored::kept) any file that may be the only copy of an uncovered one.
     /// Once it has begun to change files it finishes, even if the future is dropped.
     pub async fn restore(&self, id: &str) -> Result<Restored, Error> {
         let wanted = id.trim().to_ascii_lowercase();
@@ -104,20 +120,7 @@ impl Checkpoints {
             let Some([record, later @ ..]) = from.and_then(|from| records.get(from..)) else {
                 return Ok(None);
             };
-            let root = this.project.folder();
-            let goal = Goal::load(root, store, record, later)?;
-            // All that the restore may overwrite is saved, even what has come to be ignored.
-            let covered = goal.snapshot.0.iter().filter(|(_, entry)| entry.kind.is_covered());
-            let mut pinned = targets(&records);
-            pinned.extend(covered.map(|(path, _)| path.as_path()));
-            let now = scan(this, store, pinned, stop)?;
-            let plan = goal.plan(&now)?;
-            stop.check()?;
-            let undo = store.commit(records.last(), &now, Checkpoint::RESTORE, None)?;
-            apply::apply(root, &store.git, &plan).map_err(|cause| {
-                cause.and(&format!("the restore is incomplete, and restoring {undo} undoes it"))
-            })?;
-            Ok(Some(Restored { undo, files: plan.changes(&now) }))
+            this.go_back(store, &records, record, later, stop).map(Some)
         });
         restored.await?.flatten().ok_or_else(|| {
             let folder = self.project.folder();
@@ -161,11 +164,76 @@ impl Checkpoints {
             let records = store.records()?;
             let mut pinned = targets(&records);
             pinned.extend(target.as_deref());
-            let now = scan(&this, &store, pinned, stop)?;
+            let mut now = this.scan(&store, pinned, stop)?;
+            content::save(&mut now, &store)?;
             stop.check()?;
-            store.commit(records.last(), &now, &tool, target.as_deref())
+            arrivals(&store, &records, &now).save(&store)?;
+            store.commit(records.last(), &now.snapshot, &tool, target.as_deref(), &now.too_large)
         })
         .await
+    }
+
+    /// Restores `record`, which the `later` ones follow in `records`.
+    fn go_back(
+        &self,
+        store: &Store,
+        records: &[Record],
+        record: &Record,
+        later: &[Record],
+        stop: &Stop,
+    ) -> Result<Restored, Fault> {
+        let (root, targets) = (self.project.folder(), targets(records));
+        let goal = Goal::load(root, store, record, later)?;
+        // All that the restore may overwrite is saved, even what has come to be ignored.
+        let covered = goal.snapshot.0.iter().filter(|(_, entry)| entry.kind.is_covered());
+        let pinned = covered.map(|(path, _)| path.as_path()).chain(targets.iter().copied());
+        let mut now = self.scan(store, pinned.collect(), stop)?;
+        content::save(&mut now, store)?;
+
+        let arrivals = arrivals(store, records, &now);
+        let moved_in = now
+            .contents
+            .iter()
+            .filter(|file| file.id.is_some_and(|id| arrivals.came_after(&id, record)));
+        let moved_in: HashSet<_> = moved_in.map(|file| file.path.as_path()).collect();
+        let (mut changeable, mut kept) = (now.snapshot.clone(), now.too_large.clone());
+        let was_moved_in = |path: &Path| moved_in.contains(path);
+        let lost = Lost::between(&goal.snapshot, &now.snapshot);
+        // A store that only an older release has written to keeps that release's rule on copies.
+        let copies = if Arrivals::are_recorded(store) {
+            lost.possible_copies(&now.snapshot, later.iter().rev().map(|it| store.load(it)))?
+        } else {
+            Snapshot::default()
+        };
+        for path in spared::spared(&lost, &now.snapshot, &targets, &copies, was_moved_in) {
+            // The plan leaves what is not covered, and refuses to write over it.
+            changeable.0.insert(path.to_owned(), Entry::new(Kind::Other, 0));
+            kept.extend(goal.covers(path, false).then(|| paths::shown(path)));
+        }
+        let plan = goal.plan(&changeable)?;
+
+        stop.check()?;
+        arrivals.save(store)?;
+        let undo = store.commit(
+            records.last(),
+            &now.snapshot,
+            Checkpoint::RESTORE,
+            None,
+            &now.too_large,
+        )?;
+        apply::apply(root, &store.git, &plan).map_err(|cause| {
+            cause.and(&format!("the restore is incomplete, and restoring {undo} undoes it"))
+        })?;
+        Ok(Restored { undo, files: plan.changes(&changeable), kept })
+    }
+
+    fn scan<'a>(
+        &'a self,
+        store: &Store,
+        pinned: BTreeSet<&Path>,
+        stop: &'a Stop,
+    ) -> Result<Scan<'a>, Fault> {
+        scan::scan(self.project.folder(), &self.excluded(store), self.size_limit, pinned, stop)
     }
 
     /// Does `work` under the lock, or gives `None` if there is no store yet.
@@ -191,6 +259,10 @@ impl Checkpoints {
         let own = self.data_dir.canonicalize().into_iter().chain([store.dir.clone()]);
         own.filter(|dir| dir != root && dir.starts_with(root)).collect()
     }
+}
+
+fn arrivals(store: &Store, records: &[Record], now: &Scan<'_>) -> Arrivals {
+    Arrivals::note(store, records, now.contents.iter().filter_map(|file| file.id))
 }
 
 /// The paths that calls have named. Each stays covered while its checkpoint is kept.

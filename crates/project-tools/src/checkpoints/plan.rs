@@ -66,7 +66,7 @@ impl<'a> Goal<'a> {
     }
 
     /// Whether the checkpoint would have held `path`, had it been there.
-    fn covers(&self, path: &Path, is_dir: bool) -> bool {
+    pub(super) fn covers(&self, path: &Path, is_dir: bool) -> bool {
         let ignored = |step: &Path| {
             let rules = step.ancestors().skip(1).find_map(|dir| self.rules.get(dir));
             rules.is_some_and(|rules| rules.ignores(&self.root.join(step), is_dir || step != path))

@@ -1,42 +1,38 @@
-//! Reads the folder into a snapshot, and its content into the store.
+//! Lists what is in the folder, without reading any content.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::fs::{self, Metadata};
-use std::io::{self, Read};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use super::Checkpoints;
-use super::cache::{self, Cache};
-use super::git::Session;
+use super::arrivals::FileId;
+use super::cache;
 use super::snapshot::{Entry, Kind, Snapshot, parents};
-use super::store::{IMPORT, Store};
 use crate::blocking::Stop;
 use crate::error::Fault;
 use crate::ignores::Ignores;
+use crate::paths::shown;
 use crate::walk::Walk;
 use crate::{ErrorKind, os};
 
 const MAX_ENTRIES: usize = 500_000;
-const CHUNK: u64 = 1 << 20;
+/// A file is left out for its size only if it has more than this, and more than a sixteenth of the
+/// limit. Leaving out many ordinary files would make a checkpoint that only seems to be one.
+const SMALLEST_LEFT_OUT: u64 = 1 << 20;
 
-/// The folder as it is now. `pinned` paths are covered even if they are ignored.
-pub(super) fn scan(
-    checkpoints: &Checkpoints,
-    store: &Store,
+/// The folder as it is now, but for the `excluded` directories. `pinned` paths are covered even if
+/// they are ignored, and the covered files have at most `limit` bytes together.
+pub(super) fn scan<'a>(
+    root: &'a Path,
+    excluded: &[PathBuf],
+    limit: u64,
     pinned: BTreeSet<&Path>,
-    stop: &Stop,
-) -> Result<Snapshot, Fault> {
-    let root = checkpoints.project.folder();
-    let excluded = checkpoints.excluded(store);
-    let mut scan = Scan {
-        root,
-        stop,
-        room: checkpoints.size_limit,
-        limit: checkpoints.size_limit,
-        snapshot: Snapshot::default(),
-        contents: Vec::new(),
-    };
-    for found in Walk::new(root, PathBuf::new(), Ignores::above(root)).excluding(&excluded) {
+    stop: &'a Stop,
+) -> Result<Scan<'a>, Fault> {
+    let (snapshot, contents, too_large) = Default::default();
+    let mut scan = Scan { root, stop, snapshot, contents, too_large };
+    for found in Walk::new(root, PathBuf::new(), Ignores::above(root)).excluding(excluded) {
         match found {
             Ok(found) => scan.note(&found.path, found.hidden, found.hidden)?,
             Err((dir, cause)) if is_gone(&cause) && root.is_dir() => {
@@ -48,17 +44,26 @@ pub(super) fn scan(
     for path in pinned {
         scan.pin(path)?;
     }
-    scan.save(store)
+    scan.fit(limit)?;
+    Ok(scan)
 }
 
-struct Scan<'a> {
-    root: &'a Path,
-    stop: &'a Stop,
-    limit: u64,
-    room: u64,
-    snapshot: Snapshot,
-    /// The files and links, each with its stamp.
-    contents: Vec<(PathBuf, Option<String>)>,
+pub(super) struct Scan<'a> {
+    pub(super) root: &'a Path,
+    pub(super) stop: &'a Stop,
+    /// Its files and links have no blobs until their content has been read.
+    pub(super) snapshot: Snapshot,
+    pub(super) contents: Vec<Content>,
+    /// The files that were left out for their size, for display.
+    pub(super) too_large: Vec<String>,
+}
+
+/// A covered file or link.
+pub(super) struct Content {
+    pub(super) path: PathBuf,
+    pub(super) stamp: Option<String>,
+    pub(super) id: Option<FileId>,
+    size: u64,
 }
 
 impl Scan<'_> {
@@ -79,23 +84,43 @@ impl Scan<'_> {
             _ => Entry::new(Kind::Other, 0),
         };
         if entry.kind.has_content() {
-            self.count(path, &metadata)?;
+            self.contents.push(Content {
+                path: path.to_owned(),
+                stamp: cache::stamp(path, &metadata),
+                id: FileId::of(&metadata),
+                size: metadata.len(),
+            });
         }
         self.snapshot.0.insert(path.to_owned(), entry);
         if self.snapshot.0.len() > MAX_ENTRIES {
-            return Err(self.too_large(&format!("{MAX_ENTRIES} files"), path));
+            return Err(self.over_limit(&format!("{MAX_ENTRIES} files"), path));
         }
         Ok(())
     }
 
-    fn count(&mut self, path: &Path, metadata: &Metadata) -> Result<(), Fault> {
-        let room = self.room.checked_sub(metadata.len());
-        self.room = room.ok_or_else(|| self.too_large(&format!("{} bytes", self.limit), path))?;
-        self.contents.push((path.to_owned(), cache::stamp(path, metadata)));
+    /// Leaves out the largest files until the rest are within `limit`.
+    fn fit(&mut self, limit: u64) -> Result<(), Fault> {
+        let mut total: u128 = self.contents.iter().map(|file| u128::from(file.size)).sum();
+        if total <= limit.into() {
+            return Ok(());
+        }
+        self.contents.sort_by_key(|file| Reverse(file.size));
+        for file in &self.contents {
+            if total <= limit.into() {
+                break;
+            }
+            if file.size <= SMALLEST_LEFT_OUT.max(limit / 16) {
+                return Err(self.over_limit(&format!("{limit} bytes"), &file.path));
+            }
+            total -= u128::from(file.size);
+            self.snapshot.0.insert(file.path.clone(), Entry::new(Kind::Other, 0));
+            self.too_large.push(shown(&file.path));
+        }
+        self.contents.drain(..self.too_large.len());
         Ok(())
     }
 
-    fn too_large(&self, limit: &str, path: &Path) -> Fault {
+    fn over_limit(&self, limit: &str, path: &Path) -> Fault {
         let message = format!(
             "{:?} is over a checkpoint's limit of {limit}, reached at {path:?}; add what needs no \
              saving to .gitignore, or work in a smaller folder",
@@ -122,86 +147,12 @@ impl Scan<'_> {
         }
         Ok(())
     }
-
-    /// Stores the content that is new, and gives every file and link its blob.
-    fn save(mut self, store: &Store) -> Result<Snapshot, Fault> {
-        let (known, mut cache) = (Cache::load(store), Cache::default());
-        let (mut done, mut sent) = (Vec::new(), Vec::new());
-        let mut import = store.git.start(&[&IMPORT[..], &["--export-marks=marks"]].concat())?;
-        for (path, stamp) in std::mem::take(&mut self.contents) {
-            if let Some(blob) = stamp.as_ref().and_then(|stamp| known.0.get(stamp)) {
-                done.push(((path, stamp), blob.as_str()));
-            } else if self.send(&mut import, &path, sent.len() + 1)? {
-                sent.push((path, stamp));
-            } else {
-                self.snapshot.0.insert(path, Entry::new(Kind::Absent, 0));
-            }
-        }
-        import.send("done\n")?;
-        import.finish()?;
-        // Git writes the marks in order, as lines of `:NUMBER BLOB`.
-        let marks = fs::read_to_string(store.dir.join("marks")).unwrap_or_default();
-        let blobs: Vec<_> = marks.split_whitespace().skip(1).step_by(2).collect();
-        if blobs.len() < sent.len() {
-            return Err(store.git.damaged("git did not store every file"));
-        }
-        for ((path, stamp), blob) in done.into_iter().chain(sent.into_iter().zip(blobs)) {
-            cache.0.extend(stamp.map(|stamp| (stamp, blob.to_owned())));
-            self.snapshot.0.entry(path).and_modify(|entry| entry.blob = blob.to_owned());
-        }
-        if cache != known {
-            cache.save(store)?;
-        }
-        Ok(self.snapshot)
-    }
-
-    /// Sends one file or link to git. False if it has gone since the walk.
-    fn send(&self, import: &mut Session<'_>, path: &Path, mark: usize) -> Result<bool, Fault> {
-        let full = self.root.join(path);
-        let (size, mut content) = match self.open(&full, self.snapshot.kind(path)) {
-            Ok(opened) => opened,
-            Err(cause) if is_gone(&cause) => return Ok(false),
-            Err(cause) => return Err(unreadable(&full, cause)),
-        };
-        import.send(format!("blob\nmark :{mark}\ndata {size}\n"))?;
-        let (mut left, mut chunk) = (size, Vec::new());
-        while left > 0 {
-            self.stop.check()?;
-            chunk.clear();
-            let read = content.by_ref().take(left.min(CHUNK)).read_to_end(&mut chunk);
-            if read.map_err(|cause| unreadable(&full, cause))? == 0 {
-                let message = format!("{full:?} shrank while it was being saved; try again");
-                return Err(Fault::new(ErrorKind::Storage, message));
-            }
-            import.send(&chunk)?;
-            left -= chunk.len() as u64;
-        }
-        Ok(true)
-    }
-
-    fn open(&self, full: &Path, kind: Option<Kind>) -> io::Result<(u64, Box<dyn Read>)> {
-        let bytes = if kind == Some(Kind::Link) {
-            fs::read_link(full)?.into_os_string().into_encoded_bytes()
-        } else {
-            let mut file = os::open_plain(full)?;
-            let size = file.metadata()?.len();
-            if size > CHUNK {
-                return Ok((size, Box::new(file)));
-            }
-            // Git wants the size first. Reading before we say it lets a small file be rewritten
-            // meanwhile, as an editor's are, without failing the checkpoint.
-            let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes)?;
-            bytes
-        };
-        Ok((bytes.len() as u64, Box::new(io::Cursor::new(bytes))))
-    }
 }
 
-fn is_gone(cause: &io::Error) -> bool {
+pub(super) fn is_gone(cause: &io::Error) -> bool {
     matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
-fn unreadable(path: &Path, cause: io::Error) -> Fault {
+pub(super) fn unreadable(path: &Path, cause: io::Error) -> Fault {
     Fault::io("save", path)(cause).and("make it readable, or add it to .gitignore")
 }

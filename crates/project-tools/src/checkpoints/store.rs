@@ -20,6 +20,8 @@ const FORMAT: u64 = 1;
 const FORMAT_FILE: &str = "format.json";
 const ID_LEN: usize = 10;
 const LOCK_WAIT: Duration = Duration::from_secs(600);
+/// The kernel dates files by a clock that moves only at each tick of its timer.
+const FILE_CLOCK_LAG: Duration = Duration::from_millis(20);
 /// With `--done`, input that is cut short changes no reference.
 pub(super) const IMPORT: [&str; 4] = ["fast-import", "--quiet", "--done", "--depth=0"];
 
@@ -30,6 +32,8 @@ struct Subject {
     tool: String,
     millis: u64,
     target: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    too_large: Vec<String>,
 }
 
 pub(super) struct Record {
@@ -39,10 +43,16 @@ pub(super) struct Record {
     pub(super) tool: String,
     /// The path that the call named.
     pub(super) target: Option<PathBuf>,
-    number: u64,
+    /// The files that were left out for their size, for display.
+    pub(super) too_large: Vec<String>,
+    pub(super) number: u64,
 }
 
 impl Record {
+    pub(super) fn number_after(last: Option<&Self>) -> u64 {
+        last.map_or(1, |last| last.number.saturating_add(1))
+    }
+
     fn reference(&self) -> String {
         reference(self.number)
     }
@@ -143,7 +153,7 @@ impl Store {
         self.each_commit(format, |line| {
             let mut fields = line.splitn(3, ' ');
             let (id, time) = (fields.next()?.get(..ID_LEN)?.into(), fields.next()?.into());
-            let Subject { number, tool, millis, target } =
+            let Subject { number, tool, millis, target, too_large } =
                 serde_json::from_str(fields.next()?).ok()?;
             let target = target.as_deref().map(snapshot::decode);
             Some(Record {
@@ -152,6 +162,7 @@ impl Store {
                 since_epoch: Duration::from_millis(millis),
                 tool,
                 target,
+                too_large,
                 number,
             })
         })
@@ -190,17 +201,19 @@ impl Store {
         snapshot: &Snapshot,
         tool: &str,
         target: Option<&Path>,
+        too_large: &[String],
     ) -> Result<String, Fault> {
         let changes = match last {
             Some(last) => self.load(last)?.changes_to(snapshot),
             None => Vec::new(),
         };
-        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        let (now, began) = (UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now());
         let subject = Subject {
-            number: last.map_or(1, |last| last.number.saturating_add(1)),
+            number: Record::number_after(last),
             tool: tool.to_owned(),
             millis: now.as_millis().try_into().unwrap_or(u64::MAX),
             target: target.map(snapshot::encode),
+            too_large: too_large.to_vec(),
         };
         let message = format!("{}\n\n{}\n", json!(subject), json!(changes));
         let mut import = self.git.start(&IMPORT)?;
@@ -216,6 +229,8 @@ impl Store {
         }
         import.send("\nget-mark :2\ndone\n")?;
         let id = import.finish()?.get(..ID_LEN).map(str::to_owned);
+        // A file that is made next must not seem older than this checkpoint.
+        std::thread::sleep(FILE_CLOCK_LAG.saturating_sub(began.elapsed()));
         id.ok_or_else(|| self.git.damaged("git named no commit"))
     }
 

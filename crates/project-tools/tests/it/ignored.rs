@@ -117,3 +117,92 @@ async fn an_uncovered_file_in_the_way_stops_a_restore_before_it_starts() {
         assert!(folder.state() == after && !folder.has("../a"));
     }
 }
+
+fn with_database() -> Folder {
+    Folder::with(&[
+        (".gitignore", "/app/data/\n/.env\n"),
+        ("app/main.py", "code\n"),
+        ("app/data/users.db", "rows\n"),
+        (".env", "KEY=1\n"),
+        ("../downloads/report.pdf", "pages\n"),
+    ])
+}
+
+#[tokio::test]
+async fn a_restore_keeps_the_only_copy_of_what_the_checkpoint_did_not_cover() {
+    for (change, survivor) in [
+        ("mv app service; echo new > service/new.py", "service/data/users.db"),
+        ("mv app service; echo more >> service/data/users.db", "service/data/users.db"),
+        ("mv app service; echo more >> service/main.py", "service/data/users.db"),
+        ("cp -r app service; rm -r app; echo new > new.py", "service/data/users.db"),
+        ("mv app/data/users.db moved.db; echo new > new.py", "moved.db"),
+        ("cp -r app/data backup; rm -r app/data", "backup/users.db"),
+        ("tar cf old.tar app/data; rm -r app/data", "old.tar"),
+        ("mv .env settings; sed -i.bak s/1/2/ settings; rm settings.bak", "settings"),
+        ("mv ../downloads/report.pdf .; echo new > new.py", "report.pdf"),
+    ] {
+        // A checkpoint in between holds the file, but it will expire.
+        for checkpoints_between in 0..2 {
+            let folder = with_database();
+            let id = folder.take().await;
+            folder.sh(change);
+            let content = folder.read(survivor);
+            for _ in 0..checkpoints_between {
+                folder.take().await;
+            }
+            let restored = folder.checkpoints.restore(&id).await.unwrap();
+            assert_eq!(restored.kept, [survivor], "{change}");
+            assert_eq!(
+                (folder.read(survivor), folder.read("app/main.py")),
+                (content, "code\n".into())
+            );
+            for made in ["new.py", "service/new.py", "service/main.py"] {
+                assert!(!folder.has(made), "{change}: {made}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_ignored_file_that_was_made_after_the_checkpoint_and_then_moved_is_kept() {
+    let folder = Folder::with(&[(".gitignore", "/app/data/\n"), ("app/main.py", "code")]);
+    let id = folder.take().await;
+    folder.write("app/data/users.db", "rows");
+    folder.ok("shell", json!({"command": "mv app service"})).await;
+    assert_eq!(folder.checkpoints.restore(&id).await.unwrap().kept, ["service/data/users.db"]);
+    assert_eq!(folder.read("service/data/users.db"), "rows");
+}
+
+#[tokio::test]
+async fn a_restore_does_not_write_over_the_only_copy_of_an_ignored_file() {
+    let folder = with_database();
+    let id = folder.take().await;
+    folder.sh("mv app/data/users.db app/main.py");
+    let error = folder.checkpoints.restore(&id).await.unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::Conflict && error.to_string().contains("main.py"),
+        "{error}"
+    );
+    assert_eq!(folder.read("app/main.py"), "rows\n");
+}
+
+#[tokio::test]
+async fn what_a_file_tool_made_goes_even_after_ignored_files_were_deleted() {
+    let folder = with_database();
+    let id = folder.take().await;
+    folder.sh("rm -r app/data");
+    folder.ok("write_file", json!({"path": "new.py", "content": "new"})).await;
+    assert!(folder.checkpoints.restore(&id).await.unwrap().kept.is_empty());
+    assert!(!folder.has("new.py"));
+}
+
+#[tokio::test]
+async fn a_file_that_was_made_after_the_original_had_gone_is_no_copy_of_it() {
+    let folder = with_database();
+    let id = folder.take().await;
+    for command in ["tar cf a.tar app/data; rm -r app/data", "mv a.tar b.tar; echo new > new.py"] {
+        folder.ok("shell", json!({"command": command})).await;
+    }
+    assert_eq!(folder.checkpoints.restore(&id).await.unwrap().kept, ["b.tar"]);
+    assert!(!folder.has("new.py"));
+}

@@ -210,3 +210,35 @@ async fn any_state_can_be_reached_from_any_other() {
         assert_eq!(folder.state(), state);
     }
 }
+
+#[tokio::test]
+async fn a_file_too_large_to_save_is_left_out_and_named() {
+    let folder = Folder::with(&[("a", "1")]);
+    let id = folder.take().await;
+    folder.write("a", "2");
+    fs::File::create(folder.path("huge")).unwrap().set_len(3 << 30).unwrap();
+    let newest = folder.checkpoints.list().await.unwrap().remove(0);
+    assert_eq!(
+        (names(&newest.files), newest.too_large),
+        (vec!["Modified a".into()], vec!["huge".into()])
+    );
+
+    assert_eq!(folder.checkpoints.restore(&id).await.unwrap().kept, ["huge"]);
+    assert!(folder.read("a") == "1" && folder.has("huge"));
+    folder.ok("shell", json!({"command": "rm huge"})).await;
+    assert!(!folder.has("huge"));
+    assert_eq!(folder.checkpoints.list().await.unwrap()[0].too_large, ["huge"]);
+}
+
+#[tokio::test]
+async fn of_files_that_are_too_large_only_together_the_largest_is_left_out() {
+    let folder = Folder::with(&[]);
+    folder.write("larger", vec![1; 3 << 20]);
+    folder.write("large", vec![2; 2 << 20]);
+    let checkpoints = folder.checkpoints.clone().size_limit(4 << 20);
+    let id = checkpoints.take("test").await.unwrap();
+    folder.sh("rm large");
+    assert_eq!(checkpoints.list().await.unwrap()[0].too_large, ["larger"]);
+    assert_eq!(names(&checkpoints.restore(&id).await.unwrap().files), ["Added large"]);
+    assert!(folder.has("larger"));
+}

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use lariat_project_tools::{Checkpoints, ErrorKind};
 
-use crate::support::{Folder, state_of, until};
+use crate::support::{Folder, names, state_of, until};
 
 const CHILD: &str = "LARIAT_TEST_CHILD";
 
@@ -239,4 +239,15 @@ async fn expiry_drops_the_oldest_and_frees_their_space() {
     assert_eq!(folder.state(), before);
     assert_eq!(checkpoints.expire(9, Duration::ZERO).await.unwrap(), 2);
     assert!(checkpoints.list().await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn listing_stores_nothing() {
+    let folder = Folder::with(&[("same", "1"), ("edited", "1")]);
+    folder.take().await;
+    let before = state_of(&folder.store());
+    folder.write("edited", "2");
+    let listed = folder.checkpoints.list().await.unwrap();
+    assert_eq!(names(&listed[0].files), ["Modified edited"]);
+    assert_eq!(state_of(&folder.store()), before);
 }
