@@ -2,13 +2,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 
 use lariat_provider_core::{BlockId, FinishReason, RawToolCall, Warning};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{CallEvent, Error, RunResult, StreamPart, Usage};
 
-/// Something that happened in a run. The last one is always `RunEnd`.
-#[derive(Clone, Debug, Serialize)]
+/// Something that happened in a run. The last one is always `RunEnd`, which is the only one
+/// that cannot be deserialized.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Event {
@@ -64,6 +65,7 @@ pub enum Event {
         retry_in_ms: Option<u64>,
     },
     /// The run has ended.
+    #[serde(skip_deserializing)]
     RunEnd(RunResult),
     /// The conversation was shortened for the model. The history stays whole.
     #[non_exhaustive]

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use lariat_tools::Values;
 
 use crate::{CancelToken, Journal, Message};
@@ -13,6 +15,7 @@ pub struct RunInput {
     pub(crate) values: Values,
     pub(crate) cancel: CancelToken,
     pub(crate) pause: Option<CancelToken>,
+    pub(crate) store_patience: Option<Duration>,
 }
 
 impl RunInput {
@@ -45,6 +48,13 @@ impl RunInput {
     /// process can go on with its journal.
     pub fn pause_on(mut self, token: &CancelToken) -> Self {
         self.pause = Some(token.clone());
+        self
+    }
+
+    /// How long a failed append is tried again, in place of the usual 15 seconds.
+    #[doc(hidden)]
+    pub fn store_patience(mut self, limit: Duration) -> Self {
+        self.store_patience = Some(limit);
         self
     }
 }

@@ -35,6 +35,8 @@ mod cost;
 mod driver;
 mod errors;
 mod event;
+#[doc(hidden)]
+pub mod extension;
 mod input;
 mod journal;
 mod machine;
@@ -42,6 +44,7 @@ mod outcome;
 mod output;
 mod output_limit;
 mod partial;
+mod patience;
 mod result;
 mod retry;
 mod run;

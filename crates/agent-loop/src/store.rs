@@ -3,6 +3,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
+use crate::extension::Extension;
 use crate::{Error, ErrorKind, async_trait};
 
 /// Append-only logs of opaque entries, by key. Journals are kept in one.
@@ -48,6 +49,11 @@ pub trait Store: Send + Sync {
         let _ = (key, prefix);
         Ok(None)
     }
+
+    #[doc(hidden)]
+    fn extension(&self) -> Option<&dyn Extension> {
+        None
+    }
 }
 
 #[async_trait]
@@ -84,6 +90,10 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     async fn find_last(&self, key: &str, prefix: &str) -> Result<Option<u64>, Error> {
         (**self).find_last(key, prefix).await
+    }
+
+    fn extension(&self) -> Option<&dyn Extension> {
+        (**self).extension()
     }
 }
 

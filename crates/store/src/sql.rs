@@ -30,7 +30,7 @@ pub(crate) const FIND_LAST: &str = "
     ORDER BY position DESC LIMIT 1";
 pub(crate) const LIST: &str =
     "SELECT key, len, updated_ms FROM lariat_logs WHERE key >= $1 AND key < $2 ORDER BY key";
-pub(crate) const DELETE: &str = "DELETE FROM lariat_logs WHERE key = $1";
+pub(crate) const DELETE: &str = "DELETE FROM lariat_logs WHERE key = $1 RETURNING len";
 
 /// The migrations that a database at `version` lacks, each with the version that it leads to.
 pub(crate) fn missing(

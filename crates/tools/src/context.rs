@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{self, Poll};
 
 use futures::task::AtomicWaker;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::sync::lock;
 use crate::{CancelToken, RunInfo};
@@ -77,7 +77,7 @@ impl ProgressReports {
 }
 
 /// How far a call has come.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Progress {
     /// The work done, in any unit.

@@ -1,7 +1,7 @@
 use std::error::Error as StdError;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{Artifact, ToolOutput};
@@ -10,18 +10,18 @@ use crate::{Artifact, ToolOutput};
 ///
 /// Inside a tool, `?` turns any error or string into one. For that to work this type does not
 /// itself implement [`std::error::Error`].
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct ToolError(Box<Inner>);
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Inner {
     code: String,
     message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     details: Option<Value>,
     recoverable: bool,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     artifacts: Vec<Artifact>,
 }
 

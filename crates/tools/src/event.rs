@@ -1,9 +1,9 @@
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Artifact, Effect, Pending, Progress, ToolError, ToolOutput, ToolReply};
 
 /// A call has moved to a new state.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct CallEvent {
@@ -17,7 +17,7 @@ pub struct CallEvent {
 }
 
 /// Where a call is. It ends in `Success`, `Error`, `Denied` or `Cancelled`, or stays awaiting.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum CallState {
@@ -55,7 +55,7 @@ pub enum CallState {
         /// What the model is told.
         output: ToolOutput,
         /// What people are shown.
-        #[serde(skip_serializing_if = "Vec::is_empty")]
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
         artifacts: Vec<Artifact>,
     },
     /// It failed.

@@ -15,7 +15,6 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::Duration;
 
 use attempt::Next;
 use runner::{Runner, Started};
@@ -30,12 +29,10 @@ use crate::errors::invalid;
 use crate::event::Events;
 use crate::journal::entry::Entry;
 use crate::machine::{Adoption, Command, Effects, Family, Input, Path, needs_its_type};
+use crate::patience::Patience;
 use crate::{
     CancelToken, Error, Event, Journal, Message, Outcome, RunInfo, RunInput, RunResult, Steering,
 };
-
-/// How long a run waits for a store that fails, as through a restart of the database.
-const STORE_PATIENCE: Duration = Duration::from_secs(15);
 
 struct Driver<'a> {
     journal: &'a mut Journal,
@@ -44,6 +41,7 @@ struct Driver<'a> {
     /// `None` if nobody but the observers reads the events.
     events: Option<Events>,
     steering: Steering,
+    patience: Patience,
     /// The sub-agents whose calls have started, and which the machine has not been told of yet.
     adoptions: VecDeque<Adoption>,
 }
@@ -55,7 +53,7 @@ pub(crate) async fn drive(
     events: Events,
     steering: Steering,
 ) -> Event {
-    let RunInput { mut journal, messages, values, cancel, pause } = input;
+    let RunInput { mut journal, messages, values, cancel, pause, store_patience } = input;
     let span = spans::agent(&config);
     let opened = open(&config, &mut journal, messages);
     let run_id = journal.runs().last().filter(|_| opened.is_ok()).map(|run| run.id().to_owned());
@@ -64,10 +62,12 @@ pub(crate) async fn drive(
     let result = match opened {
         Err(error) => RunResult::new(error.into(), journal, false),
         Ok(()) => {
+            let patience = Patience::of_run(store_patience, &cancel);
             let signals = Signals::new(cancel, pause, setup.config.timeout);
             let start = Input::Start { driver: Some(Uuid::new_v4().to_string()) };
             let mut driver =
                 Driver::new(&mut journal, setup.clone(), signals, Some(events), steering.clone());
+            driver.patience = patience;
             let ended = driver.run(start).instrument(span.clone()).await;
             drop(driver);
             for message in steering.close() {
@@ -142,8 +142,9 @@ impl<'a> Driver<'a> {
         steering: Steering,
     ) -> Self {
         let family = Family::new(setup.rules());
+        let patience = Patience::of_run(None, &signals.cancel);
         let team = Team::new(Runner::new(setup, Path::new(), signals));
-        Self { journal, family, team, events, steering, adoptions: VecDeque::new() }
+        Self { journal, family, team, events, steering, patience, adoptions: VecDeque::new() }
     }
 
     async fn run(&mut self, first: Input) -> Result<Outcome, Error> {
@@ -151,7 +152,7 @@ impl<'a> Driver<'a> {
         loop {
             let Effects { entries, commands } = effects;
             self.journal.entries.extend(entries);
-            self.journal.flush(STORE_PATIENCE).await?;
+            self.journal.flush(&self.patience).await?;
             let mut is_steered = false;
             for (path, command) in commands {
                 match command {
@@ -207,7 +208,7 @@ impl<'a> Driver<'a> {
                 self.steering.reopen();
                 return Ok(false);
             }
-            if self.journal.commit(entries, STORE_PATIENCE).await? {
+            if self.journal.commit(entries, &self.patience).await? {
                 return Ok(true);
             }
         }
@@ -217,7 +218,7 @@ impl<'a> Driver<'a> {
         let entries: Vec<_> =
             messages.into_iter().map(|message| Entry::Steered { message }).collect();
         loop {
-            match self.journal.commit(&entries, STORE_PATIENCE).await {
+            match self.journal.commit(&entries, &self.patience).await {
                 Ok(true) => return Ok(()),
                 Ok(false) => {}
                 Err(error) => {

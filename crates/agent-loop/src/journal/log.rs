@@ -8,6 +8,8 @@ use tokio::time::Instant;
 use super::entry::Entry;
 use super::format::{self, Line, VERSION};
 use crate::errors::damaged;
+use crate::extension::{Append, Summary};
+use crate::patience::Patience;
 use crate::{Error, ErrorKind, Store};
 
 const STORE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -35,6 +37,10 @@ pub(super) enum Appended {
 impl Log {
     pub(super) fn new(store: Arc<dyn Store>, key: String) -> Self {
         Self { store, key, header: None, version: 0, len: 0 }
+    }
+
+    pub(super) fn keeps_summaries(&self) -> bool {
+        self.store.extension().is_some()
     }
 
     /// Reads from the start of the oldest run that the last compaction left in the model's view.
@@ -65,8 +71,13 @@ impl Log {
     /// The entries that others have appended.
     pub(super) async fn read_new(&mut self) -> Result<Vec<Entry>, Error> {
         let texts = self.read_tail().await?;
-        let (entries, version) = self.parse(&texts)?;
-        self.advance(&texts, version);
+        self.take_in(&texts)
+    }
+
+    /// Moves past lines that were read from the log's end, and returns their entries.
+    pub(super) fn take_in(&mut self, texts: &[String]) -> Result<Vec<Entry>, Error> {
+        let (entries, version) = self.parse(texts)?;
+        self.advance(texts, version);
         Ok(entries)
     }
 
@@ -75,8 +86,9 @@ impl Log {
     pub(super) async fn append(
         &mut self,
         entries: &[&Entry],
+        summary: Option<&Summary>,
         may_yield: bool,
-        patience: Duration,
+        patience: &Patience,
     ) -> Result<Appended, Error> {
         // A log cannot rewrite its first line, so an older one gets a second header.
         let header = (self.version < VERSION).then(format::new_header);
@@ -86,8 +98,8 @@ impl Log {
             .collect::<Result<Vec<_>, _>>()?;
         let (began, mut wait, mut may_be_written) = (Instant::now(), FIRST_RETRY, false);
         loop {
-            match self.try_append(&texts, may_be_written, may_yield).await {
-                Err(error) if is_passing(&error) && began.elapsed() + wait <= patience => {
+            match self.try_append(&texts, summary, may_be_written, may_yield).await {
+                Err(error) if is_passing(&error) && patience.allows(began.elapsed() + wait) => {
                     tracing::warn!(%error, "an append to the journal failed, and is tried again");
                     tokio::time::sleep(wait).await;
                     (wait, may_be_written) = ((wait * 2).min(LONGEST_RETRY), true);
@@ -100,12 +112,17 @@ impl Log {
     async fn try_append(
         &mut self,
         texts: &[String],
+        summary: Option<&Summary>,
         may_be_written: bool,
         may_yield: bool,
     ) -> Result<Appended, Error> {
-        let appending = match &self.header {
-            Some(header) => self.store.append_to(&self.key, header, self.len, texts),
-            None => self.store.append(&self.key, self.len, texts),
+        let (key, first, expected) = (&*self.key, self.header.as_deref(), self.len);
+        let appending = match (self.store.extension(), first) {
+            (Some(store), _) => {
+                store.write(Append { key, first, expected, entries: texts, summary })
+            }
+            (None, Some(first)) => self.store.append_to(key, first, expected, texts),
+            (None, None) => self.store.append(key, expected, texts),
         };
         let conflict = match in_time(appending).await {
             Err(error) if error.kind() == ErrorKind::Conflict => error,
@@ -133,7 +150,7 @@ impl Log {
         }
     }
 
-    async fn read_tail(&self) -> Result<Vec<String>, Error> {
+    pub(super) async fn read_tail(&self) -> Result<Vec<String>, Error> {
         let texts = in_time(self.store.read(&self.key, self.len)).await?;
         if let Some(header) = self.header.as_ref().filter(|_| !texts.is_empty())
             && in_time(self.store.first_entry(&self.key)).await?.is_some_and(|now| now != *header)

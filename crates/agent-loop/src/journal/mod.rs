@@ -7,11 +7,11 @@ mod log;
 pub(crate) mod progress;
 mod record;
 pub(crate) mod state;
+mod summary;
 pub(crate) mod view;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use entry::Entry;
 use lariat_provider_core::nesting::{MAX_DEPTH, is_too_deep};
@@ -22,6 +22,8 @@ use serde_json::Value;
 use state::{State, Waiting, full_id};
 
 use crate::errors::{damaged, invalid};
+use crate::extension::{Status, Summary};
+use crate::patience::Patience;
 use crate::{Answer, Cost, Error, ErrorKind, Message, Outcome, Pending, Store, ToolReply};
 
 /// The append-only record of a conversation: one run after another, of which only the last can
@@ -173,7 +175,7 @@ impl Journal {
         self.save().await?;
         let steered = [Entry::Steered { message }];
         for _ in 0..TRIES {
-            match self.commit(&steered, Duration::ZERO).await {
+            match self.commit(&steered, &Patience::default()).await {
                 Ok(true) => return Ok(()),
                 Err(error) if error.kind() != ErrorKind::Conflict => return Err(error),
                 _ => self.catch_up().await?,
@@ -269,7 +271,38 @@ impl Journal {
     /// Appends the changes to the store, all or none. If someone else has appended first, it
     /// fails with [`ErrorKind::Conflict`]. A journal that was not [opened](Self::open) has no store.
     pub async fn save(&mut self) -> Result<(), Error> {
-        self.flush(Duration::ZERO).await
+        self.flush(&Patience::default()).await
+    }
+
+    /// The steering messages of the open run that the model has not been given yet.
+    #[doc(hidden)]
+    pub fn waiting_messages(&self) -> &[Message] {
+        &self.state.progress.inbox
+    }
+
+    /// Where the conversation stands.
+    #[doc(hidden)]
+    pub fn status(&self) -> Status {
+        match self.state.open_run() {
+            None => Status::Idle,
+            Some(_) if self.waiting().is_empty() => Status::Running,
+            Some(_) => Status::Suspended,
+        }
+    }
+
+    /// Reads a whole log, and gives its length and summary. Only a failure of the store is an error.
+    #[doc(hidden)]
+    pub async fn summarize(store: Arc<dyn Store>, key: &str) -> Result<(u64, Summary), Error> {
+        let (mut log, mut journal) = (Log::new(store, key.to_owned()), Self::new());
+        let texts = log.read_tail().await?;
+        let summary = match log.take_in(&texts).and_then(|entries| journal.load(entries)) {
+            Ok(()) => summary::after(&journal.state, &[]),
+            Err(error) => {
+                tracing::warn!(%error, key, "a journal is unreadable");
+                Summary { status: Status::Unreadable, ..Summary::default() }
+            }
+        };
+        Ok((texts.len() as u64, summary))
     }
 
     pub(crate) fn key(&self) -> Option<&str> {
@@ -277,7 +310,7 @@ impl Journal {
     }
 
     /// Stores the unsaved entries. A failure of the store is tried again for `patience`.
-    pub(crate) async fn flush(&mut self, patience: Duration) -> Result<(), Error> {
+    pub(crate) async fn flush(&mut self, patience: &Patience) -> Result<(), Error> {
         while !self.commit(&[], patience).await? {}
         Ok(())
     }
@@ -287,7 +320,7 @@ impl Journal {
     pub(crate) async fn commit(
         &mut self,
         more: &[Entry],
-        patience: Duration,
+        patience: &Patience,
     ) -> Result<bool, Error> {
         let unsaved = self.entries.get(self.saved..).unwrap_or_default();
         if let Some(log) = self.log.as_mut().filter(|_| !(unsaved.is_empty() && more.is_empty())) {
@@ -299,8 +332,9 @@ impl Journal {
                     Entry::Began { .. } | Entry::Ended(_) | Entry::Reopened | Entry::Rewound { .. }
                 )
             };
-            let appending =
-                Box::pin(log.append(&entries, !unsaved.iter().any(changes_run), patience));
+            let may_yield = !unsaved.iter().any(changes_run);
+            let summary = log.keeps_summaries().then(|| summary::after(&self.state, more));
+            let appending = Box::pin(log.append(&entries, summary.as_ref(), may_yield, patience));
             if let Appended::Overtaken(steered) = appending.await? {
                 let count = steered.len();
                 self.load(steered)?;
