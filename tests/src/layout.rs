@@ -16,9 +16,9 @@ fn allowed(name: &str) -> &'static [&'static str] {
         "agent-loop" => &["provider-core", "tools"],
         "mcp" => &["provider-http", "tools"],
         "project-tools" | "artifacts" => &["tools"],
-        "store" | "harness" => &["agent-loop"],
+        "store" | "harness" | "cluster" => &["agent-loop"],
         "chat" => &["agent-loop", "artifacts"],
-        "server" => &["agent-loop", "artifacts", "chat"],
+        "server" => &["agent-loop", "artifacts", "chat", "cluster"],
         other => panic!("give the library {other} a place in the layout"),
     }
 }
@@ -55,7 +55,7 @@ fn dependencies_point_up_the_table() {
         .into_iter()
         .filter(|package| package["publish"].is_null() && package["name"] != "lariat-cli")
         .collect();
-    assert_eq!(libraries.len(), 19);
+    assert_eq!(libraries.len(), 20);
     for library in libraries {
         let name = library["name"].as_str().unwrap().strip_prefix("lariat-").unwrap();
         assert!(

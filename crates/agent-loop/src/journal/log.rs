@@ -39,6 +39,14 @@ impl Log {
         Self { store, key, header: None, version: 0, len: 0 }
     }
 
+    /// Whether the last line that was read is no longer in the store.
+    pub(super) async fn is_deleted(&self) -> Result<bool, Error> {
+        let Some(last) = self.len.checked_sub(1) else {
+            return Ok(false);
+        };
+        Ok(in_time(self.store.read(&self.key, last)).await?.is_empty())
+    }
+
     pub(super) fn keeps_summaries(&self) -> bool {
         self.store.extension().is_some()
     }

@@ -280,6 +280,19 @@ impl Journal {
         &self.state.progress.inbox
     }
 
+    /// Like [`catch_up`](Self::catch_up), and fails with a conflict if the log has been deleted.
+    #[doc(hidden)]
+    pub async fn catch_up_if_stored(&mut self) -> Result<(), Error> {
+        let known = self.entries.len();
+        self.catch_up().await?;
+        match &self.log {
+            Some(log) if self.entries.len() == known && log.is_deleted().await? => {
+                Err(Error::new(ErrorKind::Conflict, format!("'{}' was deleted", log.key)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Where the conversation stands.
     #[doc(hidden)]
     pub fn status(&self) -> Status {

@@ -1,6 +1,7 @@
 //! A real Postgres, at `LARIAT_POSTGRES_URL`. Each test has a schema of its own.
 
 use futures::future::join_all;
+use lariat_agent_loop::{Journal, Message};
 use lariat_store::{PostgresStore, Store};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
@@ -93,6 +94,67 @@ async fn dropped_queries_that_get_no_answer_give_their_connections_up() {
         }
         assert!(store.list("").await.unwrap().is_empty());
         sqlx::raw_sql("COMMIT").execute(admin).await.unwrap();
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_read_only_server_is_refused_if_the_url_asks_for_a_primary() {
+    with_schema(async |url, _| {
+        let url = format!("{url}&target_session_attrs=read-write");
+        PostgresStore::open(&url).await.unwrap();
+        let read_only = format!("{url}&options=-cdefault_transaction_read_only%3Don");
+        let error = PostgresStore::open(&read_only).await.unwrap_err().to_string();
+        assert!(error.contains("target_session_attrs"), "{error}");
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Postgres"]
+async fn the_pool_has_the_size_that_the_url_gives() {
+    with_schema(async |url, admin| {
+        let name = uuid::Uuid::new_v4().simple().to_string();
+        let url = format!("{url}&pool_size=3&application_name={name}");
+        let store = PostgresStore::open(&url).await.unwrap();
+        join_all((0..50).map(|_| store.read("k", 0))).await.into_iter().for_each(|it| drop(it.unwrap()));
+        let count = "SELECT count(*) FROM pg_stat_activity WHERE application_name = $1 AND query LIKE 'SELECT entry%'";
+        let open = sqlx::query_scalar::<_, i64>(count).bind(name).fetch_one(admin).await.unwrap();
+        assert_eq!(open, 3);
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Postgres"]
+async fn each_orphan_is_claimed_once_and_only_after_its_lease() {
+    with_schema(async |url, _| {
+        let store = lariat_store::open(&url).await.unwrap();
+        let lease = std::time::Duration::from_secs(600);
+        let node = |name: &str| store.extension().unwrap().coordinator(name, lease).unwrap();
+        let (owner, others) = (node("owner"), ["a", "b", "c", "d"].map(node));
+        for node in others.iter().chain([&owner]) {
+            node.renew().await.unwrap();
+        }
+        for number in 0..40 {
+            let mut journal = Journal::open(store.clone(), format!("chat/{number}")).await.unwrap();
+            journal.begin([Message::user("Hi")]).unwrap();
+            journal.note("lariat.driver", format!("owner/{number}")).unwrap();
+            journal.save().await.unwrap();
+        }
+        assert_eq!(others[0].claim(100).await.unwrap(), []);
+
+        owner.release("farewell").await.unwrap();
+        let claims = join_all(others.iter().map(|node| node.claim(10))).await;
+        let mut keys: Vec<_> =
+            claims.into_iter().flat_map(Result::unwrap).map(|it| it.key).collect();
+        keys.extend(others[0].claim(100).await.unwrap().into_iter().map(|it| it.key));
+        let claimed = keys.len();
+        keys.sort();
+        keys.dedup();
+        assert_eq!((claimed, keys.len()), (40, 40));
+        assert_eq!(others[1].receive().await.unwrap(), ["farewell"]);
     })
     .await;
 }

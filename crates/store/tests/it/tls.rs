@@ -1,4 +1,4 @@
-//! Postgres TLS settings that would check less than they seem to.
+//! Postgres settings that would check less than they seem to.
 
 use std::process::Command;
 
@@ -27,6 +27,15 @@ async fn a_mode_that_checks_less_than_it_seems_to_is_refused() {
         ("sslmode=verify-ca", None, refused),
         ("", Some(("PGSSLMODE", "verify-ca")), refused),
         ("", Some(("PGSSLMODE", "hunter2")), refused),
+        ("channel_binding=require", None, refused),
+        ("Channel_Binding=%20Require", None, refused),
+        ("", Some(("PGCHANNELBINDING", "require")), refused),
+        ("require_auth=scram-sha-256", None, refused),
+        ("gssencmode=require", None, refused),
+        ("sslcrl=revoked.pem", None, refused),
+        ("target_session_attrs=standby", None, "any, read-write or primary"),
+        ("pool_size=0", None, "pool_size must be"),
+        ("channel_binding=prefer&target_session_attrs=read-write&pool_size=3", None, tried),
         ("sslmode=require", None, tried),
         ("sslrootcert=ca.pem", Some(("PGSSLMODE", "verify-full")), tried),
     ] {

@@ -1,0 +1,58 @@
+//! Stops a run from any node.
+
+use std::time::Duration;
+
+use lariat_agent_loop::extension::Status;
+use lariat_agent_loop::{Error, Journal};
+use tokio::time::Instant;
+
+use crate::address::Address;
+use crate::mail::{Exchange, Postbox, Reply, Request};
+
+const LONGEST_SILENCE: Duration = Duration::from_secs(1);
+
+pub(crate) async fn stop_run(
+    postbox: &Postbox,
+    journal: &mut Journal,
+    lease: Duration,
+) -> Result<(), Error> {
+    while let Some(driver) = driver_of(journal) {
+        wait_for_stop(Exchange::open(postbox, driver.clone()), journal, lease).await?;
+        if driver_of(journal) == Some(driver) {
+            break;
+        }
+    }
+    // Whoever may still drive the run finds their next append refused.
+    journal.cancel()?;
+    journal.save().await
+}
+
+fn driver_of(journal: &Journal) -> Option<Address> {
+    Address::of(journal).filter(|_| journal.status() == Status::Running)
+}
+
+/// Waits for as long as the driver has the run and answers. One that has been silent for a lease
+/// counts as dead.
+async fn wait_for_stop(
+    mut exchange: Exchange,
+    journal: &mut Journal,
+    lease: Duration,
+) -> Result<(), Error> {
+    let mut heard = Instant::now();
+    loop {
+        exchange.ask(Request::Stop);
+        let ask_again = Instant::now() + (lease / 4).min(LONGEST_SILENCE);
+        while let Some(reply) = exchange.reply(ask_again).await {
+            match reply {
+                Reply::Alive { .. } => heard = Instant::now(),
+                _ => return journal.catch_up().await,
+            }
+        }
+        journal.catch_up().await?;
+        // A reply can take two polls to arrive, however short the lease is.
+        let is_dead = heard.elapsed() >= lease.max(LONGEST_SILENCE);
+        if is_dead || driver_of(journal).as_ref() != Some(&exchange.driver) {
+            return Ok(());
+        }
+    }
+}
