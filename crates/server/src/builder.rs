@@ -9,6 +9,7 @@ use futures::FutureExt;
 
 use crate::http::access::Access;
 use crate::runs::{Runs, Settings};
+use crate::ui::Presenter;
 use crate::{Agents, Collector, Error, Server, Store, invalid};
 
 const TOKEN_VARIABLE: &str = "LARIAT_SERVER_TOKEN";
@@ -24,7 +25,7 @@ pub struct ServerBuilder {
 impl ServerBuilder {
     pub(crate) fn new(agents: Agents, store: Arc<dyn Store>) -> Self {
         let settings = Settings {
-            collector: agents.collector(),
+            presenter: Presenter::new(agents.collector()),
             agents,
             store,
             lease: Duration::from_secs(10),
@@ -65,7 +66,7 @@ impl ServerBuilder {
 
     /// Sets how a run's artifacts are merged.
     pub fn collector(mut self, collector: Collector) -> Self {
-        self.settings.collector = collector;
+        self.settings.presenter.collector = collector;
         self
     }
 

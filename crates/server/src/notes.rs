@@ -27,6 +27,12 @@ pub(crate) fn message_id(run: &RunRecord) -> &str {
     run.note(MESSAGE_ID).and_then(Value::as_str).unwrap_or_default()
 }
 
+/// The notes that the run's question left, to be copied when it is answered anew.
+pub(crate) fn of_question(run: &RunRecord) -> Vec<(&'static str, Value)> {
+    let names = [METADATA, DATA_PARTS].into_iter();
+    names.filter_map(|name| Some((name, run.note(name)?.clone()))).collect()
+}
+
 pub(crate) fn data_parts(run: &RunRecord) -> &[Value] {
     run.note(DATA_PARTS).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }

@@ -13,6 +13,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::agents::Choice;
+use crate::notes;
 use crate::problem::Problem;
 use crate::runs::{Action, Question};
 
@@ -148,7 +149,11 @@ fn question(last: UiMessage, action: Action, choice: Choice) -> Result<Question,
     }
     let id = id("a message's id", last.id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()))?;
     let message = Message::new(Role::User, content);
-    Ok(Question { id, message, metadata: last.metadata, data_parts, choice, action })
+    let mut notes = Vec::from_iter(last.metadata.map(|metadata| (notes::METADATA, metadata)));
+    if !data_parts.is_empty() {
+        notes.push((notes::DATA_PARTS, data_parts.into()));
+    }
+    Ok(Question { id, message, notes, choice, action })
 }
 
 fn file(part: &Value) -> Result<File, Problem> {

@@ -21,8 +21,8 @@ const TRIES: usize = 8;
 pub(crate) struct Question {
     pub(crate) id: String,
     pub(crate) message: Message,
-    pub(crate) metadata: Option<Value>,
-    pub(crate) data_parts: Vec<Value>,
+    /// What the run keeps of the message besides its content.
+    pub(crate) notes: Vec<(&'static str, Value)>,
     pub(crate) choice: Choice,
     pub(crate) action: Action,
 }
@@ -72,24 +72,17 @@ impl Runs {
         let lease = self.lease()?;
         self.end_open_run(&mut conversation).await?;
         let journal = &mut conversation.journal;
-        let (input, metadata, data_parts) = match &earlier {
+        let (input, kept) = match &earlier {
             Some(run) if question.action == Action::Regenerate => {
-                (run.input(), run.note(notes::METADATA), notes::data_parts(run))
+                (run.input(), notes::of_question(run))
             }
-            _ => (
-                std::slice::from_ref(&question.message),
-                question.metadata.as_ref(),
-                &*question.data_parts,
-            ),
+            _ => (std::slice::from_ref(&question.message), question.notes.clone()),
         };
         earlier.iter().try_for_each(|run| journal.rewind(run.id()))?;
         begin(journal, input, &**agent.model(), earlier.is_some())?;
         journal.note(notes::MESSAGE_ID, &*question.id)?;
-        metadata
-            .iter()
-            .try_for_each(|&metadata| journal.note(notes::METADATA, metadata.clone()))?;
-        if !data_parts.is_empty() {
-            journal.note(notes::DATA_PARTS, data_parts)?;
+        for (name, value) in kept {
+            journal.note(name, value)?;
         }
         if self.settings.agents.offers_choice() {
             journal.note(notes::CHOICE, json!(question.choice))?;

@@ -9,7 +9,6 @@ use super::conversation::{Conversation, Status};
 use super::keys::{Chat, Ticket, log};
 use super::{Feed, Runs, Signals};
 use crate::problem::Problem;
-use crate::ui::translator::Translator;
 use crate::{Caller, ErrorKind, notes};
 
 /// A place among this replica's runs. While it is held, the heartbeat covers its ticket.
@@ -109,7 +108,7 @@ impl Lease {
         let Some(stored) = journal.runs().last() else {
             return true;
         };
-        let mut translator = Translator::new(stored, self.runs.settings.collector.clone());
+        let mut translator = self.runs.settings.presenter.translator(stored, stored.steps().len());
         let input = RunInput::new(journal).value(Caller(chat.caller.clone()));
         let mut run = agent.stream(input.cancel_on(&self.signals.stop));
         let result = loop {

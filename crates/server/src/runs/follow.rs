@@ -11,7 +11,6 @@ use super::conversation::{Conversation, Extent, Status};
 use super::{Chat, Feed, POLL, Runs};
 use crate::Error;
 use crate::ui::item;
-use crate::ui::translator::Translator;
 use crate::ui::view::View;
 
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -59,7 +58,7 @@ impl Runs {
                 tokio::spawn(self.clone().mirror(conversation.chat, ticket, Arc::downgrade(&feed)));
             }
             _ => {
-                let mut translator = Translator::new(run, self.settings.collector.clone());
+                let mut translator = self.settings.presenter.translator(run, run.steps().len());
                 let pending =
                     if run.is_open() { conversation.journal.pending() } else { Vec::new() };
                 translator.end(run, &pending);
@@ -114,7 +113,9 @@ impl Reader {
             }
             // It was regenerated, or deleted.
             Ok(None) => self.view.end_with(&json!({"type": "abort"})),
-            Err(error) => self.view.end_with(&item::error(error.to_string())),
+            Err(error) => {
+                self.view.end_with(&item::error(self.runs.settings.presenter.error(&error)))
+            }
         }
         Ok(())
     }

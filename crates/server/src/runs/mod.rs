@@ -24,9 +24,9 @@ pub(crate) use follow::Reader;
 pub(crate) use keys::Chat;
 use keys::Ticket;
 use lariat_agent_loop::CancelToken;
-use lariat_artifacts::Collector;
 use tokio::sync::{OwnedMutexGuard, watch};
 
+use crate::ui::Presenter;
 use crate::{Agents, Error, ErrorKind, Store};
 
 /// How often one replica looks for what another has written for it.
@@ -36,7 +36,7 @@ const POLL: Duration = Duration::from_millis(100);
 pub(crate) struct Settings {
     pub(crate) agents: Agents,
     pub(crate) store: Arc<dyn Store>,
-    pub(crate) collector: Collector,
+    pub(crate) presenter: Presenter,
     pub(crate) lease: Duration,
     pub(crate) drain_timeout: Duration,
     pub(crate) max_runs: usize,

@@ -10,7 +10,7 @@ use super::change::no_such_conversation;
 use super::conversation::{Extent, Status};
 use super::keys::{self, Chat};
 use crate::problem::Problem;
-use crate::ui::{item, message};
+use crate::ui::{Presenter, item};
 
 impl Runs {
     pub(crate) async fn check_health(&self) -> Result<(), Problem> {
@@ -43,11 +43,8 @@ impl Runs {
         };
         let mut messages = Vec::new();
         for run in journal.runs() {
-            messages.push(message::question(run).to_string());
             let pending = if run.is_open() { journal.pending() } else { Vec::new() };
-            if !run.is_open() || !pending.is_empty() {
-                messages.push(message::answer(run, &pending, &self.settings.collector).to_string());
-            }
+            messages.extend(self.settings.presenter.messages(run, &pending));
             tokio::task::consume_budget().await;
         }
         let (id, messages) = (json!(chat.id), messages.join(","));
@@ -55,7 +52,7 @@ impl Runs {
     }
 
     pub(crate) async fn approvals_in(&self, chat: &Chat) -> Result<Vec<Value>, Problem> {
-        Ok(approvals(chat, &self.existing(chat, Extent::Recent).await?))
+        Ok(approvals(&self.settings.presenter, chat, &self.existing(chat, Extent::Recent).await?))
     }
 
     /// The approvals that wait in all the caller's conversations. It opens only those that wait.
@@ -68,7 +65,7 @@ impl Runs {
             let journal = self.journal(&chat, Extent::Recent).await?;
             match Status::of(&journal) {
                 Status::Waiting(ticket) if chat.waiting_since(&ticket) == log.key => {
-                    all.extend(approvals(&chat, &journal));
+                    all.extend(approvals(&self.settings.presenter, &chat, &journal));
                 }
                 _ => self.forget(&log.key).await,
             }
@@ -82,9 +79,9 @@ impl Runs {
     }
 }
 
-fn approvals(chat: &Chat, journal: &Journal) -> Vec<Value> {
+fn approvals(presenter: &Presenter, chat: &Chat, journal: &Journal) -> Vec<Value> {
     let asked = journal.pending().into_iter().filter(|pending| pending.approval.is_some());
     asked
-        .map(|pending| item::with(item::pending_json(&pending), "chatId", Some(&*chat.id)))
+        .map(|pending| item::with(presenter.approval(&pending), "chatId", Some(&*chat.id)))
         .collect()
 }

@@ -2,7 +2,10 @@
 
 pub(crate) mod item;
 mod live;
-pub(crate) mod message;
+mod message;
+mod presenter;
 mod record;
 pub(crate) mod translator;
 pub(crate) mod view;
+
+pub(crate) use presenter::Presenter;

@@ -47,8 +47,8 @@ impl From<ToolCall> for OpenCall {
 }
 
 impl Translator {
-    /// Starts with all that `run` has stored.
-    pub(crate) fn new(run: &RunRecord, collector: Collector) -> Self {
+    /// Starts with the first `steps` steps that `run` has stored.
+    pub(super) fn new(run: &RunRecord, steps: usize, collector: Collector) -> Self {
         let refused =
             run.approvals().iter().filter(|asked| matches!(asked.answer, Some(Answer::Deny(_))));
         let mut translator = Self {
@@ -69,7 +69,7 @@ impl Translator {
             translator.transient("data-warning", json!(Warning::other(warning)));
         }
         let calls = Calls::of(run);
-        for step in run.steps() {
+        for step in run.steps().iter().take(steps) {
             translator.start_step();
             translator.replay_message(&step.message, &calls);
             translator.content(&step.sources.iter().filter_map(item::source).collect::<Vec<_>>());
