@@ -16,6 +16,7 @@ pub struct RunInput {
     pub(crate) cancel: CancelToken,
     pub(crate) pause: Option<CancelToken>,
     pub(crate) store_patience: Option<Duration>,
+    pub(crate) conversation_id: Option<String>,
 }
 
 impl RunInput {
@@ -55,6 +56,13 @@ impl RunInput {
     #[doc(hidden)]
     pub fn store_patience(mut self, limit: Duration) -> Self {
         self.store_patience = Some(limit);
+        self
+    }
+
+    /// Sets `gen_ai.conversation.id` on the run's span.
+    #[doc(hidden)]
+    pub fn conversation_id(mut self, id: impl Into<String>) -> Self {
+        self.conversation_id = Some(id.into());
         self
     }
 }

@@ -53,8 +53,10 @@ pub(crate) async fn drive(
     events: Events,
     steering: Steering,
 ) -> Event {
-    let RunInput { mut journal, messages, values, cancel, pause, store_patience } = input;
+    let RunInput { mut journal, messages, values, cancel, pause, store_patience, conversation_id } =
+        input;
     let span = spans::agent(&config);
+    span.record("gen_ai.conversation.id", conversation_id);
     let opened = open(&config, &mut journal, messages);
     let run_id = journal.runs().last().filter(|_| opened.is_ok()).map(|run| run.id().to_owned());
     let run = RunInfo::new(run_id.unwrap_or_default(), journal.key().map(str::to_owned), values);

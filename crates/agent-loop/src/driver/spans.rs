@@ -11,6 +11,7 @@ pub(super) fn agent(config: &Config) -> Span {
         "invoke_agent",
         gen_ai.operation.name = "invoke_agent",
         gen_ai.agent.name = config.name,
+        gen_ai.conversation.id = Empty,
         gen_ai.provider.name = config.model.provider(),
         gen_ai.request.model = config.model.model_id(),
         gen_ai.usage.input_tokens = Empty,
