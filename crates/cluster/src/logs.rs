@@ -44,8 +44,8 @@ pub(crate) struct LogCoordinator {
     lease: Duration,
     /// The journal key of each of this node's markers, by the marker's key.
     markers: Mutex<HashMap<String, String>>,
-    /// The heartbeat's length, or `None` if a failed write has made it unknown.
-    beats: tokio::sync::Mutex<Option<u64>>,
+    /// The heartbeat's length and the last renewal's time, or `None` after a failed write.
+    beats: tokio::sync::Mutex<Option<(u64, Instant)>>,
     sightings: Mutex<Sightings>,
     sent: AtomicU64,
 }
@@ -88,7 +88,7 @@ impl LogCoordinator {
             node: node.to_owned(),
             lease,
             markers: Mutex::default(),
-            beats: tokio::sync::Mutex::new(Some(0)),
+            beats: tokio::sync::Mutex::new(Some((0, Instant::now()))),
             sightings: Mutex::default(),
             sent: AtomicU64::new(0),
         }
@@ -153,7 +153,7 @@ impl Coordinator for LogCoordinator {
         let mut beats = self.beats.lock().await;
         let (heartbeat, known) = (key(&self.node, HEARTBEAT, 0), beats.take());
         let is_idle = lock(&self.markers).is_empty();
-        let mut len = known.unwrap_or(MAX_BEATS);
+        let mut len = known.map_or(MAX_BEATS, |(len, _)| len);
         if len >= MAX_BEATS || (is_idle && len > 0) {
             self.delete(&heartbeat).await?;
             len = 0;
@@ -163,14 +163,15 @@ impl Coordinator for LogCoordinator {
             within(deadline, self.store.append(&heartbeat, len, &[String::new()])).await?;
             len += 1;
         }
-        // Others may have taken this node for dead meanwhile, and deleted its markers.
-        if known.is_none() {
+        // After a failure or a pause, others may have taken this node for dead and deleted its
+        // markers.
+        if known.is_none_or(|(_, renewed)| renewed.elapsed() > self.lease / 2) {
             let markers = lock(&self.markers).clone();
             for (marker, journal) in markers {
                 self.create(&marker, &journal).await?;
             }
         }
-        *beats = Some(len);
+        *beats = Some((len, Instant::now()));
         Ok(())
     }
 

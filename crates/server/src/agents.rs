@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use lariat_agent_loop::Agent;
 #[cfg(feature = "chat")]
 use lariat_chat::ChatService;
@@ -6,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::Collector;
 use crate::problem::Problem;
+use crate::runs::{Engine, Runner};
 
 /// What a server serves. Make it from an [`Agent`] or, with the feature `chat`, a `ChatService`.
 #[derive(Clone, Debug)]
@@ -14,6 +17,8 @@ pub struct Agents(Source);
 #[derive(Clone, Debug)]
 enum Source {
     One(Agent),
+    /// An agent of this name, which an outside engine runs.
+    Engine(String, Arc<dyn Engine>),
     #[cfg(feature = "chat")]
     Chat(ChatService),
 }
@@ -47,22 +52,36 @@ pub(crate) struct Choice {
 
 #[cfg_attr(not(feature = "chat"), expect(unused_variables))]
 impl Agents {
+    /// Hands all runs to `engine`. This is not a stable API.
+    #[doc(hidden)]
+    pub fn from_engine(name: impl Into<String>, engine: impl Engine + 'static) -> Self {
+        Self(Source::Engine(name.into(), Arc::new(engine)))
+    }
+
+    pub(crate) fn engine(&self) -> Option<Arc<dyn Engine>> {
+        match &self.0 {
+            Source::Engine(_, engine) => Some(engine.clone()),
+            _ => None,
+        }
+    }
+
     /// Whether requests choose an agent. If not, keys of those names are the application's own.
     pub(crate) fn offers_choice(&self) -> bool {
-        !matches!(self.0, Source::One(_))
+        !matches!(self.0, Source::One(_) | Source::Engine(..))
     }
 
     pub(crate) fn collector(&self) -> Collector {
         match &self.0 {
-            Source::One(_) => Collector::new(),
+            Source::One(_) | Source::Engine(..) => Collector::new(),
             #[cfg(feature = "chat")]
             Source::Chat(service) => service.collector().clone(),
         }
     }
 
-    pub(crate) async fn get(&self, choice: &Choice) -> Result<Agent, Problem> {
+    pub(crate) async fn runner(&self, choice: &Choice) -> Result<Runner, Problem> {
         match &self.0 {
-            Source::One(agent) => Ok(agent.clone()),
+            Source::One(agent) => Ok(Runner::Local(agent.clone())),
+            Source::Engine(_, engine) => Ok(Runner::Engine(engine.clone())),
             #[cfg(feature = "chat")]
             Source::Chat(service) => {
                 let first = service.agents().next().map(|agent| &*agent.name);
@@ -71,7 +90,7 @@ impl Agents {
                 let choice = lariat_chat::Choice::new(agent, provider)
                     .model(choice.model.as_deref().unwrap_or_default())
                     .command(choice.command.as_deref().unwrap_or_default());
-                Ok(service.agent(&choice).await?)
+                Ok(Runner::Local(service.agent(&choice).await?))
             }
         }
     }
@@ -84,6 +103,9 @@ impl Agents {
                     "agents": [{"name": "default", "commands": []}],
                     "providers": [{"name": name, "displayName": name, "needsKey": false}],
                 })
+            }
+            Source::Engine(name, _) => {
+                json!({"agents": [{"name": name, "commands": []}], "providers": []})
             }
             #[cfg(feature = "chat")]
             Source::Chat(service) => json!({
@@ -98,6 +120,7 @@ impl Agents {
             Source::One(agent) => {
                 Ok(json!({"models": [{"id": agent.model().model_id()}], "isStatic": true}))
             }
+            Source::Engine(..) => Ok(json!({"models": [], "isStatic": true})),
             #[cfg(feature = "chat")]
             Source::Chat(service) => {
                 Ok(json!(service.models(provider_or_first(service, provider)).await?))

@@ -7,10 +7,11 @@ use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use futures::FutureExt;
 
+use crate::approvals::Permissions;
 use crate::http::access::Access;
-use crate::runs::{Runs, Settings};
+use crate::runs::{Replica, Settings};
 use crate::ui::Presenter;
-use crate::{Agents, Collector, Error, Server, Store, invalid};
+use crate::{Agents, Approval, Caller, Collector, Error, OnMessage, Server, Store, invalid};
 
 const TOKEN_VARIABLE: &str = "LARIAT_SERVER_TOKEN";
 
@@ -19,6 +20,7 @@ const TOKEN_VARIABLE: &str = "LARIAT_SERVER_TOKEN";
 pub struct ServerBuilder {
     settings: Settings,
     access: Access,
+    permissions: Permissions,
     max_body_size: usize,
 }
 
@@ -28,11 +30,17 @@ impl ServerBuilder {
             presenter: Presenter::new(agents.collector()),
             agents,
             store,
+            on_message: OnMessage::default(),
             lease: Duration::from_secs(10),
             drain_timeout: Duration::from_secs(25),
             max_runs: 10_000,
         };
-        Self { settings, access: Access::default(), max_body_size: 16 << 20 }
+        Self {
+            settings,
+            access: Access::default(),
+            permissions: Permissions::default(),
+            max_body_size: 16 << 20,
+        }
     }
 
     /// Requires `Authorization: Bearer TOKEN` on every route but health. By default the token is
@@ -49,6 +57,37 @@ impl ServerBuilder {
         Fut: Future<Output = Option<String>> + Send + 'static,
     {
         self.access.hook = Some(Arc::new(move |request| hook(request).boxed()));
+        self
+    }
+
+    /// Says which callers are staff. Staff can list and answer the approvals of all callers, and
+    /// still see only their own conversations. By default nobody is.
+    pub fn staff<Fut>(mut self, hook: impl Fn(Caller) -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = bool> + Send + 'static,
+    {
+        self.permissions.staff = Some(Arc::new(move |caller| hook(caller).boxed()));
+        self
+    }
+
+    /// Says whether a caller may approve, deny or modify a call. It is asked about the
+    /// conversation's owner and about [staff](Self::staff), who by default may answer every
+    /// approval. A refusal is a 403, and the call goes on waiting.
+    pub fn may_answer<Fut>(
+        mut self,
+        hook: impl Fn(Caller, Approval) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        Fut: Future<Output = bool> + Send + 'static,
+    {
+        self.permissions.may_answer =
+            Some(Arc::new(move |caller, approval| hook(caller, approval).boxed()));
+        self
+    }
+
+    /// Sets what happens to a message that arrives while a run is open. By default it interrupts.
+    pub fn on_message(mut self, policy: OnMessage) -> Self {
+        self.settings.on_message = policy;
         self
     }
 
@@ -70,7 +109,7 @@ impl ServerBuilder {
         self
     }
 
-    /// How long a replica may be silent before its runs are taken up. 10 seconds by default.
+    /// How long a replica may be silent before its runs are taken over. 10 seconds by default.
     /// Give all replicas the same.
     pub fn lease(mut self, lease: Duration) -> Self {
         self.settings.lease = lease;
@@ -96,9 +135,9 @@ impl ServerBuilder {
         self
     }
 
-    /// The server, which at once starts to look for deserted runs. It needs a Tokio runtime.
+    /// The server, which at once starts to look for runs that have no driver. It needs a Tokio runtime.
     pub fn build(self) -> Result<Server, Error> {
-        let Self { settings, mut access, max_body_size } = self;
+        let Self { settings, mut access, permissions, max_body_size } = self;
         if tokio::runtime::Handle::try_current().is_err() {
             return Err(invalid("a server must be built inside a Tokio runtime"));
         }
@@ -109,7 +148,7 @@ impl ServerBuilder {
         access.token = access.token.or_else(variable).as_deref().map(token).transpose()?;
         access.hosts = access.hosts.iter().map(|it| host(it)).collect::<Result<_, _>>()?;
         access.origins = access.origins.iter().map(|it| origin(it)).collect::<Result<_, _>>()?;
-        Ok(Server { runs: Runs::start(settings), access, max_body_size })
+        Ok(Server { replica: Replica::start(settings), access, permissions, max_body_size })
     }
 }
 

@@ -20,6 +20,7 @@
 //! the agent's place.
 
 mod agents;
+mod approvals;
 mod builder;
 mod http;
 mod notes;
@@ -29,13 +30,17 @@ mod server;
 mod ui;
 
 pub use agents::Agents;
+pub use approvals::Approval;
 pub use axum;
 pub use builder::ServerBuilder;
 pub use http::access::Caller;
-pub use lariat_agent_loop::{Agent, Error, ErrorKind, MemoryStore, Store};
+pub use lariat_agent_loop::{Agent, Answer, Error, ErrorKind, MemoryStore, Message, Store};
 pub use lariat_artifacts::Collector;
 #[cfg(feature = "chat")]
 pub use lariat_chat::{self as chat, ChatService};
+#[doc(hidden)]
+pub use runs::Engine;
+pub use runs::OnMessage;
 pub use server::Server;
 
 fn invalid(message: impl Into<String>) -> Error {

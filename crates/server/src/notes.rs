@@ -1,10 +1,13 @@
 //! What the server keeps with each run of a journal. The names are part of the stored format.
 
-use lariat_agent_loop::RunRecord;
+use lariat_agent_loop::provider_core::Metadata;
+use lariat_agent_loop::tools::flatten_if_too_deep;
+use lariat_agent_loop::{Message, RunRecord};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agents::Choice;
+use crate::runs::Question;
 
 /// The client's id for the message that began the run.
 pub(crate) const MESSAGE_ID: &str = "lariat.messageId";
@@ -14,10 +17,10 @@ pub(crate) const METADATA: &str = "lariat.metadata";
 pub(crate) const DATA_PARTS: &str = "lariat.dataParts";
 /// The agent and model that were asked for.
 pub(crate) const CHOICE: &str = "lariat.choice";
-/// The ticket of the last driver.
-pub(crate) const DRIVER: &str = "lariat.driver";
-/// How often the run was taken up after its driver had gone.
+/// How often the run was taken over since it last stored a step.
 pub(crate) const TAKEOVERS: &str = "lariat.takeovers";
+/// How many steps the run had when it was last taken over.
+pub(crate) const TAKEOVER_STEP: &str = "lariat.takeoverStep";
 /// What the client should be warned of when the run starts.
 pub(crate) const WARNING: &str = "lariat.warning";
 /// Why the server itself ended the run.
@@ -42,7 +45,9 @@ pub(crate) fn choice(run: &RunRecord) -> Choice {
 }
 
 pub(crate) fn takeovers(run: &RunRecord) -> u64 {
-    run.note(TAKEOVERS).and_then(Value::as_u64).unwrap_or(0)
+    let number = |name| run.note(name).and_then(Value::as_u64);
+    let has_progressed = number(TAKEOVER_STEP).is_some_and(|then| run.steps().len() as u64 > then);
+    number(TAKEOVERS).filter(|_| !has_progressed).unwrap_or(0)
 }
 
 pub(crate) fn failure(run: &RunRecord) -> Option<&str> {
@@ -51,4 +56,26 @@ pub(crate) fn failure(run: &RunRecord) -> Option<&str> {
 
 pub(crate) fn warning(run: &RunRecord) -> Option<&str> {
     run.note(WARNING)?.as_str()
+}
+
+/// A message that steers a run has no run of its own, so its notes are provider options under this
+/// name, which no backend reads.
+const STEERING: &str = "lariat";
+
+pub(crate) fn steering_message(question: &Question) -> Message {
+    let mut options = Metadata::new().with(STEERING, MESSAGE_ID, &*question.id);
+    for (name, mut value) in question.notes.iter().cloned() {
+        flatten_if_too_deep(&mut value);
+        options.insert(STEERING, name, value);
+    }
+    question.message.clone().with_provider_options(options)
+}
+
+/// The note `name` of a message that steered a run.
+pub(crate) fn steering_note<'a>(message: &'a Message, name: &str) -> Option<&'a Value> {
+    message.provider_options().get(STEERING, name)
+}
+
+pub(crate) fn steering_id(message: &Message) -> Option<&str> {
+    steering_note(message, MESSAGE_ID)?.as_str()
 }

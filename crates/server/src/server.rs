@@ -8,22 +8,27 @@ use axum::Router;
 use axum::serve::ListenerExt;
 use futures::future::{Either, select};
 use lariat_agent_loop::CancelToken;
+use lariat_agent_loop::provider_core::Role;
 use tokio::net::{TcpListener, TcpSocket};
 
-use crate::http::access::{Access, is_loopback};
-use crate::http::routes;
-use crate::runs::Runs;
-use crate::{Agents, Error, ErrorKind, ServerBuilder, Store, invalid};
+use crate::approvals::{Answerer, Permissions};
+use crate::http::access::{Access, MAX_CALLER, is_loopback};
+use crate::http::{request, routes};
+use crate::runs::{Answers, Chat, Paging, Replica};
+use crate::{
+    Agents, Answer, Approval, Caller, Error, ErrorKind, Message, ServerBuilder, Store, invalid,
+};
 
 /// How long readers get for the last of their streams, once the runs have drained.
 const FAREWELL: Duration = Duration::from_secs(2);
 
-/// One replica: the routes, the runs that they start, and the upkeep that finds deserted ones.
+/// One replica: the routes, the runs that they start, and the failover of other replicas' runs.
 /// Clones share it.
 #[derive(Clone)]
 pub struct Server {
-    pub(crate) runs: Arc<Runs>,
+    pub(crate) replica: Arc<Replica>,
     pub(crate) access: Access,
+    pub(crate) permissions: Permissions,
     pub(crate) max_body_size: usize,
 }
 
@@ -37,7 +42,7 @@ impl Server {
     ///
     /// With neither a token nor a caller hook they answer only to a local `Host`.
     pub fn router<S>(&self) -> Router<S> {
-        routes::router(self.runs.clone(), self.access.clone(), self.max_body_size)
+        routes::router(self.clone())
     }
 
     /// Listens on `address`, for [`serve`](Self::serve). Any address but loopback needs a token
@@ -82,10 +87,57 @@ impl Server {
     }
 
     /// Refuses new runs, fails the health check, and waits for the runs under way. Those that
-    /// outlast the [timeout](ServerBuilder::drain_timeout) are left for another replica, or the
-    /// next start, to take up.
+    /// outlast the [timeout](ServerBuilder::drain_timeout) are handed to another replica, or
+    /// left for the next start.
     pub async fn drain(&self) {
-        self.runs.drain().await;
+        self.replica.drain().await;
+    }
+
+    /// Posts a user message to the owner's conversation, which need not exist yet, and returns
+    /// once it is stored. It is treated like one from the browser, under the same
+    /// [policy](ServerBuilder::on_message). Posting the same `message_id` again changes nothing.
+    pub async fn post(
+        &self,
+        owner: &Caller,
+        chat_id: &str,
+        message_id: &str,
+        message: Message,
+    ) -> Result<(), Error> {
+        if message.role() != Role::User {
+            return Err(invalid("only a user message can be posted; make it with Message::user"));
+        }
+        let message_id = request::id("a message's id", message_id.to_owned())?;
+        Ok(self.replica.changes.post(&chat(owner, chat_id)?, message_id, message).await?)
+    }
+
+    /// Up to `limit` of the approvals that wait in all callers' conversations. For the next page,
+    /// pass the last of them as `after`.
+    pub async fn approvals(
+        &self,
+        after: Option<&Approval>,
+        limit: usize,
+    ) -> Result<Vec<Approval>, Error> {
+        let paging = Paging { limit: Some(limit), cursor: after.map(Approval::cursor) };
+        Ok(self.replica.lists.approvals(None, &paging).await?.items)
+    }
+
+    /// Answers the pending call whose id is `id`, without asking
+    /// [`may_answer`](ServerBuilder::may_answer). The run goes on once no call waits. Fails with
+    /// [`ErrorKind::Conflict`] if that call does not wait.
+    pub async fn answer(
+        &self,
+        owner: &Caller,
+        chat_id: &str,
+        id: &str,
+        answer: Answer,
+    ) -> Result<(), Error> {
+        if matches!(answer, Answer::AlwaysTool | Answer::AlwaysNamespace) {
+            return Err(invalid("an agent's trust is shared by all callers; use Answer::Once"));
+        }
+        let answers = vec![(id.to_owned(), answer)];
+        let answers = Answers { run_id: None, answers, from: Answerer::Application };
+        self.replica.changes.answer(&chat(owner, chat_id)?, &answers).await?;
+        Ok(())
     }
 
     fn check_address(&self, address: SocketAddr) -> Result<(), Error> {
@@ -98,12 +150,20 @@ impl Server {
     }
 }
 
+fn chat(owner: &Caller, id: &str) -> Result<Chat, Error> {
+    if owner.name().len() > MAX_CALLER {
+        return Err(invalid(format!("a caller's name must have at most {MAX_CALLER} bytes")));
+    }
+    let id = request::id("a conversation's id", id.to_owned())?;
+    Ok(Chat { caller: owner.name().to_owned(), id })
+}
+
 fn network(cause: impl ToString) -> Error {
     Error::new(ErrorKind::Network, cause.to_string()).with_retryable(false)
 }
 
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Server").field("settings", &self.runs.settings).finish_non_exhaustive()
+        f.debug_struct("Server").field("settings", &self.replica.settings).finish_non_exhaustive()
     }
 }

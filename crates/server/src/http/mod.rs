@@ -1,5 +1,7 @@
 //! Who may ask, what they ask, and the routes that answer.
 
 pub(crate) mod access;
-mod request;
+mod approvals;
+mod paging;
+pub(crate) mod request;
 pub(crate) mod routes;

@@ -56,7 +56,7 @@ fn parse<'a, T: Deserialize<'a>>(what: &str, json: &'a [u8]) -> Result<T, Proble
         .map_err(|why| Problem::bad_request(format!("{what} is malformed: {why}")))
 }
 
-pub(super) fn id(what: &str, id: String) -> Result<String, Problem> {
+pub(crate) fn id(what: &str, id: String) -> Result<String, Problem> {
     match id.len() {
         1..=MAX_ID => Ok(id),
         _ => Err(Problem::bad_request(format!("{what} must have 1 to {MAX_ID} bytes"))),
@@ -108,6 +108,9 @@ pub(super) fn post(json: &[u8], offers_choice: bool) -> Result<(String, Post), P
     let last = last.ok_or_else(|| Problem::bad_request("`messages` is empty; send a message"))?;
     let last: UiMessage = parse("the last message", last.get().as_bytes())?;
     let action = match body.trigger {
+        Some(Trigger::RegenerateMessage) if body.message_id.is_none() && body.message.is_none() => {
+            Action::RegenerateLast
+        }
         Some(Trigger::RegenerateMessage) => Action::Regenerate,
         _ if body.message_id.is_some() && body.message_id == last.id => Action::Edit,
         _ => Action::Send,
@@ -118,7 +121,7 @@ pub(super) fn post(json: &[u8], offers_choice: bool) -> Result<(String, Post), P
                 if offers_choice { parse("the request", json)? } else { Choice::default() };
             Post::Question(question(last, action, choice)?)
         }
-        "assistant" if action != Action::Regenerate => answers(last),
+        "assistant" if body.trigger != Some(Trigger::RegenerateMessage) => answers(last),
         _ => {
             let message =
                 "the last message must be the user's, or the assistant's with answers to its calls";
@@ -211,10 +214,17 @@ fn verdict(approved: bool, reason: Option<String>) -> Answer {
 /// The body of the route that answers one approval.
 pub(super) fn approval(json: &[u8]) -> Result<Answer, Problem> {
     #[derive(Deserialize)]
-    #[serde(deny_unknown_fields, expecting = "an object with `approved`")]
+    #[serde(deny_unknown_fields, expecting = "an object with `approved` or `input`")]
     struct Body {
-        approved: bool,
+        approved: Option<bool>,
         reason: Option<String>,
+        input: Option<Value>,
     }
-    parse("the answer", json).map(|Body { approved, reason }| verdict(approved, reason))
+    match parse("the answer", json)? {
+        Body { approved: Some(approved), reason, input: None } => Ok(verdict(approved, reason)),
+        Body { approved: None, reason: None, input: Some(input) } => Ok(Answer::Modify(input)),
+        _ => Err(Problem::bad_request(
+            "send either `approved`, or `input` alone; changed arguments ask for approval again",
+        )),
+    }
 }

@@ -10,48 +10,58 @@ use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tracing::Instrument;
 
-use super::access::{self, Access, Caller};
+use super::access::{self, Caller};
 use super::request::{self, Post};
+use super::{approvals, paging};
+use crate::Server;
+use crate::approvals::{Answerer, Permissions};
 use crate::problem::Problem;
-use crate::runs::{Chat, Reader, Runs};
+use crate::runs::{
+    Answers, Chat, ConversationCursor, Feed, MessageCursor, Paging, Reader, Replica,
+};
+use crate::ui::item::with;
 use crate::ui::view::{Held, View};
 
 /// A client sends this header to say that it knows the chunk `reset-step`.
 const RESET_STEP: &str = "x-lariat-reset-step";
 
 #[derive(Clone)]
-struct App {
-    runs: Arc<Runs>,
-    max_body_size: usize,
+pub(super) struct App {
+    pub(super) replica: Arc<Replica>,
+    pub(super) permissions: Permissions,
+    pub(super) max_body_size: usize,
 }
 
-type Reply<T = Json<Value>> = Result<T, Problem>;
+pub(super) type Reply<T = Json<Value>> = Result<T, Problem>;
 
-pub(crate) fn router<S>(runs: Arc<Runs>, access: Access, max_body_size: usize) -> Router<S> {
+pub(crate) fn router<S>(server: Server) -> Router<S> {
+    let Server { replica, access, permissions, max_body_size } = server;
     let access = Arc::new(access);
     Router::new()
         .route("/api/chat", post(send).get(list))
         .route("/api/chat/{id}", get(read).delete(delete))
         .route("/api/chat/{id}/stream", get(stream))
         .route("/api/chat/{id}/stop", post(stop))
-        .route("/api/chat/{id}/approvals", get(approvals_in))
-        .route("/api/chat/{id}/approvals/{approval}", post(approve))
-        .route("/api/approvals", get(approvals))
+        .route("/api/chat/{id}/retry", post(retry))
+        .route("/api/chat/{id}/approvals", get(approvals::list_in))
+        .route("/api/chat/{id}/approvals/{approval}", post(approvals::answer))
+        .route("/api/approvals", get(approvals::list))
         .route("/api/agents", get(agents))
         .route("/api/models", get(models))
         .route_layer(from_fn_with_state(access.clone(), access::callers))
         .route("/api/health", get(health))
         .route_layer(from_fn_with_state(access, access::sites))
-        .with_state(App { runs, max_body_size })
+        .with_state(App { replica, permissions, max_body_size })
 }
 
 /// By name, since the application may mount the routes under parameters of its own.
 #[derive(Deserialize)]
-struct Names {
+pub(super) struct Names {
     id: String,
     #[serde(default)]
-    approval: String,
+    pub(super) approval: String,
 }
 
 impl FromRequestParts<App> for Chat {
@@ -66,36 +76,39 @@ impl FromRequestParts<App> for Chat {
 }
 
 /// Finishes a change even if the client hangs up in the middle of it.
-async fn detached<T: Send + 'static>(
+pub(super) async fn detached<T: Send + 'static>(
     change: impl Future<Output = Reply<T>> + Send + 'static,
 ) -> Reply<T> {
     let failed = |_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "the request was interrupted");
-    tokio::spawn(change).await.map_err(failed)?
+    tokio::spawn(change.in_current_span()).await.map_err(failed)?
 }
 
 async fn send(
-    State(App { runs, max_body_size }): State<App>,
-    Extension(Caller(caller)): Extension<Caller>,
+    State(App { replica, permissions, max_body_size }): State<App>,
+    Extension(caller): Extension<Caller>,
     request: Request,
 ) -> Reply<Response> {
     let can_reset = can_reset(request.headers());
     let body = request::body(request, max_body_size).await?;
-    let (id, post) = request::post(&body, runs.settings.agents.offers_choice())?;
+    let (id, post) = request::post(&body, replica.settings.agents.offers_choice())?;
     drop(body);
-    let chat = Chat { caller, id };
+    let chat = Chat { caller: caller.name().to_owned(), id };
     detached(async move {
         let (feed, held) = match post {
-            Post::Question(question) => (runs.ask(&chat, &question).await?, Held::default()),
+            Post::Question(question) => {
+                (replica.changes.ask(&chat, &question).await?, Held::default())
+            }
             Post::Answers { run_id, answers, calls } => {
-                let answered = runs.answer(&chat, Some(&run_id), &answers).await?;
+                let from = Answerer::Caller(caller, permissions);
+                let answers = Answers { run_id: Some(run_id.clone()), answers, from };
+                let answered = replica.changes.answer(&chat, &answers).await?;
                 let Some(feed) = answered.feed else {
                     return Ok(events(still_waiting(&run_id)));
                 };
                 (feed, Held { steps: answered.steps, calls })
             }
         };
-        let view = View::new(&feed.run_id, held, can_reset);
-        Ok(events(Reader::body(runs, chat, feed, view)))
+        Ok(follow(&replica, chat, feed, held, can_reset))
     })
     .await
 }
@@ -106,16 +119,24 @@ fn still_waiting(run_id: &str) -> Body {
     std::iter::from_fn(|| view.next_frame()).flatten().collect::<Vec<u8>>().into()
 }
 
-async fn stream(
-    State(App { runs, .. }): State<App>,
-    chat: Chat,
-    headers: HeaderMap,
-) -> Reply<Response> {
-    let Some(feed) = runs.feed(&chat, None).await? else {
-        return Ok(StatusCode::NO_CONTENT.into_response());
-    };
-    let view = View::new(&feed.run_id, Held::default(), can_reset(&headers));
-    Ok(events(Reader::body(runs, chat, feed, view)))
+async fn stream(State(app): State<App>, chat: Chat, headers: HeaderMap) -> Reply<Response> {
+    Ok(match app.replica.feeds.find(&chat, None).await? {
+        Some(feed) => follow(&app.replica, chat, feed, Held::default(), can_reset(&headers)),
+        None => StatusCode::NO_CONTENT.into_response(),
+    })
+}
+
+async fn retry(State(app): State<App>, chat: Chat, headers: HeaderMap) -> Reply<Response> {
+    detached(async move {
+        let feed = app.replica.changes.retry(&chat).await?;
+        Ok(follow(&app.replica, chat, feed, Held::default(), can_reset(&headers)))
+    })
+    .await
+}
+
+fn follow(replica: &Replica, chat: Chat, feed: Feed, held: Held, can_reset: bool) -> Response {
+    let view = View::new(&feed.run_id, held, can_reset);
+    events(Reader::body(replica.feeds.clone(), chat, feed, view))
 }
 
 fn can_reset(headers: &HeaderMap) -> bool {
@@ -134,45 +155,46 @@ fn events(body: Body) -> Response {
     (headers, body).into_response()
 }
 
-async fn list(State(app): State<App>, Extension(caller): Extension<Caller>) -> Reply {
-    Ok(Json(json!({"conversations": app.runs.conversations(caller.name()).await?})))
+async fn list(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    paging: Paging<ConversationCursor>,
+) -> Reply {
+    let page = app.replica.lists.conversations(caller.name(), &paging).await?;
+    let conversations = page.items.into_iter().map(|(id, row)| {
+        let (title, status) = (row.summary.title.unwrap_or_default(), row.summary.status.as_str());
+        json!({"id": id, "updatedAt": row.updated_ms, "title": title, "status": status})
+    });
+    let body = json!({"conversations": conversations.collect::<Vec<_>>()});
+    Ok(Json(with(body, "nextCursor", page.next.map(paging::encode))))
 }
 
-async fn read(State(app): State<App>, chat: Chat) -> Reply<impl IntoResponse> {
-    Ok(([(header::CONTENT_TYPE, "application/json")], app.runs.read(&chat).await?))
+async fn read(
+    State(app): State<App>,
+    chat: Chat,
+    paging: Paging<MessageCursor>,
+) -> Reply<impl IntoResponse> {
+    let (status, page) = app.replica.lists.messages(&chat, &paging).await?;
+    // The messages are JSON text already, and can be large, so they are not parsed again.
+    let (id, status, messages) = (json!(chat.id), status.as_str(), page.items.join(","));
+    let next = page.next.map(|next| format!(r#","nextCursor":"{}""#, paging::encode(next)));
+    let next = next.unwrap_or_default();
+    let body = format!(r#"{{"id":{id},"status":"{status}","messages":[{messages}]{next}}}"#);
+    Ok(([(header::CONTENT_TYPE, "application/json")], body))
 }
 
 async fn delete(State(app): State<App>, chat: Chat) -> Reply<StatusCode> {
-    detached(async move { app.runs.delete(&chat).await }).await?;
+    detached(async move { app.replica.changes.delete(&chat).await }).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 async fn stop(State(app): State<App>, chat: Chat) -> Reply {
-    Ok(Json(json!({"stopped": detached(async move { app.runs.stop(&chat).await }).await?})))
-}
-
-async fn approvals(State(app): State<App>, Extension(caller): Extension<Caller>) -> Reply {
-    Ok(Json(json!({"approvals": app.runs.approvals_of(caller.name()).await?})))
-}
-
-async fn approvals_in(State(app): State<App>, chat: Chat) -> Reply {
-    Ok(Json(json!({"approvals": app.runs.approvals_in(&chat).await?})))
-}
-
-async fn approve(
-    State(app): State<App>,
-    chat: Chat,
-    Path(names): Path<Names>,
-    request: Request,
-) -> Reply {
-    let answer = request::approval(&request::body(request, app.max_body_size).await?)?;
-    let answered = async move { app.runs.answer(&chat, None, &[(names.approval, answer)]).await };
-    let status = if detached(answered).await?.feed.is_some() { "running" } else { "suspended" };
-    Ok(Json(json!({"status": status})))
+    let stopped = detached(async move { app.replica.changes.stop(&chat).await }).await?;
+    Ok(Json(json!({"stopped": stopped})))
 }
 
 async fn agents(State(app): State<App>) -> Json<Value> {
-    Json(app.runs.settings.agents.list())
+    Json(app.replica.settings.agents.list())
 }
 
 #[derive(Deserialize)]
@@ -181,10 +203,10 @@ struct ModelsOf {
 }
 
 async fn models(State(app): State<App>, Query(of): Query<ModelsOf>) -> Reply {
-    Ok(Json(app.runs.settings.agents.models(of.provider.as_deref()).await?))
+    Ok(Json(app.replica.settings.agents.models(of.provider.as_deref()).await?))
 }
 
 async fn health(State(app): State<App>) -> Reply {
-    app.runs.check_health().await?;
+    app.replica.check_health().await?;
     Ok(Json(json!({"status": "ok"})))
 }

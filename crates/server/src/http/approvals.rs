@@ -1,0 +1,94 @@
+//! The routes that list and answer approvals, which staff may use across callers.
+
+use axum::extract::{Path, Query, Request, State};
+use axum::{Extension, Json};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::routes::{App, Names, Reply, detached};
+use super::{paging, request};
+use crate::approvals::Answerer;
+use crate::problem::Problem;
+use crate::runs::{Answers, ApprovalCursor, Chat, Page, Paging};
+use crate::ui::item::with;
+use crate::{Approval, Caller};
+
+/// Whose approvals a request means. By default they are its own caller's.
+#[derive(Deserialize)]
+pub(super) struct Whose {
+    caller: Option<String>,
+    scope: Option<Scope>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Scope {
+    All,
+}
+
+impl Whose {
+    async fn owner(self, app: &App, caller: &Caller) -> Result<String, Problem> {
+        let owner = self.caller.unwrap_or_else(|| caller.name().to_owned());
+        if owner != caller.name() {
+            app.permissions.check_staff(caller).await?;
+        }
+        Ok(owner)
+    }
+}
+
+pub(super) async fn list(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    Query(whose): Query<Whose>,
+    paging: Paging<ApprovalCursor>,
+) -> Reply {
+    let owner = match whose {
+        Whose { scope: Some(Scope::All), caller: None } => {
+            app.permissions.check_staff(&caller).await?;
+            None
+        }
+        one => Some(one.owner(&app, &caller).await?),
+    };
+    let page = app.replica.lists.approvals(owner.as_deref(), &paging).await?;
+    render(&app, &caller, page).await
+}
+
+pub(super) async fn list_in(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    mut chat: Chat,
+    Query(whose): Query<Whose>,
+    paging: Paging<ApprovalCursor>,
+) -> Reply {
+    chat.caller = whose.owner(&app, &caller).await?;
+    render(&app, &caller, app.replica.lists.approvals_in(&chat, &paging).await?).await
+}
+
+async fn render(app: &App, caller: &Caller, page: Page<Approval, ApprovalCursor>) -> Reply {
+    let mut approvals = Vec::new();
+    for approval in page.items {
+        let mut entry = app.replica.settings.presenter.approval(&approval.request);
+        entry["chatId"] = approval.chat_id.as_str().into();
+        entry["caller"] = approval.owner.name().into();
+        entry["mayAnswer"] = app.permissions.may_answer(caller, approval).await.into();
+        approvals.push(entry);
+    }
+    Ok(Json(with(json!({"approvals": approvals}), "nextCursor", page.next.map(paging::encode))))
+}
+
+pub(super) async fn answer(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    mut chat: Chat,
+    Path(names): Path<Names>,
+    Query(whose): Query<Whose>,
+    request: Request,
+) -> Reply {
+    chat.caller = whose.owner(&app, &caller).await?;
+    let answer = request::approval(&request::body(request, app.max_body_size).await?)?;
+    let from = Answerer::Caller(caller, app.permissions);
+    let answers = Answers { run_id: None, answers: vec![(names.approval, answer)], from };
+    let answered = detached(async move { app.replica.changes.answer(&chat, &answers).await });
+    let status = if answered.await?.feed.is_some() { "running" } else { "suspended" };
+    Ok(Json(json!({"status": status})))
+}

@@ -1,0 +1,186 @@
+//! Finds running runs that have no driver, and goes on with them on this replica.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use lariat_agent_loop::{Journal, RunRecord};
+use lariat_cluster::{DRIVER_NOTE, Node, Orphan, Status};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::chat::CHATS;
+use super::{Capacity, Chat, Journals, Launcher, Settings};
+use crate::problem::Problem;
+use crate::{Agents, notes};
+
+/// Runs are claimed this many at a time, so that a dead replica's are shared among the living.
+const BATCH: usize = 32;
+/// The store is asked for dropped runs at least once in this many sweeps, because an append that
+/// timed out can still arrive later.
+const SWEEPS_PER_AUDIT: u32 = 15;
+/// A run that brings down whoever drives it must not do so for ever. Each stored step starts the
+/// count anew, so a long run outlives any number of deployments.
+const MAX_TAKEOVERS: u64 = 20;
+/// A run whose agent cannot be built is tried again for this many leases, and then fails.
+const LEASES_WITHOUT_AGENT: u32 = 3;
+
+pub(super) struct Failover {
+    node: Node,
+    journals: Journals,
+    capacity: Capacity,
+    launcher: Launcher,
+    agents: Agents,
+    lease: Duration,
+    /// For each run whose agent could not be built, when that first happened.
+    without_agent: Mutex<HashMap<String, Instant>>,
+}
+
+impl Failover {
+    pub(super) fn new(
+        settings: &Settings,
+        node: &Node,
+        journals: &Journals,
+        capacity: &Capacity,
+        launcher: &Launcher,
+    ) -> Self {
+        Self {
+            node: node.clone(),
+            journals: journals.clone(),
+            capacity: capacity.clone(),
+            launcher: launcher.clone(),
+            agents: settings.agents.clone(),
+            lease: settings.lease,
+            without_agent: Mutex::default(),
+        }
+    }
+
+    /// Works until it is dropped.
+    pub(super) async fn run(self) {
+        futures::future::join(self.summarize_old_journals(), self.sweep()).await;
+    }
+
+    /// Postgres finds running runs by their summaries, which the journals of format 1 lack.
+    async fn summarize_old_journals(&self) {
+        while let Err(error) = self.node.index().refresh(CHATS).await {
+            tracing::warn!(%error, "the conversations could not be summarised");
+            tokio::time::sleep(self.lease).await;
+        }
+    }
+
+    async fn sweep(&self) {
+        // While audits keep failing, the flag counts ever less often.
+        let (mut since_audit, mut backoff) = (0, 1);
+        loop {
+            self.claim_orphans().await;
+            since_audit += 1;
+            let is_due = since_audit >= backoff && self.launcher.dropped_runs.take();
+            if is_due || since_audit >= SWEEPS_PER_AUDIT {
+                backoff = if self.audit().await { 1 } else { (backoff * 2).min(SWEEPS_PER_AUDIT) };
+                since_audit = 0;
+            }
+            self.node.next_sweep().await;
+        }
+    }
+
+    /// Takes over the runs of replicas whose lease has ended.
+    async fn claim_orphans(&self) {
+        while let limit @ 1.. = self.capacity.available().min(BATCH) {
+            let orphans = match self.node.claim(limit).await {
+                Ok(orphans) => orphans,
+                // The lease's own warnings tell of an outage.
+                Err(error) => return tracing::debug!(%error, "no runs could be claimed"),
+            };
+            let is_last = orphans.len() < limit;
+            if !self.take_over_all(orphans).await || is_last {
+                return;
+            }
+        }
+    }
+
+    /// Takes over the runs that this replica owns and does not drive. Returns whether none is left.
+    async fn audit(&self) -> bool {
+        let Ok(dropped) = self.node.dropped_runs().await else {
+            self.launcher.dropped_runs.raise();
+            return false;
+        };
+        self.take_over_all(dropped).await
+    }
+
+    /// Returns whether all were dealt with.
+    async fn take_over_all(&self, orphans: Vec<Orphan>) -> bool {
+        let attempt = |orphan: Orphan| async move {
+            let taken = self.take_over(&orphan).await;
+            match &taken {
+                Err(problem) if !problem.raced => {
+                    let (key, cause) = (&orphan.key, &problem.message);
+                    tracing::warn!(key, cause, "a run was not taken over, and is tried again");
+                }
+                _ => {}
+            }
+            taken.is_ok()
+        };
+        let attempts = stream::iter(orphans).map(attempt).buffer_unordered(BATCH);
+        let is_done = attempts.fold(true, |all, one| async move { all && one }).await;
+        if !is_done {
+            self.launcher.dropped_runs.raise();
+        }
+        is_done
+    }
+
+    async fn take_over(&self, orphan: &Orphan) -> Result<(), Problem> {
+        if let Some(chat) = Chat::of_marker(&orphan.key) {
+            let journal = self.journals.recent(&chat).await?;
+            let driver = journal.runs().last().and_then(|run| run.note(DRIVER_NOTE));
+            if journal.status() == Status::Running
+                && driver.and_then(Value::as_str) == Some(&orphan.driver)
+            {
+                self.resume(&chat, journal).await?;
+                self.node.revoke(&orphan.driver);
+            }
+        }
+        Ok(self.node.untrack(&orphan.driver).await?)
+    }
+
+    async fn resume(&self, chat: &Chat, mut journal: Journal) -> Result<(), Problem> {
+        let Some(run) = journal.runs().last() else {
+            return Ok(());
+        };
+        let (takeovers, steps) = (notes::takeovers(run), run.steps().len());
+        if takeovers >= MAX_TAKEOVERS {
+            let why =
+                format!("the run was interrupted {MAX_TAKEOVERS} times; see the server's log");
+            return fail(chat, journal, &why).await;
+        }
+        let runner = match self.agents.runner(&notes::choice(run)).await {
+            Ok(runner) => runner,
+            Err(problem) if problem.is_temporary() || self.may_wait_for_agent(run) => {
+                return Err(problem);
+            }
+            Err(problem) => return fail(chat, journal, &problem.message).await,
+        };
+        journal.note(notes::TAKEOVERS, takeovers + 1)?;
+        journal.note(notes::TAKEOVER_STEP, steps)?;
+        self.launcher.launch(self.capacity.acquire()?, chat, journal, runner).await?;
+        tracing::info!(chat = chat.id, "took over a run whose driver had gone");
+        Ok(())
+    }
+
+    /// Settings can be unreadable for a moment, as while someone saves them.
+    fn may_wait_for_agent(&self, run: &RunRecord) -> bool {
+        let patience = self.lease.saturating_mul(LEASES_WITHOUT_AGENT);
+        let mut runs = self.without_agent.lock().unwrap_or_else(PoisonError::into_inner);
+        // An entry this old belongs to a run that has since gone on, or ended.
+        runs.retain(|_, since| since.elapsed() < patience.saturating_mul(10));
+        runs.entry(run.id().to_owned()).or_insert_with(Instant::now).elapsed() < patience
+    }
+}
+
+/// Ends a run that cannot go on, so that its message says why.
+async fn fail(chat: &Chat, mut journal: Journal, why: &str) -> Result<(), Problem> {
+    tracing::warn!(why, chat = chat.id, "a run was given up");
+    journal.note(notes::FAILURE, why)?;
+    journal.cancel()?;
+    Ok(journal.save().await?)
+}

@@ -1,0 +1,177 @@
+//! Finds or makes the feed of a run, whether it is driven here, driven elsewhere or over.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use futures::future::select;
+use lariat_agent_loop::{CancelToken, Journal};
+use lariat_cluster::{Follower, Node, Status, Update};
+
+use super::feed::{Feed, FeedWriter};
+use super::locks::Locks;
+use super::{Chat, Journals};
+use crate::Error;
+use crate::ui::Presenter;
+
+pub(crate) struct Feeds {
+    node: Node,
+    journals: Journals,
+    pub(super) presenter: Presenter,
+    pub(super) halted: CancelToken,
+    /// The feed of each conversation whose run is under way and has a driver or a reader here.
+    live: Mutex<HashMap<Chat, FeedWriter>>,
+    /// Lets readers that arrive together share one read of the journal and one relay.
+    opening: Locks,
+}
+
+/// A feed that readers can find. Dropping it closes the feed, also on a panic.
+pub(super) struct Publication {
+    feeds: Arc<Feeds>,
+    chat: Chat,
+    pub(super) writer: FeedWriter,
+}
+
+impl Feeds {
+    pub(super) fn new(
+        node: &Node,
+        journals: &Journals,
+        presenter: &Presenter,
+        halted: &CancelToken,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            node: node.clone(),
+            journals: journals.clone(),
+            presenter: presenter.clone(),
+            halted: halted.clone(),
+            live: Mutex::default(),
+            opening: Locks::default(),
+        })
+    }
+
+    /// The feed of the run `run_id` or, with none named, of the run under way.
+    pub(crate) async fn find(
+        self: &Arc<Self>,
+        chat: &Chat,
+        run_id: Option<&str>,
+    ) -> Result<Option<Feed>, Error> {
+        let _opening = self.opening.lock(chat).await;
+        if let Some(feed) = self.shared(chat, run_id) {
+            return Ok(Some(feed));
+        }
+        let mut journal = self.journals.recent(chat).await?;
+        // A slow reader's run may have been compacted away by now.
+        let is_unread = |id| journal.runs().iter().all(|run| run.id() != id);
+        if !journal.is_whole() && run_id.is_some_and(is_unread) {
+            journal = self.journals.whole(chat).await?;
+        }
+        let running = journal.runs().last().filter(|_| journal.status() == Status::Running);
+        let run_id = run_id.or(running.map(|run| run.id())).map(str::to_owned);
+        Ok(run_id.and_then(|id| self.of_run(chat, journal, &id)))
+    }
+
+    /// The feed of a run, if the journal has it.
+    pub(super) fn of_run(
+        self: &Arc<Self>,
+        chat: &Chat,
+        journal: Journal,
+        run_id: &str,
+    ) -> Option<Feed> {
+        let run = journal.runs().iter().rfind(|run| run.id() == run_id)?;
+        if run.is_open() && journal.status() == Status::Running {
+            return self.shared(chat, Some(run_id)).or_else(|| Some(self.relay(chat, journal)));
+        }
+        let mut translator = self.presenter.translator(run, run.steps().len());
+        translator.end(run, &if run.is_open() { journal.pending() } else { Vec::new() });
+        let writer = FeedWriter::new(run_id);
+        writer.extend(translator.take());
+        Some(writer.subscribe())
+    }
+
+    /// Starts a new feed for the journal's last run.
+    pub(super) fn publish(self: &Arc<Self>, chat: &Chat, journal: &Journal) -> Publication {
+        let writer = FeedWriter::new(journal.runs().last().map_or("", |run| run.id()));
+        let replaced = self.live().insert(chat.clone(), writer.clone());
+        // After a failover to this replica, readers of the old driver's relay move here at once.
+        if let Some(replaced) = replaced.filter(|it| it.run_id == writer.run_id) {
+            replaced.close();
+        }
+        Publication { feeds: self.clone(), chat: chat.clone(), writer }
+    }
+
+    /// A feed of the journal's last run that is filled from its driver, for as long as it is read.
+    pub(super) fn relay(self: &Arc<Self>, chat: &Chat, journal: Journal) -> Feed {
+        let publication = self.publish(chat, &journal);
+        let (feed, follower) = (publication.writer.subscribe(), self.node.follow(journal));
+        tokio::spawn(async move {
+            let (copy, unread) = (pin!(publication.copy(follower)), pin!(publication.unread()));
+            publication.feeds.halted.until_cancelled(select(copy, unread)).await;
+        });
+        feed
+    }
+
+    fn shared(&self, chat: &Chat, run_id: Option<&str>) -> Option<Feed> {
+        let live = self.live();
+        let writer = live.get(chat).filter(|writer| !writer.is_closed())?;
+        run_id.is_none_or(|id| id == writer.run_id).then(|| writer.subscribe())
+    }
+
+    fn live(&self) -> MutexGuard<'_, HashMap<Chat, FeedWriter>> {
+        self.live.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Publication {
+    /// Returns when the run has ended, or when events were missed and readers must start over.
+    async fn copy(&self, mut follower: Follower) {
+        let mut translator = None;
+        loop {
+            let update = match follower.next().await {
+                Ok(update) => update,
+                Err(error) => return tracing::debug!(%error, "a run could not be followed"),
+            };
+            let Some(run) = follower.run() else {
+                return;
+            };
+            let translator = match (update, &mut translator) {
+                (Update::Stored { steps }, unset @ None) => {
+                    unset.insert(self.feeds.presenter.translator(run, steps))
+                }
+                (Update::Event(event), Some(translator)) => {
+                    translator.event(event);
+                    translator
+                }
+                (Update::Ended, Some(translator)) => {
+                    let pending = run.is_open().then(|| follower.journal().pending());
+                    translator.end(run, &pending.unwrap_or_default());
+                    return self.writer.extend(translator.take());
+                }
+                _ => return,
+            };
+            self.writer.extend(translator.take());
+            tokio::task::consume_budget().await;
+        }
+    }
+
+    /// Returns once the feed has no reader, and can get none.
+    async fn unread(&self) {
+        loop {
+            self.writer.readers_gone().await;
+            // Readers join under this lock, so none can join between the check and the close.
+            let _live = self.feeds.live();
+            if !self.writer.has_readers() {
+                return self.writer.close();
+            }
+        }
+    }
+}
+
+impl Drop for Publication {
+    fn drop(&mut self) {
+        let mut live = self.feeds.live();
+        self.writer.close();
+        if live.get(&self.chat).is_some_and(|writer| writer.is_same(&self.writer)) {
+            live.remove(&self.chat);
+        }
+    }
+}
