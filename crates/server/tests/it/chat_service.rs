@@ -1,8 +1,10 @@
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use lariat_agent_loop::{LanguageModel, async_trait};
 use lariat_server::chat::{ChatAgent, ChatProvider, Provider, ProviderSettings, SettingsSource};
-use lariat_server::{ChatService, Error, MemoryStore, Server};
+use lariat_server::{ChatService, Error, ErrorKind, MemoryStore, Server};
 use lariat_testkit::ScriptedModel;
 use serde_json::{Value, json};
 
@@ -81,4 +83,46 @@ async fn what_can_be_chosen_is_listed_and_the_rest_refused_before_the_stream() {
         assert_refused(answer_to(server.post("chat", body(choice))).await, 400, cause);
     }
     assert_eq!(answer_to(server.get("chat/c")).await.0, 404);
+}
+
+/// Settings that cannot be read the next so many times.
+struct Flaky(AtomicUsize, ErrorKind);
+
+#[async_trait]
+impl SettingsSource for Flaky {
+    async fn load(&self, _: &str) -> Result<ProviderSettings, Error> {
+        match self.0.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| left.checked_sub(1)) {
+            Ok(_) => Err(Error::new(self.1, "the settings cannot be read")),
+            Err(_) => Ok(ProviderSettings::default()),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_failover_waits_for_settings_that_cannot_be_read() {
+    for (failures, kind, status) in [
+        (3, ErrorKind::Storage, "completed"),
+        (1, ErrorKind::InvalidRequest, "completed"),
+        (usize::MAX, ErrorKind::InvalidRequest, "failed"),
+    ] {
+        let (store, counter) = (MemoryStore::new(), Counter::default());
+        let start = |failures: usize| {
+            let pay = counter.tool("pay");
+            let local = ChatProvider::new("local", "Local", |_| Ok(Local)).needs_key(false);
+            let service = ChatService::builder(Flaky(failures.into(), kind))
+                .provider(local.models(["small"]))
+                .agent(ChatAgent::new("payer", move |it| it.system("Pay.").tool(pay.clone())));
+            let server = Server::builder(service.build().unwrap(), store.clone());
+            Replica::start(server.lease(Duration::from_secs(1)).drain_timeout(Duration::ZERO))
+        };
+        let first = start(0);
+        drop(Stream::open(first.submit(user("u", "Hi"))).await);
+        until(async || counter.runs() == 1).await;
+        first.shutdown.cancel();
+        first.served.await.unwrap().unwrap();
+
+        let second = start(failures);
+        second.last_message().await;
+        assert_eq!(second.conversation().await["messages"][1]["metadata"]["status"], status);
+    }
 }

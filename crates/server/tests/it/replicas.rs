@@ -234,3 +234,36 @@ async fn a_paused_replica_cannot_write_to_a_new_conversation_of_the_same_id() {
     assert_eq!(stream.reply().await.text(), "New answer.");
     assert_eq!((&*other.last_message().await.text(), counter.runs()), ("New answer.", 0));
 }
+
+#[tokio::test]
+async fn a_relay_ends_when_its_reader_leaves() {
+    let tick = |script: lariat_testkit::Script, _| script.text("x").wait(Duration::from_millis(10));
+    let model = ScriptedModel::new([(0..12_000).fold(says("So far"), tick)]);
+    let ([driver, other], links) = pair(&agent(&model, []), LONG);
+    let near = Stream::open(driver.submit(user("u", "Hi"))).await.seen("So far").await;
+    let sent = || links[0].mail_sent.load(Ordering::SeqCst);
+    assert_eq!(sent(), 0);
+    let far = Stream::open(other.get("chat/c/stream")).await;
+    until(async || sent() > 3).await;
+    drop(far);
+    until(async || {
+        let before = sent();
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        sent() == before
+    })
+    .await;
+    assert_eq!(json_of(driver.post("chat/c/stop", "")).await["stopped"], true);
+    assert_eq!(near.reply().await.ending, "abort");
+}
+
+#[tokio::test]
+async fn a_clean_shutdown_hands_its_runs_over_without_waiting_for_the_lease() {
+    let (counter, store) = (Counter::default(), MemoryStore::new());
+    let builder = || Server::builder(working(&counter), store.clone()).lease(LONG);
+    let first = Replica::start(builder().drain_timeout(Duration::ZERO));
+    drop(Stream::open(first.submit(user("u", "Hi"))).await);
+    until(async || counter.runs() == 1).await;
+    first.shutdown.cancel();
+    first.served.await.unwrap().unwrap();
+    assert!(Replica::start(builder()).last_message().await.text().contains("outcome is unknown"));
+}

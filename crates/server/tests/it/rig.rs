@@ -80,6 +80,7 @@ pub(crate) struct Link {
     /// It lists nothing, so its replica hears no request from another.
     pub(crate) deaf: AtomicBool,
     pub(crate) journal_entries_read: AtomicUsize,
+    pub(crate) mail_sent: AtomicUsize,
 }
 
 impl Link {
@@ -98,6 +99,7 @@ impl Store for Link {
     async fn append(&self, key: &str, expected: u64, entries: &[String]) -> Result<(), Error> {
         // Lets others in between a read and a write, as a database would.
         tokio::task::yield_now().await;
+        self.mail_sent.fetch_add(key.contains("/mail/").into(), Ordering::SeqCst);
         self.store()?.append(key, expected, entries).await
     }
 
@@ -154,7 +156,10 @@ impl Replica {
     }
 
     pub(crate) fn start(server: ServerBuilder) -> Self {
-        let server = server.build().unwrap();
+        Self::serving(server.build().unwrap())
+    }
+
+    pub(crate) fn serving(server: Server) -> Self {
         let listener = server.bind("127.0.0.1:0".parse().unwrap()).unwrap();
         let (address, shutdown) = (listener.local_addr().unwrap().to_string(), CancelToken::new());
         let signal = shutdown.clone();
