@@ -13,7 +13,8 @@ use tokio::net::{TcpListener, TcpSocket};
 
 use crate::approvals::{Answerer, Permissions};
 use crate::http::access::{Access, MAX_CALLER, is_loopback};
-use crate::http::{request, routes};
+use crate::http::request;
+use crate::http::routes::{self, detached};
 use crate::runs::{Answers, Chat, Paging, Replica};
 use crate::{
     Agents, Answer, Approval, Caller, Error, ErrorKind, Message, ServerBuilder, Store, invalid,
@@ -107,7 +108,8 @@ impl Server {
             return Err(invalid("only a user message can be posted; make it with Message::user"));
         }
         let message_id = request::id("a message's id", message_id.to_owned())?;
-        Ok(self.replica.changes.post(&chat(owner, chat_id)?, message_id, message).await?)
+        let (replica, chat) = (self.replica.clone(), chat(owner, chat_id)?);
+        Ok(detached(async move { replica.changes.post(&chat, message_id, message).await }).await?)
     }
 
     /// Up to `limit` of the approvals that wait in all callers' conversations. For the next page,
@@ -136,7 +138,8 @@ impl Server {
         }
         let answers = vec![(id.to_owned(), answer)];
         let answers = Answers { run_id: None, answers, from: Answerer::Application };
-        self.replica.changes.answer(&chat(owner, chat_id)?, &answers).await?;
+        let (replica, chat) = (self.replica.clone(), chat(owner, chat_id)?);
+        detached(async move { replica.changes.answer(&chat, &answers).await }).await?;
         Ok(())
     }
 

@@ -34,7 +34,7 @@ pub(super) struct App {
     pub(super) max_body_size: usize,
 }
 
-pub(super) type Reply<T = Json<Value>> = Result<T, Problem>;
+pub(crate) type Reply<T = Json<Value>> = Result<T, Problem>;
 
 pub(crate) fn router<S>(server: Server) -> Router<S> {
     let Server { replica, access, permissions, max_body_size } = server;
@@ -76,7 +76,7 @@ impl FromRequestParts<App> for Chat {
 }
 
 /// Finishes a change even if the client hangs up in the middle of it.
-pub(super) async fn detached<T: Send + 'static>(
+pub(crate) async fn detached<T: Send + 'static>(
     change: impl Future<Output = Reply<T>> + Send + 'static,
 ) -> Reply<T> {
     let failed = |_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "the request was interrupted");

@@ -70,63 +70,64 @@ impl Failover {
     }
 
     async fn sweep(&self) {
-        // While audits keep failing, the flag counts ever less often.
-        let (mut since_audit, mut backoff) = (0, 1);
+        // After a failure the next audit comes at the next sweep, and then ever later.
+        let (mut audit_in, mut backoff) = (SWEEPS_PER_AUDIT, 1);
         loop {
-            self.claim_orphans().await;
-            since_audit += 1;
-            let is_due = since_audit >= backoff && self.launcher.dropped_runs.take();
-            if is_due || since_audit >= SWEEPS_PER_AUDIT {
-                backoff = if self.audit().await { 1 } else { (backoff * 2).min(SWEEPS_PER_AUDIT) };
-                since_audit = 0;
+            let has_failed = !self.claim_orphans().await;
+            audit_in -= 1;
+            if self.launcher.dropped_runs.take() || audit_in == 0 {
+                (audit_in, backoff) = match self.audit().await {
+                    true => (SWEEPS_PER_AUDIT, 1),
+                    false => (backoff, (backoff * 2).min(SWEEPS_PER_AUDIT)),
+                };
+            }
+            if has_failed {
+                audit_in = 1;
             }
             self.node.next_sweep().await;
         }
     }
 
-    /// Takes over the runs of replicas whose lease has ended.
-    async fn claim_orphans(&self) {
+    /// Takes over the runs of replicas whose lease has ended. Returns whether each run that it
+    /// claimed was dealt with.
+    async fn claim_orphans(&self) -> bool {
+        let mut is_done = true;
         while let limit @ 1.. = self.capacity.available().min(BATCH) {
-            let orphans = match self.node.claim(limit).await {
-                Ok(orphans) => orphans,
-                // The lease's own warnings tell of an outage.
-                Err(error) => return tracing::debug!(%error, "no runs could be claimed"),
+            // The lease's own warnings tell of an outage.
+            let Ok(orphans) = self.node.claim(limit).await else {
+                break;
             };
-            let is_last = orphans.len() < limit;
-            if !self.take_over_all(orphans).await || is_last {
-                return;
+            let claimed = orphans.len();
+            let failed = self.take_over_all(orphans).await;
+            is_done &= failed == 0;
+            // A replica that can take over nothing leaves the rest to others.
+            if claimed < limit || failed == claimed {
+                break;
             }
         }
+        is_done
     }
 
     /// Takes over the runs that this replica owns and does not drive. Returns whether none is left.
     async fn audit(&self) -> bool {
-        let Ok(dropped) = self.node.dropped_runs().await else {
-            self.launcher.dropped_runs.raise();
-            return false;
-        };
-        self.take_over_all(dropped).await
+        match self.node.dropped_runs().await {
+            Ok(dropped) => self.take_over_all(dropped).await == 0,
+            Err(_) => false,
+        }
     }
 
-    /// Returns whether all were dealt with.
-    async fn take_over_all(&self, orphans: Vec<Orphan>) -> bool {
+    /// Returns how many failed.
+    async fn take_over_all(&self, orphans: Vec<Orphan>) -> usize {
         let attempt = |orphan: Orphan| async move {
-            let taken = self.take_over(&orphan).await;
-            match &taken {
-                Err(problem) if !problem.raced => {
-                    let (key, cause) = (&orphan.key, &problem.message);
-                    tracing::warn!(key, cause, "a run was not taken over, and is tried again");
-                }
-                _ => {}
+            let problem = self.take_over(&orphan).await.err();
+            if let Some(problem) = problem.as_ref().filter(|problem| !problem.raced) {
+                let (key, cause) = (&orphan.key, &problem.message);
+                tracing::warn!(key, cause, "a run was not taken over, and is tried again");
             }
-            taken.is_ok()
+            usize::from(problem.is_some())
         };
         let attempts = stream::iter(orphans).map(attempt).buffer_unordered(BATCH);
-        let is_done = attempts.fold(true, |all, one| async move { all && one }).await;
-        if !is_done {
-            self.launcher.dropped_runs.raise();
-        }
-        is_done
+        attempts.collect::<Vec<_>>().await.into_iter().sum()
     }
 
     async fn take_over(&self, orphan: &Orphan) -> Result<(), Problem> {

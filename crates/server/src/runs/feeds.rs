@@ -14,13 +14,15 @@ use super::{Chat, Journals};
 use crate::Error;
 use crate::ui::Presenter;
 
+/// The feed of each conversation whose run is under way and has a driver or a reader here.
+type Live = HashMap<Chat, FeedWriter>;
+
 pub(crate) struct Feeds {
     node: Node,
     journals: Journals,
     pub(super) presenter: Presenter,
     pub(super) halted: CancelToken,
-    /// The feed of each conversation whose run is under way and has a driver or a reader here.
-    live: Mutex<HashMap<Chat, FeedWriter>>,
+    live: Mutex<Live>,
     /// Lets readers that arrive together share one read of the journal and one relay.
     opening: Locks,
 }
@@ -56,7 +58,8 @@ impl Feeds {
         run_id: Option<&str>,
     ) -> Result<Option<Feed>, Error> {
         let _opening = self.opening.lock(chat).await;
-        if let Some(feed) = self.shared(chat, run_id) {
+        let shared = shared(&self.live(), chat, run_id);
+        if let Some(feed) = shared {
             return Ok(Some(feed));
         }
         let mut journal = self.journals.recent(chat).await?;
@@ -79,7 +82,14 @@ impl Feeds {
     ) -> Option<Feed> {
         let run = journal.runs().iter().rfind(|run| run.id() == run_id)?;
         if run.is_open() && journal.status() == Status::Running {
-            return self.shared(chat, Some(run_id)).or_else(|| Some(self.relay(chat, journal)));
+            // One lock covers both, or the relay could replace the feed of a driver that starts now.
+            let mut live = self.live();
+            if let Some(feed) = shared(&live, chat, Some(run_id)) {
+                return Some(feed);
+            }
+            let publication = self.register(&mut live, chat, &journal);
+            drop(live);
+            return Some(publication.relay(journal));
         }
         let mut translator = self.presenter.translator(run, run.steps().len());
         translator.end(run, &if run.is_open() { journal.pending() } else { Vec::new() });
@@ -90,8 +100,12 @@ impl Feeds {
 
     /// Starts a new feed for the journal's last run.
     pub(super) fn publish(self: &Arc<Self>, chat: &Chat, journal: &Journal) -> Publication {
+        self.register(&mut self.live(), chat, journal)
+    }
+
+    fn register(self: &Arc<Self>, live: &mut Live, chat: &Chat, journal: &Journal) -> Publication {
         let writer = FeedWriter::new(journal.runs().last().map_or("", |run| run.id()));
-        let replaced = self.live().insert(chat.clone(), writer.clone());
+        let replaced = live.insert(chat.clone(), writer.clone());
         // After a failover to this replica, readers of the old driver's relay move here at once.
         if let Some(replaced) = replaced.filter(|it| it.run_id == writer.run_id) {
             replaced.close();
@@ -99,29 +113,27 @@ impl Feeds {
         Publication { feeds: self.clone(), chat: chat.clone(), writer }
     }
 
-    /// A feed of the journal's last run that is filled from its driver, for as long as it is read.
-    pub(super) fn relay(self: &Arc<Self>, chat: &Chat, journal: Journal) -> Feed {
-        let publication = self.publish(chat, &journal);
-        let (feed, follower) = (publication.writer.subscribe(), self.node.follow(journal));
-        tokio::spawn(async move {
-            let (copy, unread) = (pin!(publication.copy(follower)), pin!(publication.unread()));
-            publication.feeds.halted.until_cancelled(select(copy, unread)).await;
-        });
-        feed
-    }
-
-    fn shared(&self, chat: &Chat, run_id: Option<&str>) -> Option<Feed> {
-        let live = self.live();
-        let writer = live.get(chat).filter(|writer| !writer.is_closed())?;
-        run_id.is_none_or(|id| id == writer.run_id).then(|| writer.subscribe())
-    }
-
-    fn live(&self) -> MutexGuard<'_, HashMap<Chat, FeedWriter>> {
+    fn live(&self) -> MutexGuard<'_, Live> {
         self.live.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
+fn shared(live: &Live, chat: &Chat, run_id: Option<&str>) -> Option<Feed> {
+    let writer = live.get(chat).filter(|writer| !writer.is_closed())?;
+    run_id.is_none_or(|id| id == writer.run_id).then(|| writer.subscribe())
+}
+
 impl Publication {
+    /// Fills the feed from the run's driver, wherever that is, for as long as it has readers.
+    pub(super) fn relay(self, journal: Journal) -> Feed {
+        let (feed, follower) = (self.writer.subscribe(), self.feeds.node.follow(journal));
+        tokio::spawn(async move {
+            let (copy, unread) = (pin!(self.copy(follower)), pin!(self.unread()));
+            self.feeds.halted.until_cancelled(select(copy, unread)).await;
+        });
+        feed
+    }
+
     /// Returns when the run has ended, or when events were missed and readers must start over.
     async fn copy(&self, mut follower: Follower) {
         let mut translator = None;

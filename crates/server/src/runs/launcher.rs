@@ -84,7 +84,7 @@ impl Launcher {
             halted.until_cancelled(wake_until_heard(&*engine, &key)).await;
         };
         tokio::spawn(task.in_current_span());
-        Ok(self.feeds.relay(chat, journal))
+        Ok(self.feeds.publish(chat, &journal).relay(journal))
     }
 }
 

@@ -108,7 +108,9 @@ async fn modified_arguments_are_asked_about_again_and_then_run() {
     assert_eq!(second["input"], json!({"cents": 500}));
     assert_eq!(answer_to(answer(&first, json!({"approved": true}))).await.0, 409);
     json_of(answer(&second, json!({"approved": true}))).await;
-    assert!(last_parts(&replica, "ann").await.contains(r#""output":{"cents":500}"#));
+    let parts: Vec<Value> = serde_json::from_str(&last_parts(&replica, "ann").await).unwrap();
+    let output = parts.iter().find_map(|part| part.get("output")).unwrap().to_string();
+    assert!(output.contains("500") && !output.contains("900"), "{output}");
 }
 
 #[tokio::test]

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::Changes;
 use crate::agents::Choice;
-use crate::notes;
 use crate::problem::Problem;
 use crate::runs::{Chat, Feed, Runner};
+use crate::{Error, ErrorKind, notes};
 
 /// What a server does with a message that arrives while the conversation's last run is under way
 /// or waits for answers.
@@ -113,7 +113,13 @@ impl Changes {
         }
         // A full server refuses the message before it stops anything.
         let permit = self.capacity.acquire()?;
+        let last_run = |journal: &Journal| journal.runs().last().map(|run| run.id().to_owned());
+        let known_run = last_run(&journal);
         self.node.stop_run(&mut journal).await?;
+        // A run that began meanwhile may be for this very message, sent to another replica too.
+        if last_run(&journal) != known_run {
+            return Err(Error::new(ErrorKind::Conflict, "another run began meanwhile").into());
+        }
         beginning.record(&mut journal, &runner)?;
         if self.agents.offers_choice() {
             journal.note(notes::CHOICE, json!(question.choice))?;
@@ -189,7 +195,7 @@ impl Beginning {
         Self { replaces, input, message_id: question.id.clone(), notes }
     }
 
-    fn record(self, journal: &mut Journal, runner: &Runner) -> Result<(), crate::Error> {
+    fn record(self, journal: &mut Journal, runner: &Runner) -> Result<(), Error> {
         self.replaces.iter().try_for_each(|run_id| journal.rewind(run_id))?;
         let takes_turns_back = self.replaces.is_some() && !journal.runs().is_empty();
         journal.begin(self.input)?;
