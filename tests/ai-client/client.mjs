@@ -52,7 +52,31 @@ export class Chat extends ai.AbstractChat {
   }
 
   tool(name) {
-    return this.lastMessage.parts.find((part) => part.type === `tool-${name}`);
+    return this.lastMessage.parts.findLast((part) => part.type === `tool-${name}`);
+  }
+
+  /** Shows the stored conversation, and follows an answer under way. `docs/use-chat.md` has this. */
+  async sync() {
+    for (;;) {
+      const { status, messages } = await stored();
+      this.messages = messages;
+      if (status !== "running") return this.clearError();
+      await this.resumeStream();
+    }
+  }
+
+  /** Sends a message while an answer is unfinished, to a server that steers. */
+  async steer(text) {
+    await this.stop();
+    this.messages = this.messages.filter((it) => it !== this.lastMessage || it.role === "user");
+    await this.sendMessage({ text });
+  }
+
+  async retry() {
+    const response = await fetch(`${ROUTE}/retry`, { method: "POST" });
+    assert.equal(response.status, 200);
+    await response.body.cancel();
+    await this.sync();
   }
 
   /** Waits for the answer `expected`, and checks that a reload would show the same conversation. */

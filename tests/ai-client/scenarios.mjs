@@ -16,6 +16,36 @@ function approve(chat, name, answer = { approved: true }) {
   return chat.addToolApprovalResponse({ id: chat.tool(name).approval.id, ...answer });
 }
 
+/** A sub-agent asks twice and then calls a client tool. `page` gives the client for each turn. */
+async function answerSubAgent(page) {
+  let chat = await asked();
+  const waits = (name, state) => {
+    return until(chat, () => chat.error || (chat.status === "ready" && chat.tool(name)?.state === state));
+  };
+  for (const [what, approved] of [["one", true], ["two", false]]) {
+    await waits("save", "approval-requested");
+    chat = await page(chat);
+    const { data } = chat.lastMessage.parts.findLast((part) => part.type === "data-approval");
+    assert.deepEqual([data.path, chat.tool("save").input], [["helper"], { what }]);
+    await approve(chat, "save", { approved });
+  }
+  await waits("locate", "input-available");
+  assert.deepEqual(chat.handed.map((call) => call.toolName), ["locate"]);
+  chat = await page(chat);
+  await chat.addToolOutput({ tool: "locate", toolCallId: chat.tool("locate").toolCallId, output: "Lisbon" });
+  await until(chat, () => chat.error || (chat.status === "ready" && chat.text === "Done"));
+  assert.ifError(chat.error);
+  for (const { lastMessage } of [chat, await Chat.reload()]) {
+    const calls = lastMessage.parts.filter((part) => part.toolCallId && part.type !== "tool-locate");
+    assert.deepEqual(calls.map((part) => `${part.type} ${part.state}`), [
+      "tool-helper output-available",
+      "tool-save output-available",
+      "tool-save output-denied",
+    ]);
+  }
+  return chat;
+}
+
 const scenarios = {
   async text() {
     const chat = await asked();
@@ -97,6 +127,65 @@ const scenarios = {
     await chat.regenerate();
     await chat.ends("Second", 2);
     assert.equal(chat.messages.length, 2);
+  },
+
+  async "sub-agent"() {
+    assert.equal((await answerSubAgent((chat) => chat)).posts, 4);
+  },
+
+  async "sub-agent-after-reloads"() {
+    assert.equal((await answerSubAgent(() => Chat.reload())).posts, 1);
+  },
+
+  async typed() {
+    const chat = new Chat();
+    const object = () => chat.lastMessage?.parts.find((part) => part.type === "data-object")?.data;
+    const sent = chat.sendMessage({ text: "Hello" });
+    await until(chat, () => object()?.length === 2);
+    assert.deepEqual(object(), ["a", "b"]);
+    await release();
+    await sent;
+    await chat.ends('{"value":["a","bc"]}', 1);
+    assert.deepEqual(object(), ["a", "bc"]);
+  },
+
+  async steer() {
+    const chat = new Chat();
+    void chat.sendMessage({ text: "Hello" });
+    await until(chat, () => chat.shown.includes("Before. "));
+    const steered = chat.steer("Save it");
+    await until(chat, async () => (await stored()).messages.length === 2);
+    await release();
+    await steered;
+    await approve(chat, "save");
+    await chat.ends("Before. Done", 3);
+    assert.deepEqual(chat.messages.map((it) => it.role), ["user", "user", "assistant"]);
+  },
+
+  async reject() {
+    const chat = new Chat();
+    const sent = chat.sendMessage({ text: "Hello" });
+    await until(chat, () => chat.shown.includes("Before"));
+    const tab = await Chat.reload();
+    await tab.sendMessage({ text: "More" });
+    assert.match(tab.error.message, /not finished; wait for it/);
+    await release();
+    await sent;
+    await chat.ends("Before and after", 1);
+
+    await tab.sync();
+    await tab.sendMessage({ text: "More" });
+    await tab.ends("Second", 2);
+  },
+
+  async retry() {
+    const chat = await asked();
+    await approve(chat, "save");
+    await until(chat, () => chat.error);
+    assert.deepEqual([chat.error.message, chat.lastMessage.metadata.status], ["no key", "failed"]);
+    await chat.retry();
+    await chat.ends("Done", 2);
+    assert.equal(chat.lastMessage.metadata.status, "completed");
   },
 
   async retraction() {

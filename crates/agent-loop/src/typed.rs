@@ -4,12 +4,15 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use lariat_provider_core::Role;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::machine::OutputRules;
 use crate::output::{Output, convert, find_json};
-use crate::{Agent, Error, ErrorKind, Outcome, Run, RunError, RunInput, RunResult};
+use crate::partial::PartialObject;
+use crate::{Agent, Error, ErrorKind, Outcome, Run, RunError, RunInput, RunRecord, RunResult};
 
 /// An [`Agent`] whose runs end in a `T`. Made by [`Agent::typed`].
 ///
@@ -44,6 +47,27 @@ impl Agent {
         });
         config.output = Some(output);
         Ok(TypedAgent { agent, wrapped, output: PhantomData })
+    }
+
+    /// For a typed agent, the last [partial object](crate::Event::PartialObject) of a stored run.
+    #[doc(hidden)]
+    pub fn object_of(&self, run: &RunRecord) -> Option<Value> {
+        let output = self.0.rules.output.as_ref()?;
+        let last = run.messages().iter().rfind(|message| message.role() != Role::User)?;
+        if last.role() != Role::Assistant || last.tool_calls().next().is_some() {
+            return None;
+        }
+        let mut partial = PartialObject::default();
+        let object = partial.push(&run.text()).or_else(|| partial.finish())?;
+        Some(output.unwrapped(object))
+    }
+}
+
+impl<T> TypedAgent<T> {
+    /// The agent with its type erased. Its runs still check their answers against the type.
+    #[doc(hidden)]
+    pub fn into_agent(self) -> Agent {
+        self.agent
     }
 }
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use lariat_agent_loop::Agent;
+use lariat_agent_loop::{Agent, TypedAgent};
 #[cfg(feature = "chat")]
 use lariat_chat::ChatService;
 use serde::{Deserialize, Serialize};
@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 use crate::Collector;
 use crate::problem::Problem;
 use crate::runs::{Engine, Runner};
+use crate::ui::Presenter;
 
-/// What a server serves. Make it from an [`Agent`] or, with the feature `chat`, a `ChatService`.
+/// What a server serves. Make it from an [`Agent`], a [`TypedAgent`] or, with the feature `chat`,
+/// a `ChatService`.
 #[derive(Clone, Debug)]
 pub struct Agents(Source);
 
@@ -26,6 +28,13 @@ enum Source {
 impl From<Agent> for Agents {
     fn from(agent: Agent) -> Self {
         Self(Source::One(agent))
+    }
+}
+
+/// The value, as far as it has come, is the part `data-object` of the answer.
+impl<T> From<TypedAgent<T>> for Agents {
+    fn from(agent: TypedAgent<T>) -> Self {
+        agent.into_agent().into()
     }
 }
 
@@ -70,11 +79,14 @@ impl Agents {
         !matches!(self.0, Source::One(_) | Source::Engine(..))
     }
 
-    pub(crate) fn collector(&self) -> Collector {
+    pub(crate) fn presenter(&self) -> Presenter {
         match &self.0 {
-            Source::One(_) | Source::Engine(..) => Collector::new(),
+            Source::One(agent) => {
+                Presenter { agent: Some(agent.clone()), ..Presenter::new(Collector::new()) }
+            }
+            Source::Engine(..) => Presenter::new(Collector::new()),
             #[cfg(feature = "chat")]
-            Source::Chat(service) => service.collector().clone(),
+            Source::Chat(service) => Presenter::new(service.collector().clone()),
         }
     }
 

@@ -10,8 +10,9 @@ use futures::FutureExt;
 use crate::approvals::Permissions;
 use crate::http::access::Access;
 use crate::runs::{Replica, Settings};
-use crate::ui::Presenter;
-use crate::{Agents, Approval, Caller, Collector, Error, OnMessage, Server, Store, invalid};
+use crate::{
+    Agents, Approval, Caller, Collector, Error, OnMessage, Redaction, Server, Store, invalid,
+};
 
 const TOKEN_VARIABLE: &str = "LARIAT_SERVER_TOKEN";
 
@@ -27,7 +28,7 @@ pub struct ServerBuilder {
 impl ServerBuilder {
     pub(crate) fn new(agents: Agents, store: Arc<dyn Store>) -> Self {
         let settings = Settings {
-            presenter: Presenter::new(agents.collector()),
+            presenter: agents.presenter(),
             agents,
             store,
             on_message: OnMessage::default(),
@@ -106,6 +107,13 @@ impl ServerBuilder {
     /// Sets how a run's artifacts are merged.
     pub fn collector(mut self, collector: Collector) -> Self {
         self.settings.presenter.collector = collector;
+        self
+    }
+
+    /// Decides what clients see of errors and of tool calls. By default they see everything, so a
+    /// server that faces the public needs this.
+    pub fn redact(mut self, redaction: Redaction) -> Self {
+        self.settings.presenter.redaction = redaction;
         self
     }
 

@@ -34,7 +34,9 @@ pub use approvals::Approval;
 pub use axum;
 pub use builder::ServerBuilder;
 pub use http::access::Caller;
-pub use lariat_agent_loop::{Agent, Answer, Error, ErrorKind, MemoryStore, Message, Store};
+pub use lariat_agent_loop::{
+    Agent, Answer, Error, ErrorKind, MemoryStore, Message, Store, ToolOutput,
+};
 pub use lariat_artifacts::Collector;
 #[cfg(feature = "chat")]
 pub use lariat_chat::{self as chat, ChatService};
@@ -42,6 +44,7 @@ pub use lariat_chat::{self as chat, ChatService};
 pub use runs::Engine;
 pub use runs::OnMessage;
 pub use server::Server;
+pub use ui::Redaction;
 
 fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidRequest, message)

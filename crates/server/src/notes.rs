@@ -1,20 +1,26 @@
 //! What the server keeps with each run of a journal. The names are part of the stored format.
 
-use lariat_agent_loop::provider_core::Metadata;
-use lariat_agent_loop::tools::flatten_if_too_deep;
+use std::borrow::Cow;
+
+use lariat_agent_loop::provider_core::{Metadata, Role};
 use lariat_agent_loop::{Message, RunRecord};
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::agents::Choice;
 use crate::runs::Question;
 
 /// The client's id for the message that began the run.
 pub(crate) const MESSAGE_ID: &str = "lariat.messageId";
-/// That message's metadata.
-pub(crate) const METADATA: &str = "lariat.metadata";
-/// That message's `data-*` parts.
-pub(crate) const DATA_PARTS: &str = "lariat.dataParts";
+/// That message's metadata, as JSON text. Parsed, small values take a hundred times the memory.
+pub(crate) const METADATA: &str = "lariat.metadataJson";
+/// That message's `data-*` parts, as the JSON text of an array.
+pub(crate) const DATA_PARTS: &str = "lariat.dataPartsJson";
+/// The metadata as a value, which is how the first release stored it.
+const PARSED_METADATA: &str = "lariat.metadata";
+/// The `data-*` parts as a value, which is how the first release stored them.
+const PARSED_DATA_PARTS: &str = "lariat.dataParts";
 /// The agent and model that were asked for.
 pub(crate) const CHOICE: &str = "lariat.choice";
 /// How often the run was taken over since it last stored a step.
@@ -32,12 +38,8 @@ pub(crate) fn message_id(run: &RunRecord) -> &str {
 
 /// The notes that the run's question left, to be copied when it is answered anew.
 pub(crate) fn of_question(run: &RunRecord) -> Vec<(&'static str, Value)> {
-    let names = [METADATA, DATA_PARTS].into_iter();
+    let names = [METADATA, DATA_PARTS, PARSED_METADATA, PARSED_DATA_PARTS].into_iter();
     names.filter_map(|name| Some((name, run.note(name)?.clone()))).collect()
-}
-
-pub(crate) fn data_parts(run: &RunRecord) -> &[Value] {
-    run.note(DATA_PARTS).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
 pub(crate) fn choice(run: &RunRecord) -> Choice {
@@ -64,18 +66,57 @@ const STEERING: &str = "lariat";
 
 pub(crate) fn steering_message(question: &Question) -> Message {
     let mut options = Metadata::new().with(STEERING, MESSAGE_ID, &*question.id);
-    for (name, mut value) in question.notes.iter().cloned() {
-        flatten_if_too_deep(&mut value);
+    for (name, value) in question.notes.iter().cloned() {
         options.insert(STEERING, name, value);
     }
     question.message.clone().with_provider_options(options)
 }
 
 /// The note `name` of a message that steered a run.
-pub(crate) fn steering_note<'a>(message: &'a Message, name: &str) -> Option<&'a Value> {
+fn steering_note<'a>(message: &'a Message, name: &str) -> Option<&'a Value> {
     message.provider_options().get(STEERING, name)
 }
 
 pub(crate) fn steering_id(message: &Message) -> Option<&str> {
     steering_note(message, MESSAGE_ID)?.as_str()
+}
+
+/// The messages that steered the run, in order. A regenerated run has them in its input.
+pub(crate) fn steering(run: &RunRecord) -> impl Iterator<Item = &Message> {
+    let earlier = run.input().iter().filter(|message| steering_id(message).is_some());
+    earlier.chain(run.messages().iter().filter(|message| message.role() == Role::User))
+}
+
+/// What a user's message holds besides its content, as JSON text.
+pub(crate) struct Extras<'a> {
+    pub(crate) metadata: Option<Cow<'a, str>>,
+    data_parts: Option<Cow<'a, str>>,
+}
+
+impl<'a> Extras<'a> {
+    pub(crate) fn of_run(run: &'a RunRecord) -> Self {
+        Self::read(|name| run.note(name))
+    }
+
+    pub(crate) fn of_steering(message: &'a Message) -> Self {
+        Self::read(|name| steering_note(message, name))
+    }
+
+    fn read(note: impl Fn(&str) -> Option<&'a Value>) -> Self {
+        let json = |name, parsed_name| match note(name).and_then(Value::as_str) {
+            // The text goes into a response as it is, so a damaged store must not break that.
+            Some(text) => serde_json::from_str::<&RawValue>(text).ok().map(|it| it.get().into()),
+            None => note(parsed_name).map(|value| value.to_string().into()),
+        };
+        Self {
+            metadata: json(METADATA, PARSED_METADATA),
+            data_parts: json(DATA_PARTS, PARSED_DATA_PARTS),
+        }
+    }
+
+    /// The `data-*` parts with commas between them, unless there are none.
+    pub(crate) fn data_parts(&self) -> Option<&str> {
+        let parts = self.data_parts.as_deref()?.strip_prefix('[')?.strip_suffix(']')?;
+        Some(parts).filter(|parts| !parts.trim().is_empty())
+    }
 }

@@ -1,10 +1,13 @@
+use axum::Extension;
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
+use crate::ui::Presenter;
 use crate::{Error, ErrorKind};
 
 /// A refusal. Its body is plain text, because `useChat` shows the body as its error message.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Problem {
     status: StatusCode,
     pub(crate) message: String,
@@ -43,6 +46,7 @@ impl From<Problem> for Error {
             let kind = match problem.status {
                 StatusCode::CONFLICT => ErrorKind::Conflict,
                 StatusCode::SERVICE_UNAVAILABLE => ErrorKind::Overloaded,
+                StatusCode::INTERNAL_SERVER_ERROR => ErrorKind::Server,
                 _ => ErrorKind::InvalidRequest,
             };
             Self::new(kind, problem.message)
@@ -69,6 +73,23 @@ impl From<Error> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        (self.status, self.message).into_response()
+        (self.status, Extension(self.clone()), self.message).into_response()
     }
+}
+
+/// The layer that passes a failure through the application's hook. A refusal of the client's own
+/// request keeps its text, which the client needs in order to correct it.
+pub(crate) async fn redact(State(presenter): State<Presenter>, mut response: Response) -> Response {
+    let Some(problem) = response.extensions_mut().remove::<Problem>() else {
+        return response;
+    };
+    // A provider's error can have a status below 500, as when it cannot list its models.
+    let is_internal = |cause: &Error| {
+        cause.status().is_some()
+            || !matches!(cause.kind(), ErrorKind::InvalidRequest | ErrorKind::Conflict)
+    };
+    if !problem.status.is_server_error() && !problem.cause.as_ref().is_some_and(is_internal) {
+        return response;
+    }
+    (problem.status, presenter.error(&problem.into())).into_response()
 }

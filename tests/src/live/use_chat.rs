@@ -8,8 +8,8 @@ use futures::StreamExt;
 use lariat_agent_loop::tools::{ApprovalDetails, ToolReply};
 use lariat_agent_loop::{Agent, Artifact, CancelToken, MemoryStore, Tool};
 use lariat_provider_core::*;
-use lariat_server::Server;
 use lariat_server::axum::{self, routing::post};
+use lariat_server::{Agents, OnMessage, Server};
 use lariat_testkit::{Script, ScriptedModel};
 use serde_json::json;
 
@@ -84,12 +84,25 @@ impl Seen {
 
 /// Runs a scenario with each version of the client, on a server of its own.
 async fn play(scenario: &'static str, scripts: &[Script], check: impl Fn(Seen)) {
+    play_on(Agents::from, OnMessage::Interrupt, scenario, scripts, check).await;
+}
+
+async fn play_on(
+    served: impl Fn(Agent) -> Agents,
+    on_message: OnMessage,
+    scenario: &'static str,
+    scripts: &[Script],
+    check: impl Fn(Seen),
+) {
     for version in ["6", "7"] {
         let model = ScriptedModel::new(scripts.to_vec());
         let (released, saved) = (CancelToken::new(), Arc::<Mutex<Vec<String>>>::default());
         let agent = Agent::builder(Pausing(model.clone(), released.clone()));
         let agent = agent.tools(tools(saved.clone())).build().unwrap();
-        let server = Server::builder(agent, Arc::new(MemoryStore::new())).build().unwrap();
+        let helper = agent.as_tool("helper", "A sub-agent with the same model and tools");
+        let agent = served(agent.to_builder().tool(helper).build().unwrap());
+        let server = Server::builder(agent, MemoryStore::new());
+        let server = server.on_message(on_message).build().unwrap();
         let listener = server.bind(([127, 0, 0, 1], 0).into()).unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
         let app = server.router().route("/release", post(async move || released.cancel()));
@@ -192,4 +205,67 @@ async fn a_retracted_step_is_taken_back_or_shown_as_an_error() {
         says("Right"),
     ];
     play("retraction", &scripts, |seen| assert_eq!(seen.prompt(), ["Hello", "Kept. ", "!"])).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Node and `npm ci` in tests/ai-client"]
+async fn a_sub_agents_approvals_and_client_tool_are_answered_in_turn() {
+    let scripts = [
+        Script::new().call("helper", json!({"task": "Save"})),
+        Script::new().call("save", json!({"what": "one"})),
+        Script::new().call("save", json!({"what": "two"})),
+        Script::new().call("locate", json!({"what": "user"})),
+        says("Saved one"),
+        says("Done"),
+    ];
+    for scenario in ["sub-agent", "sub-agent-after-reloads"] {
+        play(scenario, &scripts, |seen| {
+            assert_eq!(seen.saved, ["one"]);
+            assert!(json!(seen.calls[4].prompt).to_string().contains("Lisbon"));
+            assert_eq!(seen.prompt(), ["Hello", "", "Saved one"]);
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Node and `npm ci` in tests/ai-client"]
+async fn a_typed_agents_object_fills_in() {
+    let typed = |agent: Agent| agent.typed::<Vec<String>>().unwrap().into();
+    let scripts = [says(r#"{"value":["a","b"#).text(PAUSE).text(r#"c"]}"#)];
+    play_on(typed, OnMessage::Interrupt, "typed", &scripts, |seen| assert_eq!(seen.calls.len(), 1))
+        .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Node and `npm ci` in tests/ai-client"]
+async fn a_message_steers_the_answer_under_way() {
+    let [save, done] = save_then_answer();
+    let scripts = [says("Before. ").text(PAUSE), save, done];
+    play_on(Agents::from, OnMessage::Steer, "steer", &scripts, |seen| {
+        assert_eq!(seen.prompt(), ["Hello", "Before. ", "Save it", "", "saved"]);
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Node and `npm ci` in tests/ai-client"]
+async fn a_rejected_message_can_be_sent_again_later() {
+    let scripts = [says("Before").text(PAUSE).text(" and after"), says("Second")];
+    play_on(Agents::from, OnMessage::Reject, "reject", &scripts, |seen| {
+        assert_eq!(seen.prompt(), ["Hello", "Before and after", "More"]);
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Node and `npm ci` in tests/ai-client"]
+async fn a_retry_goes_on_from_the_failed_step() {
+    let [save, done] = save_then_answer();
+    let scripts = [save, Script::new().fail(Error::new(ErrorKind::Auth, "no key")), done];
+    play("retry", &scripts, |seen| {
+        assert_eq!(seen.saved, ["one"]);
+        assert_eq!(seen.prompt(), ["Hello", "", "saved"]);
+    })
+    .await;
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod access;
 mod approvals;
+mod message;
 mod paging;
 pub(crate) mod request;
 pub(crate) mod routes;

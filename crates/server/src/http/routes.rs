@@ -4,7 +4,7 @@ use axum::body::Body;
 use axum::extract::{FromRequestParts, Path, Query, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{from_fn_with_state, map_response_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
@@ -17,7 +17,7 @@ use super::request::{self, Post};
 use super::{approvals, paging};
 use crate::Server;
 use crate::approvals::{Answerer, Permissions};
-use crate::problem::Problem;
+use crate::problem::{self, Problem};
 use crate::runs::{
     Answers, Chat, ConversationCursor, Feed, MessageCursor, Paging, Reader, Replica,
 };
@@ -52,6 +52,7 @@ pub(crate) fn router<S>(server: Server) -> Router<S> {
         .route("/api/models", get(models))
         .route_layer(from_fn_with_state(access.clone(), access::callers))
         .route("/api/health", get(health))
+        .route_layer(map_response_with_state(replica.settings.presenter.clone(), problem::redact))
         .route_layer(from_fn_with_state(access, access::sites))
         .with_state(App { replica, permissions, max_body_size })
 }

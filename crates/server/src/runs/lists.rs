@@ -137,8 +137,7 @@ impl Lists {
         }
         let mut found = Vec::new();
         for run in runs.iter().rev() {
-            let pending = if run.is_open() { journal.pending() } else { Vec::new() };
-            let messages = self.presenter.messages(run, &pending).into_iter().take(wanted);
+            let messages = self.presenter.messages(journal, run).into_iter().take(wanted);
             found
                 .extend(messages.enumerate().rev().map(|(at, it)| ((run.id().to_owned(), at), it)));
             if found.len() > paging.limit() {

@@ -3,7 +3,7 @@
 //! Some clients refuse an extra key or a `null` for a missing value, so chunks have neither.
 
 use axum::body::Bytes;
-use lariat_agent_loop::provider_core::{File, FileData, Source, ToolCall};
+use lariat_agent_loop::provider_core::{File, FileData, Source};
 use lariat_agent_loop::{Artifact, Pending, ToolOutput};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -39,6 +39,9 @@ pub(crate) enum Kind {
 impl Item {
     pub(crate) fn new(kind: Kind, chunks: &[Value]) -> Self {
         let mut events: String = chunks.iter().map(event).collect();
+        if kind == Kind::End {
+            events.push_str(DONE);
+        }
         events.shrink_to_fit();
         Self { kind, events: events.into() }
     }
@@ -54,12 +57,12 @@ pub(crate) fn error(text: impl Into<String>) -> Value {
 }
 
 /// `by_server` keeps the client from running the call, and from posting again once it has ended.
-pub(crate) fn call(call: &ToolCall, by_server: bool) -> Value {
+pub(crate) fn call(id: &str, tool: &str, input: &Value, by_server: bool) -> Value {
     json!({
         "type": "tool-input-available",
-        "toolCallId": call.tool_call_id,
-        "toolName": call.tool_name,
-        "input": call.input,
+        "toolCallId": id,
+        "toolName": tool,
+        "input": input,
         "providerExecuted": by_server,
     })
 }
@@ -76,18 +79,17 @@ pub(crate) fn approval_request(pending: &Pending) -> Value {
     json!({"type": "tool-approval-request", "approvalId": pending.id, "toolCallId": pending.tool_call_id})
 }
 
-/// The state of a call that ended in `output`, and the field that goes with that state.
-pub(crate) fn ending(output: &ToolOutput) -> (&'static str, &'static str, Value) {
+pub(crate) fn output(id: &str, output: &ToolOutput) -> Value {
     let value = match output {
-        _ if output.is_error() => return ("output-error", "errorText", output.to_text().into()),
+        _ if output.is_error() => {
+            return json!({"type": "tool-output-error", "toolCallId": id, "errorText": output.to_text()});
+        }
         ToolOutput::Json { value, .. } => value.clone(),
         ToolOutput::Content { value, .. } => json!(value),
         _ => output.to_text().into(),
     };
-    ("output-available", "output", value)
+    with(json!({"type": "tool-output-available", "toolCallId": id}), "output", Some(value))
 }
-
-// Each of the rest is both a chunk and a part of a message.
 
 pub(crate) fn approval(pending: &Pending) -> Value {
     json!({"type": "data-approval", "id": pending.tool_call_id, "data": pending_json(pending)})

@@ -1,110 +1,123 @@
-//! A stored conversation as the UI messages that `useChat` starts from.
+//! The assistant's stored message: a run's chunks, folded as a client folds its stream.
 
-use lariat_agent_loop::provider_core::{Content, ToolCall};
-use lariat_agent_loop::{Answer, Message, Pending, RunRecord};
-use lariat_artifacts::Collector;
+use std::collections::HashMap;
+
+use lariat_agent_loop::{Answer, ApprovalRecord, Pending, RunRecord};
 use serde_json::{Value, json};
 
-use super::item::{self, with};
+use super::Presenter;
+use super::item::{Kind, with};
 use super::record::{self, Calls};
-use crate::notes;
+use super::translator::Translator;
 
-/// The user's message that began `run`.
-pub(crate) fn question(run: &RunRecord) -> Value {
-    let content = run.input().iter().flat_map(Message::content);
-    let parts = content.filter_map(|content| match content {
-        Content::Text(piece) => Some(json!({"type": "text", "text": piece.text})),
-        Content::File(file) => Some(with(item::file(file), "filename", file.filename.as_deref())),
-        _ => None,
-    });
-    let parts: Vec<_> = parts.chain(notes::data_parts(run).iter().cloned()).collect();
-    let message = json!({"id": notes::message_id(run), "role": "user", "parts": parts});
-    with(message, "metadata", run.note(notes::METADATA).cloned())
-}
-
-/// The assistant's message of a run that has ended or is suspended.
-pub(crate) fn answer(run: &RunRecord, pending: &[Pending], collector: &Collector) -> Value {
-    let calls = Calls::of(run);
-    let mut parts = Vec::new();
-    let steps = run.steps().iter().map(|step| (&step.message, &*step.sources));
-    for (message, sources) in steps.chain(record::interrupted(run).map(|cut| (cut, &[][..]))) {
-        parts.push(json!({"type": "step-start"}));
-        parts.extend(message.content().iter().filter_map(|piece| part(piece, &calls, pending)));
-        parts.extend(sources.iter().filter_map(item::source));
-        let asked =
-            record::all_calls(message).filter_map(|call| calls.approvals.get(&*call.tool_call_id));
-        parts.extend(asked.map(|asked| item::approval(&asked.request)));
-        let waits =
-            |request: &Pending| pending.iter().any(|it| it.tool_call_id == request.tool_call_id);
-        let answered = calls.answered_below(message).into_iter().filter(|request| !waits(request));
-        parts.extend(answered.flat_map(|request| parts_below(request, &calls, pending)));
+/// The message of a run that has ended or is suspended.
+pub(super) fn answer(presenter: &Presenter, run: &RunRecord, pending: &[Pending]) -> Value {
+    let mut translator = Translator::replay(presenter.clone(), run, run.steps().len(), pending);
+    translator.settle(run, pending);
+    let mut parts = Parts::default();
+    for (kind, chunks) in translator.into_chunks() {
+        match kind {
+            Kind::StepStart => parts.list.push(json!({"type": "step-start"})),
+            Kind::Call(id) if parts.calls.contains_key(&id) => {}
+            Kind::Call(_) | Kind::Content => chunks.into_iter().for_each(|it| parts.apply(it)),
+            _ => {}
+        }
     }
-    // As in the stream, the requests of sub-agents have a step of their own.
-    let mut below = pending.iter().filter(|request| !request.path.is_empty()).peekable();
-    parts.extend(below.peek().map(|_| json!({"type": "step-start"})));
-    parts.extend(below.flat_map(|request| parts_below(request, &calls, pending)));
-    let artifacts = collector.collect(run.artifacts()).artifacts;
-    parts.extend(artifacts.iter().enumerate().map(|(at, artifact)| item::artifact(at, artifact)));
-    json!({"id": run.id(), "role": "assistant", "metadata": record::ending(run).1, "parts": parts})
+    let calls = Calls::of(run, pending);
+    for (id, asked) in &calls.approvals {
+        parts.answer(asked, calls.is_delegating(id));
+    }
+    let metadata = record::ending(run, &presenter.redaction).1;
+    let message = json!({"id": run.id(), "role": "assistant", "metadata": metadata});
+    with(message, "parts", Some(parts.list))
 }
 
-/// The parts that show a request of a sub-agent.
-fn parts_below(request: &Pending, calls: &Calls<'_>, pending: &[Pending]) -> Vec<Value> {
-    let details = request.approval.is_some().then(|| item::approval(request));
-    tool_part(&record::call_of(request), calls, pending).into_iter().chain(details).collect()
+#[derive(Default)]
+struct Parts {
+    list: Vec<Value>,
+    /// The position of each call's part, by the call's id.
+    calls: HashMap<String, usize>,
+    /// The position of each data part, by its type and id.
+    data: HashMap<(String, String), usize>,
 }
 
-fn part(content: &Content, calls: &Calls<'_>, pending: &[Pending]) -> Option<Value> {
-    match content {
-        Content::Text(piece) | Content::Reasoning(piece) if !piece.text.is_empty() => {
-            Some(json!({"type": content.kind(), "text": piece.text, "state": "done"}))
+impl Parts {
+    /// A replay gives each text and each input in a single delta.
+    fn apply(&mut self, mut chunk: Value) {
+        let kind = text(&chunk["type"]);
+        match kind.split_once('-') {
+            Some(("tool", change)) => self.change_call(change, chunk),
+            Some((block, "delta")) => {
+                let part = json!({"type": block, "state": "done"});
+                self.list.push(with(part, "text", Some(chunk["delta"].take())));
+            }
+            Some(("data", _)) => {
+                let key = (kind, text(&chunk["id"]));
+                let position = *self.data.entry(key).or_insert(self.list.len());
+                match self.list.get_mut(position) {
+                    Some(part) => *part = chunk,
+                    None => self.list.push(chunk),
+                }
+            }
+            _ => self.list.push(chunk),
         }
-        Content::File(file) => Some(item::file(file)),
-        Content::ToolCall(call) => tool_part(call, calls, pending),
-        _ => None,
+    }
+
+    fn change_call(&mut self, change: &str, chunk: Value) {
+        let id = text(&chunk["toolCallId"]);
+        if let Some(name) = chunk["toolName"].as_str().filter(|_| !self.calls.contains_key(&id)) {
+            self.calls.insert(id.clone(), self.list.len());
+            self.list.push(json!({"type": format!("tool-{name}"), "toolCallId": id}));
+        }
+        let (Some(Value::Object(part)), Value::Object(fields)) = (self.call(&id), chunk) else {
+            return;
+        };
+        let state = if change == "approval-request" { "approval-requested" } else { change };
+        part.insert("state".into(), state.into());
+        // Whoever ran the call, its result is now the server's, and must not be posted again.
+        if change.starts_with("output-") {
+            part.insert("providerExecuted".into(), true.into());
+        }
+        for (key, value) in fields {
+            match &*key {
+                "type" | "toolName" => None,
+                "providerExecuted" if value == false => part.remove(&key),
+                "approvalId" => part.insert("approval".into(), json!({"id": value})),
+                "inputTextDelta" => {
+                    let input = serde_json::from_str(&text(&value)).unwrap_or_default();
+                    part.insert("input".into(), input)
+                }
+                _ => part.insert(key, value),
+            };
+        }
+    }
+
+    /// A client writes its own answer into the part, so no chunk carries it.
+    fn answer(&mut self, asked: &ApprovalRecord, is_running: bool) {
+        let id = &asked.request.id;
+        let approval = match &asked.answer {
+            None => return,
+            Some(Answer::Deny(reason)) => {
+                with(json!({"id": id, "approved": false}), "reason", reason.as_deref())
+            }
+            Some(_) => json!({"id": id, "approved": true}),
+        };
+        let Some(Value::Object(part)) = self.call(&asked.request.tool_call_id) else {
+            return;
+        };
+        part.insert("approval".into(), approval);
+        let has_ended = part.get("state").is_some_and(|state| text(state).starts_with("output-"));
+        // An approved client tool goes on to wait for its result, and is not marked as the server's.
+        if !has_ended && !is_running && part.remove("providerExecuted").is_some() {
+            part.insert("state".into(), "approval-responded".into());
+        }
+    }
+
+    fn call(&mut self, id: &str) -> Option<&mut Value> {
+        self.list.get_mut(*self.calls.get(id)?)
     }
 }
 
-/// `None` for a call that has not had its turn, which the stream does not show either.
-fn tool_part(call: &ToolCall, calls: &Calls<'_>, pending: &[Pending]) -> Option<Value> {
-    let id = &*call.tool_call_id;
-    let waits = pending.iter().find(|pending| pending.tool_call_id == id);
-    let approval = calls.approvals.get(id).and_then(|asked| match &asked.answer {
-        Some(Answer::Deny(reason)) => Some(with(
-            json!({"id": asked.request.id, "approved": false}),
-            "reason",
-            reason.as_deref(),
-        )),
-        Some(_) => Some(json!({"id": asked.request.id, "approved": true})),
-        None => None,
-    });
-    let is_denied = approval.as_ref().is_some_and(|approval| approval["approved"] == false);
-    let is_below = calls.approvals.get(id).is_some_and(|asked| !asked.request.path.is_empty());
-    let approved = (is_below && waits.is_none()).then(record::approved);
-    let is_delegating = pending.iter().any(|request| record::is_below(request, call));
-    let mut fields = match (calls.results.get(id).copied().or(approved.as_ref()), waits) {
-        (None, None) if is_denied && call.provider_executed => {
-            json!({"state": "output-denied", "providerExecuted": true})
-        }
-        (Some(_), _) if is_denied => json!({"state": "output-denied", "providerExecuted": true}),
-        (Some(output), _) => {
-            let (state, field, value) = item::ending(output);
-            json!({"state": state, field: value, "providerExecuted": true})
-        }
-        (None, Some(waits)) if waits.approval.is_some() => {
-            json!({"state": "approval-requested", "approval": {"id": waits.id}})
-        }
-        (None, Some(_)) => json!({"state": "input-available"}),
-        (None, None) if approval.is_some() && !is_delegating => {
-            json!({"state": "approval-responded"})
-        }
-        (None, None) if call.provider_executed || is_delegating => {
-            json!({"state": "input-available", "providerExecuted": true})
-        }
-        (None, None) => return None,
-    };
-    fields["type"] = format!("tool-{}", call.tool_name).into();
-    fields["toolCallId"] = id.into();
-    fields["input"] = calls.as_shown(call).input;
-    Some(with(fields, "approval", approval.filter(|_| waits.is_none())))
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
 }

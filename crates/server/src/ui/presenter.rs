@@ -1,47 +1,54 @@
 //! Decides how runs, approvals and errors appear to a client.
 
-use lariat_agent_loop::{Pending, RunRecord};
+use lariat_agent_loop::{Agent, Journal, Pending, RunRecord};
 use lariat_artifacts::Collector;
 use serde_json::Value;
 
 use super::translator::Translator;
-use super::{item, message};
+use super::{Redaction, item, message, question};
 use crate::Error;
 
 /// Everything that a client is told of a run is rendered here.
 #[derive(Clone, Debug)]
 pub(crate) struct Presenter {
     pub(crate) collector: Collector,
+    pub(crate) redaction: Redaction,
+    /// The agent that is served, if there is only one. A typed one finds the object in an answer.
+    pub(crate) agent: Option<Agent>,
 }
 
 impl Presenter {
     pub(crate) fn new(collector: Collector) -> Self {
-        Self { collector }
+        Self { collector, redaction: Redaction::new(), agent: None }
     }
 
     /// A translator that starts with the first `steps` steps of `run`.
     pub(crate) fn translator(&self, run: &RunRecord, steps: usize) -> Translator {
-        Translator::new(run, steps, self.collector.clone())
+        Translator::replay(self.clone(), run, steps, &[])
     }
 
-    /// The run's messages as JSON text. `pending` is what the run waits for, if it is open.
+    /// The messages of one of the journal's runs, as JSON text.
     ///
     /// An answer under way is left to the stream, because some clients would add the replay to it.
-    pub(crate) fn messages(&self, run: &RunRecord, pending: &[Pending]) -> Vec<String> {
-        let mut messages = vec![message::question(run).to_string()];
+    pub(crate) fn messages(&self, journal: &Journal, run: &RunRecord) -> Vec<String> {
+        let (pending, undelivered) = match run.is_open() {
+            true => (journal.pending(), journal.waiting_messages()),
+            false => Default::default(),
+        };
+        let mut messages = question::all(run, undelivered);
         if !run.is_open() || !pending.is_empty() {
-            messages.push(message::answer(run, pending, &self.collector).to_string());
+            messages.push(message::answer(self, run, &pending).to_string());
         }
         messages
     }
 
     /// An entry in a list of approvals.
     pub(crate) fn approval(&self, pending: &Pending) -> Value {
-        item::pending_json(pending)
+        item::pending_json(&self.redaction.shown_request(pending))
     }
 
     /// The text that a client gets for `error`.
     pub(crate) fn error(&self, error: &Error) -> String {
-        error.to_string()
+        self.redaction.shown_error(error)
     }
 }

@@ -1,53 +1,121 @@
-//! What the stream and the stored messages both read from a run.
+//! Reads from a stored run how its calls fared and how it ended.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
-use lariat_agent_loop::provider_core::{Content, Role, ToolCall};
+use lariat_agent_loop::provider_core::{Content, Role, ToolCall, ToolContent};
 use lariat_agent_loop::{
-    ApprovalRecord, Message, Outcome, Pending, RunRecord, StopReason, ToolOutput,
+    Answer, ApprovalRecord, Message, Outcome, Pending, RunRecord, StopReason, ToolOutput,
 };
 use serde_json::{Value, json};
 
+use super::Redaction;
 use super::item::with;
-use crate::notes;
+use crate::{Error, ErrorKind, notes};
+
+/// How the loop begins a result when it tells the model that a person changed the arguments.
+const CHANGE_NOTICE: &str = "The user changed the arguments to ";
 
 /// How a run's calls fared, by call id.
 pub(super) struct Calls<'a> {
-    pub(super) results: HashMap<&'a str, &'a ToolOutput>,
+    run: &'a RunRecord,
+    pending: &'a [Pending],
+    pub(super) results: HashMap<&'a str, Cow<'a, ToolOutput>>,
     /// The last approval that each asked for.
     pub(super) approvals: HashMap<&'a str, &'a ApprovalRecord>,
-    answered_below: Vec<&'a ApprovalRecord>,
+    /// Those of sub-agents that were approved or denied, in order.
+    answered_below: Vec<&'a Pending>,
 }
 
 impl<'a> Calls<'a> {
-    pub(super) fn of(run: &'a RunRecord) -> Self {
+    pub(super) fn of(run: &'a RunRecord, pending: &'a [Pending]) -> Self {
         let results = run.messages().iter().flat_map(Message::tool_results);
-        let approvals = run.approvals().iter();
-        Self {
-            results: results.map(|result| (&*result.tool_call_id, &result.output)).collect(),
-            approvals: approvals.map(|asked| (&*asked.request.tool_call_id, asked)).collect(),
-            answered_below: (run.approvals().iter())
-                .filter(|asked| !asked.request.path.is_empty() && asked.answer.is_some())
-                .collect(),
+        let mut results: HashMap<_, _> =
+            results.map(|result| (&*result.tool_call_id, Cow::Borrowed(&result.output))).collect();
+        let mut approvals = HashMap::new();
+        let mut answered_below: Vec<&Pending> = Vec::new();
+        for asked in run.approvals() {
+            let id = &*asked.request.tool_call_id;
+            if approvals.insert(id, asked).is_some() {
+                answered_below.retain(|earlier| earlier.tool_call_id != id);
+            }
+            match &asked.answer {
+                Some(Answer::Modify(_)) => {
+                    if let Some(output) = results.get_mut(id)
+                        && let Some(own) = without_change_notice(output)
+                    {
+                        *output = Cow::Owned(own);
+                    }
+                }
+                Some(_) if !asked.request.path.is_empty() => answered_below.push(&asked.request),
+                _ => {}
+            }
         }
+        Self { run, pending, results, approvals, answered_below }
     }
 
-    /// The call with the arguments that a person last saw.
+    pub(super) fn results_in_order(&self) -> impl Iterator<Item = (&str, &ToolOutput)> {
+        let stored = self.run.messages().iter().flat_map(Message::tool_results);
+        let results = stored.filter_map(|it| self.results.get_key_value(&*it.tool_call_id));
+        results.map(|(id, output)| (*id, &**output))
+    }
+
+    /// The approvals that a person refused.
+    pub(super) fn denied(&self) -> HashMap<String, Pending> {
+        let refused =
+            self.approvals.iter().filter(|(_, it)| matches!(it.answer, Some(Answer::Deny(_))));
+        refused.map(|(id, asked)| ((*id).to_owned(), asked.request.clone())).collect()
+    }
+
+    /// The call with the arguments that a person last saw or gave.
     pub(super) fn as_shown(&self, call: &ToolCall) -> ToolCall {
-        let asked = self.approvals.get(&*call.tool_call_id);
-        let input = asked.map_or(&call.input, |asked| &asked.request.input);
+        let input = match self.approvals.get(&*call.tool_call_id) {
+            Some(ApprovalRecord { answer: Some(Answer::Modify(input)), .. }) => input,
+            Some(asked) => &asked.request.input,
+            None => &call.input,
+        };
         ToolCall::new(&call.tool_call_id, &call.tool_name, input.clone())
     }
 
     /// The approvals that the sub-agents of this step's calls asked for, and that were answered.
     pub(super) fn answered_below(&self, step: &Message) -> Vec<&'a Pending> {
-        let requests = self.answered_below.iter().map(|asked| &asked.request);
-        requests.filter(|request| step.tool_calls().any(|call| is_below(request, call))).collect()
+        let is_of_step = |request: &&Pending| {
+            step.tool_calls().any(|call| is_below(request, &call.tool_call_id))
+                && self.pending.iter().all(|it| it.tool_call_id != request.tool_call_id)
+        };
+        self.answered_below.iter().copied().filter(is_of_step).collect()
     }
 
-    pub(super) fn has_news_of(&self, id: &str) -> bool {
-        self.results.contains_key(id) || self.approvals.contains_key(id)
+    /// Whether the call started a sub-agent that waits for an answer.
+    pub(super) fn is_delegating(&self, id: &str) -> bool {
+        self.pending.iter().any(|request| is_below(request, id))
     }
+
+    /// Whether the journal shows that the call has had its turn.
+    pub(super) fn has_begun(&self, id: &str) -> bool {
+        let mut requests = self.pending.iter().chain(self.answered_below.iter().copied());
+        self.results.contains_key(id)
+            || self.approvals.contains_key(id)
+            || requests.any(|request| request.tool_call_id == id || is_below(request, id))
+    }
+}
+
+/// The result as the tool gave it, which is how the stream showed it. The notice is meant for the
+/// model, and quotes an input that the application may want to hide.
+fn without_change_notice(output: &ToolOutput) -> Option<ToolOutput> {
+    if let ToolOutput::Content { value, .. } = output {
+        let (ToolContent::Text { text, .. }, rest) = value.split_first()? else {
+            return None;
+        };
+        return text.starts_with(CHANGE_NOTICE).then(|| ToolOutput::content(rest.to_vec()));
+    }
+    let text = output.to_text();
+    let (_, own) = text.strip_prefix(CHANGE_NOTICE)?.split_once('\n')?;
+    Some(match serde_json::from_str(own) {
+        _ if output.is_error() => ToolOutput::error_text(own),
+        Ok(json @ (Value::Object(_) | Value::Array(_))) => ToolOutput::json(json),
+        _ => ToolOutput::text(own),
+    })
 }
 
 /// A step's calls, with those that the provider runs, since these can ask for approval too.
@@ -58,9 +126,9 @@ pub(super) fn all_calls(step: &Message) -> impl Iterator<Item = &ToolCall> {
     })
 }
 
-/// Whether `request` comes from the sub-agent that `call` started, or from one further down.
-pub(super) fn is_below(request: &Pending, call: &ToolCall) -> bool {
-    let rest = request.tool_call_id.strip_prefix(&call.tool_call_id);
+/// Whether `request` comes from the sub-agent that this call started, or from one further down.
+fn is_below(request: &Pending, call_id: &str) -> bool {
+    let rest = request.tool_call_id.strip_prefix(call_id);
     !request.path.is_empty() && rest.is_some_and(|rest| rest.starts_with(':'))
 }
 
@@ -79,7 +147,8 @@ pub(super) fn approved() -> ToolOutput {
 pub(super) fn interrupted(run: &RunRecord) -> Option<&Message> {
     let last_step = run.steps().last().map(|step| &step.message);
     let cut_short = matches!(run.outcome(), Some(Outcome::Cancelled | Outcome::Failed { .. }));
-    let last = run.messages().last().filter(|_| cut_short)?;
+    // Steering messages that the run did not get to are stored after it.
+    let last = run.messages().iter().rfind(|it| it.role() != Role::User).filter(|_| cut_short)?;
     (last.role() == Role::Assistant && Some(last) != last_step).then_some(last)
 }
 
@@ -91,11 +160,12 @@ pub(super) enum Ending {
 }
 
 /// The ending, and the metadata of the run's message.
-pub(super) fn ending(run: &RunRecord) -> (Ending, Value) {
+pub(super) fn ending(run: &RunRecord, redaction: &Redaction) -> (Ending, Value) {
+    let failed = |error: &Error| ("failed", Ending::Error(redaction.shown_error(error)));
     let mut reason = None;
     let (status, ending) = match (notes::failure(run), run.outcome()) {
-        (Some(why), _) => ("failed", Ending::Error(why.to_owned())),
-        (_, Some(Outcome::Failed { error, .. })) => ("failed", Ending::Error(error.to_string())),
+        (Some(why), _) => failed(&Error::new(ErrorKind::Server, why)),
+        (_, Some(Outcome::Failed { error, .. })) => failed(error),
         (_, Some(Outcome::Completed)) => ("completed", Ending::Finish("stop")),
         (_, Some(Outcome::Suspended)) => ("suspended", Ending::Finish("tool-calls")),
         (_, Some(Outcome::Stopped { reason: why, details, .. })) => {

@@ -8,6 +8,8 @@ mod client;
 mod delegation;
 mod lists;
 mod messages;
+mod redaction;
+mod rendering;
 mod replicas;
 mod requests;
 mod rig;

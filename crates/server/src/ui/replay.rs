@@ -1,0 +1,90 @@
+//! Feeds a translator with what a journal holds.
+
+use lariat_agent_loop::provider_core::{Content, Warning};
+use lariat_agent_loop::{Message, Pending, RunRecord, ToolOutput};
+
+use super::Presenter;
+use super::record::{self, Calls};
+use super::translator::Translator;
+use crate::notes;
+
+impl Translator {
+    /// Starts with the first `steps` steps that `run` has stored.
+    pub(super) fn replay(
+        presenter: Presenter,
+        run: &RunRecord,
+        steps: usize,
+        pending: &[Pending],
+    ) -> Self {
+        let calls = Calls::of(run, pending);
+        let mut translator = Self::new(presenter, calls.denied());
+        if let Some(warning) = notes::warning(run) {
+            translator.warning(&Warning::other(warning));
+        }
+        for step in run.steps().iter().take(steps) {
+            translator.start_step();
+            translator.replay_message(&step.message, &calls);
+            step.sources.iter().for_each(|source| translator.source(source));
+            translator.end_step();
+            translator.replay_calls(&step.message, &calls);
+        }
+        if let Some(message) = record::interrupted(run) {
+            translator.start_step();
+            translator.replay_message(message, &calls);
+        }
+        translator.set_artifacts(run.artifacts());
+        translator
+    }
+
+    fn replay_message(&mut self, message: &Message, calls: &Calls<'_>) {
+        for (position, content) in message.content().iter().enumerate() {
+            match content {
+                Content::Text(piece) | Content::Reasoning(piece) => {
+                    self.delta(content.kind(), &position.to_string(), &piece.text);
+                }
+                Content::File(file) => self.file(file),
+                Content::ToolCall(call) if call.provider_executed => self.introduce(call),
+                Content::ToolCall(call) => {
+                    self.add_call(calls.as_shown(call));
+                    if calls.has_begun(&call.tool_call_id) {
+                        self.show(&call.tool_call_id);
+                    }
+                }
+                Content::ToolResult(result) => {
+                    self.end_call(&result.tool_call_id, &result.output, false);
+                }
+                _ => {}
+            }
+            self.close_blocks();
+        }
+    }
+
+    /// A client that has the step itself joins here, so its calls are introduced once more.
+    fn replay_calls(&mut self, message: &Message, calls: &Calls<'_>) {
+        for call in record::all_calls(message) {
+            let id = &*call.tool_call_id;
+            let is_due = match call.provider_executed {
+                true => calls.approvals.contains_key(id),
+                false => self.is_shown(id),
+            };
+            if !is_due {
+                continue;
+            }
+            self.introduce(&calls.as_shown(call));
+            if let Some(asked) = calls.approvals.get(id) {
+                self.details(&asked.request);
+            }
+            if let Some(output) = calls.results.get(id) {
+                self.end_call(id, output, false);
+            } else if call.provider_executed && self.is_denied(id) {
+                // A provider gives no result for a call that it was not allowed to run.
+                self.end_call(id, &ToolOutput::error_text("The call was denied."), false);
+            }
+        }
+        for request in calls.answered_below(message) {
+            self.introduce(&record::call_of(request));
+            self.details(request);
+            self.end_call(&request.tool_call_id, &record::approved(), true);
+        }
+    }
+}
