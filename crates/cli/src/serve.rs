@@ -4,9 +4,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::Args;
-use lariat_agent_loop::Agent;
-use lariat_server::{Server, Store};
+use clap::{Args, ValueEnum};
+use lariat_server::{OnMessage, Server, Store};
 use lariat_store::SqliteStore;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -36,12 +35,35 @@ pub(crate) struct ServeArgs {
     /// Another Host to answer to on loopback, as behind a proxy; may be repeated
     #[arg(long, value_name = "HOST")]
     allow_host: Vec<String>,
+    /// What a message does while the last answer is unfinished
+    #[arg(long, value_name = "POLICY", default_value = "interrupt", ignore_case = true)]
+    on_message: Policy,
     /// How long a replica may be silent before another takes up its runs [default: 10]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     lease: Option<Duration>,
     /// How long to wait for runs after SIGTERM or Ctrl-C [default: 25]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     drain_timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Policy {
+    /// Stop that answer, and begin a new one
+    Interrupt,
+    /// Give the message to the model at its next step
+    Steer,
+    /// Refuse the message with 409
+    Reject,
+}
+
+impl From<Policy> for OnMessage {
+    fn from(policy: Policy) -> Self {
+        match policy {
+            Policy::Interrupt => Self::Interrupt,
+            Policy::Steer => Self::Steer,
+            Policy::Reject => Self::Reject,
+        }
+    }
 }
 
 fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
@@ -54,9 +76,11 @@ pub(crate) async fn serve(args: &ServeArgs, interrupt: &Interrupt) -> Result<Sta
     let of_server = Targets::new().with_target("lariat_server", LevelFilter::INFO);
     tracing_subscriber::registry().with(log.with_filter(of_server)).try_init().ok();
 
+    #[cfg(unix)]
+    raise_open_file_limit();
     let address = interrupt.guard(address(&args.listen)).await?;
     let workbench = interrupt.guard(Workbench::open(&args.agent)).await?;
-    let served = listen(args, address, workbench.agent.clone(), interrupt).await;
+    let served = listen(args, address, &workbench, interrupt).await;
     workbench.close().await;
     served
 }
@@ -64,11 +88,13 @@ pub(crate) async fn serve(args: &ServeArgs, interrupt: &Interrupt) -> Result<Sta
 async fn listen(
     args: &ServeArgs,
     address: SocketAddr,
-    agent: Agent,
+    workbench: &Workbench,
     interrupt: &Interrupt,
 ) -> Result<Status> {
+    let agent = workbench.agent.to_builder().tools(workbench.client_tools.clone()).build();
+    let agent = agent.map_err(|cause| Failure::usage(format!("`client_tools`: {cause}")))?;
     let store = interrupt.guard(store(args.store.as_deref())).await?;
-    let mut server = Server::builder(agent, store);
+    let mut server = Server::builder(agent, store).on_message(args.on_message.into());
     server = args.allow_origin.iter().fold(server, |server, origin| server.allow_origin(origin));
     server = args.allow_host.iter().fold(server, |server, host| server.allow_host(host));
     server = args.lease.into_iter().fold(server, |server, lease| server.lease(lease));
@@ -87,6 +113,23 @@ async fn listen(
     tokio::select! {
         served = serving => Ok(served.map(|()| Status::Completed)?),
         Ok(()) = impatience => Err(Failure::cancelled()),
+    }
+}
+
+/// A stream holds two sockets, to the browser and to the model, and the usual soft limit is 1,024.
+#[cfg(unix)]
+fn raise_open_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    // Systems refuse more than this even when they report no hard limit.
+    const MOST: u64 = if cfg!(target_vendor = "apple") { 10_240 } else { 1 << 20 };
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(MOST).min(MOST);
+    if let Some(current) = current.filter(|current| *current < wanted)
+        && let Err(cause) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
+    {
+        terminal::warn(format!(
+            "the limit of {current} open files could not be raised ({cause}), and a stream needs two"
+        ));
     }
 }
 

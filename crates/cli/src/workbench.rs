@@ -19,6 +19,8 @@ pub(crate) struct Workbench {
     pub(crate) checkpoints: Checkpoints,
     /// The answers of "always", which last as long as the process.
     pub(crate) trust: Trust,
+    /// The agent lacks these, since only the clients of `serve` can run them.
+    pub(crate) client_tools: Vec<Tool>,
     servers: Servers,
 }
 
@@ -90,7 +92,14 @@ impl Workbench {
             .options(|call| call.provider_options = provider_options)
             .scheduler(scheduler)
             .build()?;
-        Ok(Self { agent, providers, checkpoints, trust, servers })
+        Ok(Self {
+            agent,
+            providers,
+            checkpoints,
+            trust,
+            client_tools: config.client_tools,
+            servers,
+        })
     }
 
     pub(crate) async fn close(self) {

@@ -1,5 +1,6 @@
 //! Settings: the user's file, then the folder's or the one named, then the environment and flags.
 
+mod client_tools;
 mod file;
 mod omit;
 mod powers;
@@ -8,7 +9,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use lariat_agent_loop::LanguageModel;
+use lariat_agent_loop::{LanguageModel, Tool};
 use lariat_project_tools::CommandConfig;
 
 use self::file::File;
@@ -34,6 +35,8 @@ type Options = BTreeMap<String, serde_json::Map<String, serde_json::Value>>;
 pub(crate) struct Config {
     model: Option<String>,
     pub(crate) system: Option<String>,
+    /// These run nothing on this machine, so they need no trust.
+    pub(crate) client_tools: Vec<Tool>,
     pub(crate) max_steps: Option<NonZeroUsize>,
     pub(crate) fallback: Option<Vec<String>>,
     pub(crate) context_tokens: Option<u64>,
@@ -133,6 +136,7 @@ impl Config {
         if self.context_tokens.is_some_and(|tokens| tokens < SMALLEST_CONTEXT) {
             return Err(file.wrong(format!("`context_tokens` must be at least {SMALLEST_CONTEXT}")));
         }
+        client_tools::read(&file, &mut self.client_tools)?;
         let mut options: Options = file.get("provider_options")?.unwrap_or_default();
         for (provider, options) in &mut options {
             omit::apply(options)
