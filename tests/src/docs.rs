@@ -23,4 +23,5 @@ page!(cost, "docs/cost.md");
 page!(testing_page, "docs/testing.md");
 page!(mcp, "docs/mcp.md");
 page!(server, "docs/server.md");
+page!(use_chat, "docs/use-chat.md");
 page!(readme, "README.md");

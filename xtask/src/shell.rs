@@ -55,7 +55,7 @@ pub fn require(probe: &mut Command, advice: &str) -> Result {
 
 /// Installs the pinned packages of an npm project.
 pub fn npm_install(folder: &str) -> Result {
-    require(&mut command("npm", "--version"), "install Node.js 20.19 or later")?;
+    require(&mut command("npm", "--version"), "install Node.js 22 or later")?;
     run(command("npm", "ci --no-audit --no-fund --prefer-offline --loglevel=error")
         .current_dir(root().join(folder)))
 }

@@ -1,5 +1,7 @@
 //! An Ollama agent behind `lariat-server`, with a React page on the AI SDK's `useChat`.
 //!
+//! Building the page needs Node.js 22 or later.
+//!
 //! ```sh
 //! ollama pull granite4:350m
 //! (cd examples/web-chat/page && npm ci && npm run build)

@@ -1,119 +1,90 @@
-import { useChat } from "@ai-sdk/react";
-import { isToolUIPart, lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
-import { type SubmitEvent, useEffect, useState } from "react";
+import { useRef, useState } from "react";
 
-import { type Conversation, type Message, load, stop, transport, warningText } from "./api";
+import { Composer } from "./Composer";
+import { Conversations } from "./Conversations";
 import { MessageView } from "./MessageView";
+import { useConversation } from "./useConversation";
 
 const SUGGESTIONS = ["Search the library for ownership.", "Add a note: Try Arc with threads"];
+const DOUBLE_CLICK_MS = 500;
 
-export function Chat({ id, stored }: { id: string; stored: Conversation }) {
-  const [draft, setDraft] = useState("");
-  const [problem, setProblem] = useState<Error>();
-  const [warnings, setWarnings] = useState<string[]>([]);
-  const chat = useChat<Message>({
-    id,
-    transport,
-    messages: stored.messages,
-    sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
-    // Warnings are transient, so they are in no message. Each step may repeat one.
-    onData: (part) => {
-      if (part.type !== "data-warning") return;
-      const text = warningText(part.data);
-      setWarnings((shown) => (shown.includes(text) ? shown : [...shown, text]));
-    },
-  });
-  const { messages, status, resumeStream, setMessages } = chat;
-  const busy = status === "submitted" || status === "streaming";
-  const error = chat.error ?? problem;
+export function Chat({ id }: { id: string }) {
+  const chat = useConversation(id);
+  const { messages, busy, unsent, outage, problem } = chat;
   const last = messages.at(-1);
-  const asks = last?.parts.some((p) => isToolUIPart(p) && p.state === "approval-requested");
-  const canSend = !busy && !asks && draft.trim() !== "";
+  const scroller = useRef<HTMLDivElement>(null);
 
-  useEffect(() => {
-    if (stored.status !== "running") return;
-    const resume = async () => {
-      await resumeStream();
-      // If the run ended just before we asked for its stream, there was none to get.
-      const ended = await load(id);
-      setMessages((shown) => (shown.length < ended.messages.length ? ended.messages : shown));
+  // A click can put another button under the pointer: Stop after Send, or the next Approve. So
+  // the buttons are disabled for as long as a second click would count as a double click.
+  const [clicked, setClicked] = useState(false);
+  const once =
+    <Args extends unknown[]>(action: (...args: Args) => unknown) =>
+    (...args: Args) => {
+      setClicked(true);
+      setTimeout(() => setClicked(false), DOUBLE_CLICK_MS);
+      action(...args);
     };
-    resume().catch(setProblem);
-  }, [id, stored, resumeStream, setMessages]);
-
   const send = (text: string) => {
-    setProblem(undefined);
-    setWarnings([]);
-    void chat.sendMessage({ text });
+    once(chat.send)(text);
+    scroller.current?.scrollTo({ top: 0 });
   };
-  const regenerate = () => {
-    setWarnings([]);
-    void chat.regenerate();
-  };
-  const submit = (event: SubmitEvent) => {
-    event.preventDefault();
-    if (!canSend) return;
-    send(draft);
-    setDraft("");
-  };
+  const idle = !busy && !unsent;
 
   return (
-    <div className="app" data-status={status}>
-      <header>
-        <h1>Lariat web chat</h1>
-        <span className="tag">Sample data</span>
-        <a href="/">New chat</a>
-      </header>
-      <div className="scroll">
-        <main aria-live="polite" aria-busy={busy}>
-          {messages.length === 0 && (
-            <div className="welcome">
-              <p>This agent can search a small sample library and, if you approve, add a note.</p>
-              {SUGGESTIONS.map((text) => (
-                <button key={text} onClick={() => send(text)}>
-                  {text}
-                </button>
-              ))}
-            </div>
-          )}
-          {messages.map((message) => (
-            <MessageView
-              key={message.id}
-              message={message}
-              answer={message === last && !busy ? chat.addToolApprovalResponse : undefined}
-            />
-          ))}
-          {warnings.map((text) => (
-            <p key={text} className="warning">
-              Warning: {text}
-            </p>
-          ))}
-          {busy && <p className="quiet working">Working…</p>}
-          {error && <p role="alert">{error.message}</p>}
-          {last && !busy && !asks && (
-            <button className="link" onClick={regenerate}>
-              Regenerate
-            </button>
-          )}
-        </main>
-      </div>
-      <form onSubmit={submit}>
-        <input
-          aria-label="Message"
-          placeholder={asks ? "Approve or deny the call first" : "Write a message"}
-          value={draft}
-          onChange={(event) => setDraft(event.target.value)}
+    <div className="app" data-status={busy ? "busy" : "ready"}>
+      <Conversations current={id} changed={`${busy} ${messages.length}`} />
+      <div className="chat">
+        <header>
+          <button popoverTarget="conversations">Chats</button>
+          <h1>Lariat web chat</h1>
+          <span className="tag">Sample data</span>
+        </header>
+        <div className="scroll" ref={scroller}>
+          <main aria-live="polite" aria-busy={busy} className={unsent && "unsent"}>
+            {!last && idle && (
+              <div className="welcome">
+                <p>This agent can search a small sample library and, if you approve, add a note.</p>
+                {SUGGESTIONS.map((text) => (
+                  <button key={text} onClick={() => send(text)}>
+                    {text}
+                  </button>
+                ))}
+              </div>
+            )}
+            {messages.map((message) => (
+              <MessageView
+                key={message.id}
+                message={message}
+                answer={message === last && idle && !clicked ? once(chat.answer) : undefined}
+              />
+            ))}
+            {chat.warnings.map((text) => (
+              <p key={text} className="warning">
+                Warning: {text}
+              </p>
+            ))}
+            {outage && <p className="warning">Reconnecting… {outage.message}</p>}
+            {busy && !outage && last && <p className="quiet working">Working…</p>}
+            {problem && <p role="alert">{problem.message}</p>}
+            {unsent && <p role="alert">Not sent. {unsent.message}</p>}
+            <fieldset className="actions" disabled={clicked}>
+              {unsent && <button className="primary" onClick={once(chat.sendAgain)}>Send again</button>}
+              {unsent && <button onClick={once(chat.discard)}>Discard</button>}
+              {idle && last?.metadata?.status === "failed" && (
+                <button className="primary" onClick={once(chat.retry)}>Retry</button>
+              )}
+              {idle && last && !chat.asks && (
+                <button className="link" onClick={once(chat.regenerate)}>Regenerate</button>
+              )}
+            </fieldset>
+          </main>
+        </div>
+        <Composer
+          hint={chat.asks ? "Approve or deny the call first" : "Write a message"}
+          send={idle && !chat.asks ? send : undefined}
+          stop={chat.streaming ? { disabled: clicked, onClick: once(chat.stop) } : undefined}
         />
-        {busy ? (
-          <button key="stop" type="button" onClick={() => stop(id).catch(setProblem)}>
-            Stop
-          </button>
-        ) : (
-          <button key="send" className="primary" disabled={!canSend}>
-            Send
-          </button>
-        )}
-      </form>
+      </div>
     </div>
   );
 }

@@ -6,7 +6,7 @@ import type { Details, Message } from "./api";
 import { ArtifactView } from "./ArtifactView";
 import { Sources } from "./Sources";
 
-/** Absent while an approval cannot be answered. */
+/** Absent while an approval cannot be answered, which disables its buttons. */
 type Answer = ((answer: { id: string; approved: boolean }) => unknown) | undefined;
 type ToolPart = ToolUIPart | DynamicToolUIPart;
 
@@ -39,9 +39,7 @@ export function MessageView({ message, answer }: { message: Message; answer: Ans
       )}
       <Sources parts={message.parts} />
       {status === "cancelled" && <p className="quiet">Stopped.</p>}
-      {reason && (status === "stopped" || status === "failed") && (
-        <p className="quiet">Not finished: {reason}</p>
-      )}
+      {reason && <p className={status === "failed" ? "failed" : "quiet"}>Not finished: {reason}</p>}
     </article>
   );
 }
@@ -70,14 +68,14 @@ function ToolView(props: { part: ToolPart; answer: Answer; details?: Details; no
       {result !== undefined && (
         <p className="quiet">{typeof result === "string" ? result : JSON.stringify(result)}</p>
       )}
-      {part.state === "approval-requested" && answer && (
-        <div className="actions">
-          <button className="primary" onClick={() => answer({ id: part.approval.id, approved: true })}>
+      {part.state === "approval-requested" && (
+        <fieldset className="actions" disabled={!answer}>
+          <button className="primary" onClick={() => answer?.({ id: part.approval.id, approved: true })}>
             Approve
           </button>
-          <button onClick={() => answer({ id: part.approval.id, approved: false })}>Deny</button>
+          <button onClick={() => answer?.({ id: part.approval.id, approved: false })}>Deny</button>
           <span className="quiet">{note}</span>
-        </div>
+        </fieldset>
       )}
     </section>
   );

@@ -13,24 +13,33 @@ const FLAGS = [
   "--disable-sync",
 ];
 
-/** Runs `test` with a page of headless Chromium and the server's URL. An error on the page fails it. */
-export async function withPage(test) {
+export function launch() {
   const executablePath = process.env.PATH.split(delimiter)
     .flatMap((folder) => ["chromium", "chromium-browser"].map((name) => join(folder, name)))
     .find((path) => existsSync(path));
   assert(executablePath, "chromium is not on PATH");
-  const browser = await chromium.launch({ executablePath, args: FLAGS, timeout: 120_000 });
-  const page = await browser.newPage({ viewport: { width: 900, height: 860 } });
+  return chromium.launch({ executablePath, args: FLAGS, timeout: 120_000 });
+}
+
+/** Runs `test` with a new page of `browser`. An error on the page fails it. */
+export async function onPage(browser, test, { timeout = 300_000, ...device } = {}) {
+  const page = await browser.newPage({ viewport: { width: 1100, height: 860 }, ...device });
   try {
     const errors = [];
     page.on("pageerror", (error) => errors.push(error));
-    page.setDefaultTimeout(300_000);
-    await test(page, process.argv[2]);
+    page.setDefaultTimeout(timeout);
+    await test(page);
     assert.deepEqual(errors, []);
   } catch (error) {
     console.error(`The page showed:\n${await page.locator("body").innerText()}\n`);
     throw error;
   } finally {
-    await browser.close();
+    await page.close();
   }
+}
+
+/** Runs `test` with a page of headless Chromium and the URL of a server that is running already. */
+export async function withPage(test) {
+  const browser = await launch();
+  await onPage(browser, (page) => test(page, process.argv[2])).finally(() => browser.close());
 }

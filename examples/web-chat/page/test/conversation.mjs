@@ -9,10 +9,11 @@ import { withPage } from "./browser.mjs";
 await withPage(async (page, url) => {
   const button = (name) => page.getByRole("button", { name, exact: true });
   const transcript = () => page.locator("article").allInnerTexts();
+  const problems = page.locator("[role=alert], .failed");
   const settled = async (answers) => {
     const answered = page.locator("[data-status=ready] .assistant").nth(answers - 1);
-    await answered.or(page.getByRole("alert")).first().waitFor();
-    assert.deepEqual(await page.getByRole("alert").allInnerTexts(), []);
+    await answered.or(problems).first().waitFor();
+    assert.deepEqual(await problems.allInnerTexts(), []);
   };
   const send = async (text) => {
     await page.getByLabel("Message").fill(text);

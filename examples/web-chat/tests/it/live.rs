@@ -19,8 +19,12 @@ async fn browse(script: &str, data: &Path) {
     let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
     let url = lines.next_line().await.unwrap().expect("the example did not start");
 
+    node(script, &url, data).await;
+}
+
+async fn node(script: &str, argument: &str, data: &Path) {
     let browser = Command::new("node")
-        .args([script, &url])
+        .args([script, argument])
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/page/test"))
         .env("WEB_CHAT_DATA", data)
         .kill_on_drop(true)
@@ -42,4 +46,11 @@ async fn a_real_conversation_goes_through_an_approval_and_a_reload() {
 #[ignore = "needs Node, Chromium and the built page"]
 async fn markup_from_a_model_or_a_tool_stays_text() {
     browse("markup.mjs", tempfile::tempdir().unwrap().path()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Node, Chromium and the built page"]
+async fn the_page_copes_with_double_clicks_outages_and_phones() {
+    let data = tempfile::tempdir().unwrap();
+    node("mishaps.mjs", env!("CARGO_BIN_EXE_web-chat"), data.path()).await;
 }
