@@ -1,5 +1,6 @@
 use std::collections::HashSet;
 use std::fmt;
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,8 +9,8 @@ use tokio::sync::Mutex;
 use crate::cache::{Cache, Key};
 use crate::{
     Agent, AgentInfo, ChatAgent, ChatProvider, ChatRequest, ChatStream, Choice, Collector, Error,
-    ErrorKind, KeyCheck, ModelList, Provider, ProviderInfo, ProviderSettings, SettingsSource,
-    blocking, invalid,
+    ErrorKind, KeyCheck, ModelInfo, ModelList, Provider, ProviderInfo, ProviderSettings,
+    SettingsSource, blocking, invalid,
 };
 
 /// Someone is waiting at a settings form, so this is far less than a backend allows a model.
@@ -104,14 +105,22 @@ impl ChatService {
             let provider = self.provider(slot, &settings).await?;
             provider.list_models().await.map_err(|error| settings.redact(error))
         });
-        Ok(match listed.await {
-            Ok(models) => ModelList { models, is_static: false, error: None },
-            Err(error) => ModelList {
-                models: slot.provider.models.clone(),
-                is_static: true,
-                error: Some(error),
-            },
-        })
+        Ok(slot.or_static(listed.await))
+    }
+
+    /// Like [`models`](Self::models), with settings that are not saved yet. They take the place
+    /// of all the stored ones, and are not kept.
+    pub async fn models_with(
+        &self,
+        provider: &str,
+        settings: &ProviderSettings,
+    ) -> Result<ModelList, Error> {
+        let slot = self.slot(provider)?;
+        let listed = slot.in_time(async {
+            let provider = slot.provider.build(settings).await?;
+            provider.list_models().await.map_err(|error| settings.redact(error))
+        });
+        Ok(slot.or_static(listed.await))
     }
 
     /// Tests a key against the provider's stored URL, without keeping it or spending tokens. For
@@ -119,16 +128,16 @@ impl ChatService {
     pub async fn check_key(&self, provider: &str, key: &str) -> KeyCheck {
         let checked = async {
             let slot = self.slot(provider)?;
-            if slot.provider.info.needs_key && key.trim().is_empty() {
-                return Err(Error::new(ErrorKind::Auth, "API key is empty"));
-            }
-            let check = async {
-                let settings = self.settings(slot).await?.with_api_key(key);
-                let provider = slot.provider.build(&settings).await?;
-                provider.check().await.map_err(|error| settings.redact(error))
-            };
-            slot.in_time(check).await
+            slot.check(key, async { Ok(self.settings(slot).await?.with_api_key(key)) }).await
         };
+        KeyCheck::new(checked.await)
+    }
+
+    /// Like [`check_key`](Self::check_key), with a key and a URL that are not saved yet. Nothing
+    /// stored is used, so a saved key never goes to a URL that is still being typed.
+    pub async fn check_settings(&self, provider: &str, settings: &ProviderSettings) -> KeyCheck {
+        let key = settings.api_key().unwrap_or_default();
+        let checked = async { self.slot(provider)?.check(key, ready(Ok(settings.clone()))).await };
         KeyCheck::new(checked.await)
     }
 
@@ -169,6 +178,34 @@ impl ChatService {
 }
 
 impl Slot {
+    /// `settings` is awaited within the time limit, and only if `key` is worth a request.
+    async fn check(
+        &self,
+        key: &str,
+        settings: impl Future<Output = Result<ProviderSettings, Error>>,
+    ) -> Result<(), Error> {
+        if self.provider.info.needs_key && key.trim().is_empty() {
+            return Err(Error::new(ErrorKind::Auth, "API key is empty"));
+        }
+        let check = async {
+            let settings = settings.await?;
+            let provider = self.provider.build(&settings).await?;
+            provider.check().await.map_err(|error| settings.redact(error))
+        };
+        self.in_time(check).await
+    }
+
+    fn or_static(&self, listed: Result<Vec<ModelInfo>, Error>) -> ModelList {
+        match listed {
+            Ok(models) => ModelList { models, is_static: false, error: None },
+            Err(error) => ModelList {
+                models: self.provider.models.clone(),
+                is_static: true,
+                error: Some(error),
+            },
+        }
+    }
+
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         tokio::time::timeout(LOOKUP_LIMIT, work).await.unwrap_or_else(|_| {
             let name = &self.provider.info.display_name;

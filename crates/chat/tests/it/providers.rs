@@ -151,3 +151,37 @@ fn a_name_cannot_be_registered_twice() {
     let error = service.agent(ChatAgent::new("Helper", |agent| agent)).build().unwrap_err();
     assert_eq!(error.to_string(), "the agent 'Helper' is registered twice; rename one");
 }
+
+#[tokio::test]
+async fn a_form_can_check_and_list_with_settings_that_are_not_saved() {
+    let listing = |name: &'static str| {
+        ReplayServer::from_fn(move |request| match request.header("authorization") {
+            Some("Bearer sk-wrong") => Response::json(&json!({"error": "sk-wrong"})).status(401),
+            _ => Response::json(&json!({"models": [{"name": name, "model": name}]})),
+        })
+    };
+    let (old, new) = (listing("old").await.unwrap(), listing("new").await.unwrap());
+    let (service, stored) = hosted(old.url());
+    stored.set(ProviderSettings::new().with_base_url(old.url()).with_api_key("sk-saved"));
+    let typed = |key| ProviderSettings::new().with_base_url(new.url()).with_api_key(key);
+
+    let keyless = service.check_settings("gemini", &typed(" ")).await;
+    assert_eq!(keyless.reason.as_deref(), Some("API key is empty"));
+    assert!(service.models_with("gemini", &typed("")).await.unwrap().is_static);
+    assert!(new.requests().is_empty());
+
+    assert!(service.check_settings("gemini", &typed("sk-typed")).await.valid);
+    let list = service.models_with("gemini", &typed("sk-typed")).await.unwrap();
+    assert_eq!((&*list.models[0].id, list.is_static), ("new", false));
+    assert!(
+        new.requests().iter().all(|one| one.header("authorization") == Some("Bearer sk-typed"))
+    );
+
+    let refused = service.check_settings("gemini", &typed("sk-wrong")).await.reason.unwrap();
+    assert!(refused.contains("401") && !refused.contains("sk-wrong"), "{refused}");
+    let list = service.models_with("gemini", &typed("sk-wrong")).await.unwrap();
+    assert_eq!((&*list.models[0].id, list.is_static), ("known", true));
+
+    assert!(old.requests().is_empty());
+    assert_eq!(service.models("gemini").await.unwrap().models[0].id, "old");
+}
