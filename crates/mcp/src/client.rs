@@ -1,16 +1,22 @@
 //! The HTTP client and headers for one server.
 
 use std::collections::HashMap;
-use std::net::IpAddr;
-use std::time::Duration;
 
+use lariat_provider_http::Settings;
+use lariat_provider_http::adapter::{client_builder, finish_client};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
-use reqwest::{Client, ClientBuilder, Url, redirect};
+use reqwest::{Client, Response, Url, redirect};
 
-use crate::ServerConfig;
-use crate::http::describe;
+use crate::{ServerConfig, ToolError};
 
 pub(crate) type Headers = HashMap<HeaderName, HeaderValue>;
+
+pub(crate) fn parse_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| {
+        "its `url` is not valid; write it as http://HOST:PORT/PATH or https://…".into()
+    })
+}
 
 pub(crate) fn headers(config: &ServerConfig) -> Result<Headers, String> {
     let mut headers = Headers::new();
@@ -28,23 +34,11 @@ pub(crate) fn headers(config: &ServerConfig) -> Result<Headers, String> {
     Ok(headers)
 }
 
-pub(crate) fn client(url: &Url) -> Result<Client, String> {
+/// A client whose requests never leave the origin of `url`.
+pub(crate) async fn client(url: &Url) -> Result<Client, String> {
     if !cfg!(feature = "tls") && url.scheme() == "https" {
         return Err("this build has no TLS; turn on the `tls` feature of lariat-mcp".to_owned());
     }
-    let built = builder(url).build();
-    // A bare container has no certificates to load. Plain HTTP needs them only for an HTTPS proxy.
-    #[cfg(feature = "tls")]
-    if built.is_err() && url.scheme() == "http" {
-        return builder(url).tls_certs_only([]).build().map_err(describe);
-    }
-    built.map_err(describe)
-}
-
-fn builder(url: &Url) -> ClientBuilder {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let loopback = host.rsplit('.').next() == Some("localhost")
-        || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback());
     // `/mcp` often leads to `/mcp/`. Another origin must not see the headers.
     let origin = url.origin();
     let redirects = redirect::Policy::custom(move |hop| {
@@ -52,19 +46,25 @@ fn builder(url: &Url) -> ClientBuilder {
         let safe = keeps_body && hop.url().origin() == origin && hop.previous().len() < 5;
         if safe { hop.follow() } else { hop.stop() }
     });
-    let mut builder = Client::builder()
-        .redirect(redirects)
-        .retry(reqwest::retry::never())
-        .connect_timeout(Duration::from_secs(10))
-        // If a reused socket breaks, nobody can tell whether the call got through.
-        .pool_max_idle_per_host(0);
-    if loopback {
-        builder = builder.no_proxy();
+    let builder = client_builder(&Settings::new(), url).map_err(|error| error.to_string())?;
+    // If a reused socket breaks, nobody can tell whether the call got through.
+    let builder = builder.redirect(redirects).pool_max_idle_per_host(0);
+    let built = tokio::task::spawn_blocking(|| finish_client(builder)).await;
+    built.map_err(|cause| cause.to_string())?.map_err(|error| error.to_string())
+}
+
+/// The body up to about `limit`, and whether that is all of it.
+pub(crate) async fn read(mut response: Response, limit: usize) -> Result<(String, bool), String> {
+    let mut body = Vec::new();
+    while body.len() <= limit
+        && let Some(chunk) = response.chunk().await.map_err(describe)?
+    {
+        body.extend_from_slice(&chunk);
     }
-    #[cfg(feature = "tls")]
-    if loopback && url.scheme() == "http" {
-        // With no proxy either, loading certificates is wasted work.
-        builder = builder.tls_certs_only([]);
-    }
-    builder
+    Ok((String::from_utf8_lossy(&body).into_owned(), body.len() <= limit))
+}
+
+/// Leaves the URL out, because it may hold a key.
+pub(crate) fn describe(cause: reqwest::Error) -> String {
+    ToolError::from(cause.without_url()).to_string()
 }

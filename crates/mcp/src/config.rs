@@ -68,14 +68,27 @@ pub struct ServerConfig {
     pub(crate) startup_timeout: Duration,
     pub(crate) tool_timeout: Option<Duration>,
     pub(crate) max_message_size: usize,
+    pub(crate) send_instructions: bool,
+    pub(crate) oauth: OAuthSettings,
+    /// The value of `${workspaceFolder}`, where that is not the current folder.
+    pub(crate) workspace: Option<PathBuf>,
+}
+
+/// What a login needs where discovery and registration are not enough.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct OAuthSettings {
+    pub(crate) client_id: Option<String>,
+    pub(crate) client_secret: Option<String>,
+    pub(crate) scopes: Vec<String>,
+    pub(crate) callback_port: u16,
 }
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Target {
     Command(OsString),
     Url(String),
-    /// A transport that other programs speak. It fails alone, when it is started.
-    Unsupported(String),
+    /// An entry that names nothing that can be started, with the reason. It fails alone.
+    Unusable(String),
     /// Kept, so that it can turn off a server of another file.
     Disabled,
 }
@@ -105,6 +118,9 @@ impl ServerConfig {
             startup_timeout: Duration::from_secs(30),
             tool_timeout: None,
             max_message_size: 64 << 20,
+            send_instructions: true,
+            oauth: OAuthSettings::default(),
+            workspace: None,
         }
     }
 
@@ -177,6 +193,39 @@ impl ServerConfig {
         self
     }
 
+    /// Whether its instructions are part of `Servers::instructions`, as they are by default.
+    pub fn send_instructions(mut self, send: bool) -> Self {
+        self.send_instructions = send;
+        self
+    }
+
+    /// Logs in as a client that was registered beforehand, for an authorization server that does
+    /// not register clients by itself. `${NAME}` in both values is read from the environment.
+    pub fn oauth_client(mut self, id: impl Into<String>, secret: Option<&str>) -> Self {
+        self.oauth.client_id = Some(id.into());
+        self.oauth.client_secret = secret.map(str::to_owned);
+        self
+    }
+
+    /// Asks for these scopes at a login, in place of those that the server advertises.
+    pub fn oauth_scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.oauth.scopes.extend(scopes.into_iter().map(Into::into));
+        self
+    }
+
+    /// Has the browser come back to `http://127.0.0.1:PORT/callback`. By default any port is used.
+    pub fn oauth_callback_port(mut self, port: u16) -> Self {
+        self.oauth.callback_port = port;
+        self
+    }
+
+    /// Whether its requests already have an `Authorization` header, which a login would replace.
+    pub(crate) fn has_own_credentials(&self) -> bool {
+        let in_url = |url: &str| Url::parse(url).is_ok_and(|url| url.authority().contains('@'));
+        self.headers.keys().any(|name| name.trim().eq_ignore_ascii_case("authorization"))
+            || matches!(&self.target, Target::Url(url) if in_url(url))
+    }
+
     pub(crate) fn offers(&self, tool: &str) -> bool {
         let has = |names: &Vec<String>| names.iter().any(|name| name == tool);
         self.include.as_ref().is_none_or(has) && !has(&self.exclude)
@@ -201,7 +250,7 @@ impl fmt::Display for ServerConfig {
                 f.write_str(&origin(url))?;
                 ("headers", &self.headers)
             }
-            Target::Unsupported(kind) => return write!(f, "(unsupported type {kind:?})"),
+            Target::Unusable(_) => return f.write_str("(cannot be started)"),
             Target::Disabled => return f.write_str("(disabled)"),
         };
         if !values.is_empty() {

@@ -1,23 +1,29 @@
 //! One session with a server, from its handshake to its end.
 
+use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use lariat_tools::Context;
 use rmcp::model::{
     CancelledNotificationParam, ClientCapabilities, ClientConfig, ClientRequest, CustomRequest,
-    CustomResult, ErrorData, Implementation, ProtocolVersion, RequestId, ServerResult,
+    ErrorCode, ErrorData, Implementation, ProtocolVersion, RequestId,
 };
-use rmcp::service::{ClientInitializeError, PeerRequestOptions, RunningService};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, PeerRequestOptions,
+    RunningService,
+};
 use rmcp::transport::{DynamicTransportError, Transport};
-use rmcp::{Peer, RoleClient, ServiceError, ServiceExt};
-use serde_json::Value;
+use rmcp::{Peer, RoleClient, ServiceError};
+use serde_json::{Value, json};
 use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 
 use crate::http::HttpError;
-use crate::link::{Link, RAW, Ticket};
-use crate::lock;
+use crate::link::Link;
 use crate::process::Process;
+use crate::sync::lock;
+use crate::ticket::Ticket;
 
 const CLOSED: &str = "it closed the connection";
 
@@ -33,7 +39,32 @@ pub(crate) enum Fault {
     Lost(String),
 }
 
+/// The first request of a connection.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Opening {
+    /// The handshake of the revisions up to 2025-11-25.
+    Initialize,
+    /// `server/discover`, of revision 2026-07-28.
+    Discover,
+}
+
+/// Why a connection did not open.
+pub(crate) struct Refusal {
+    /// The server's error code, if it answered with one.
+    pub(crate) code: Option<ErrorCode>,
+    pub(crate) why: String,
+}
+
+impl From<String> for Refusal {
+    fn from(why: String) -> Self {
+        Self { code: None, why }
+    }
+}
+
 pub(crate) struct Connection {
+    pub(crate) opening: Opening,
+    /// Its one permit is taken while there is a subscription to the list of tools.
+    watching: Arc<Semaphore>,
     pub(crate) link: Arc<Link>,
     process: Option<Arc<Process>>,
     peer: Peer<RoleClient>,
@@ -45,25 +76,70 @@ impl Connection {
         transport: impl Transport<RoleClient> + 'static,
         link: Arc<Link>,
         process: Option<Arc<Process>>,
-    ) -> Result<Self, String> {
+        opening: Opening,
+    ) -> Result<Self, Refusal> {
+        let lifecycle = match opening {
+            Opening::Initialize => ClientLifecycleMode::Initialize,
+            Opening::Discover => ClientLifecycleMode::Discover {
+                preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+            },
+        };
         let lariat = Implementation::new("lariat", env!("CARGO_PKG_VERSION"));
         let client = ClientConfig::new(ClientCapabilities::default(), lariat)
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
         let opened = tokio::select! {
             biased;
-            opened = client.serve(transport) => opened,
-            reason = link.failure() => return Err(reason),
+            opened = client.serve_with_lifecycle(transport, lifecycle) => opened,
+            reason = link.failure() => return Err(reason.into()),
         };
         let why = match opened {
             Ok(service) => {
                 let peer = service.peer().clone();
-                return Ok(Self { link, process, peer, service: Mutex::new(Some(service)) });
+                let (watching, service) = (Arc::new(Semaphore::new(1)), Mutex::new(Some(service)));
+                return Ok(Self { opening, watching, link, process, peer, service });
             }
             Err(ClientInitializeError::ConnectionClosed(_)) => CLOSED.to_owned(),
             Err(ClientInitializeError::TransportError { error, .. }) => describe(&error),
-            Err(other) => return Err(format!("the handshake failed: {other}")),
+            Err(other) => {
+                let code = match &other {
+                    ClientInitializeError::JsonRpcError(error) => Some(error.code),
+                    _ => None,
+                };
+                return Err(Refusal { code, why: format!("the handshake failed: {other}") });
+            }
         };
-        Err(cause(&link, process.as_deref(), why).await)
+        Err(cause(&link, process.as_deref(), why).await.into())
+    }
+
+    pub(crate) fn revision(&self) -> Option<String> {
+        Some(self.peer.peer_info()?.protocol_version.as_str().to_owned())
+    }
+
+    pub(crate) fn instructions(&self) -> Option<String> {
+        self.peer.peer_info()?.instructions.clone().filter(|text| !text.trim().is_empty())
+    }
+
+    /// Subscribes to changes of the list of tools, which older revisions announce unasked.
+    pub(crate) fn watch_tools(&self) {
+        let announces = self
+            .peer
+            .peer_info()
+            .and_then(|info| info.capabilities.tools.as_ref().and_then(|tools| tools.list_changed));
+        if self.opening != Opening::Discover || announces != Some(true) {
+            return;
+        }
+        let Ok(permit) = self.watching.clone().try_acquire_owned() else { return };
+        let (peer, link) = (self.peer.clone(), self.link.clone());
+        tokio::spawn(async move {
+            let params = json!({"notifications": {"toolsListChanged": true}});
+            let listen = CustomRequest::new("subscriptions/listen", Some(params));
+            // It is answered only when the subscription ends. The next listing then renews it.
+            let end = peer.send_request(ClientRequest::CustomRequest(listen)).await;
+            drop(permit);
+            if !matches!(end, Err(ServiceError::McpError(_))) {
+                link.missed_events();
+            }
+        });
     }
 
     pub(crate) fn is_usable(&self) -> bool {
@@ -95,12 +171,18 @@ impl Connection {
         };
         pending.id = None;
         let why = match answer {
-            Ok(ServerResult::CustomResult(CustomResult(mut sealed))) => {
-                return Ok(sealed.get_mut(RAW).map(Value::take).unwrap_or_default());
-            }
-            Ok(_) => "its answer cannot be read".to_owned(),
+            Ok(_) => match lock(&pending.ticket.result).take() {
+                Some(result) => return Ok(result),
+                None => "its answer cannot be read".to_owned(),
+            },
             Err(ServiceError::McpError(error)) => return Err(Fault::Answered(error)),
-            Err(ServiceError::TransportSend(error)) => describe(&error),
+            Err(ServiceError::TransportSend(error)) => {
+                // A write to a pipe fails only if nobody is left to read the end of the line.
+                if error.error.is::<io::Error>() {
+                    pending.ticket.bounce();
+                }
+                describe(&error)
+            }
             Err(ServiceError::TransportClosed) => CLOSED.to_owned(),
             Err(other) => other.to_string(),
         };

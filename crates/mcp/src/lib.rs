@@ -17,7 +17,8 @@
 //! ```
 //!
 //! A server that dies is started again by the next call. A call that may have reached it is never
-//! sent twice: it fails with [`ToolError::OUTCOME_UNKNOWN`].
+//! sent twice: it fails with [`ToolError::OUTCOME_UNKNOWN`]. For servers that need a login, see
+//! [`OAuth`].
 
 mod client;
 mod config;
@@ -25,22 +26,28 @@ mod connection;
 mod extras;
 mod http;
 mod link;
+mod listing;
+mod message;
+mod negotiate;
+mod oauth;
 mod parse;
 mod process;
 mod result;
+mod rounds;
 mod secrets;
 mod server;
 mod servers;
 mod source;
+mod status;
 mod stdio;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+mod sync;
+mod ticket;
+mod variables;
 
 pub use config::{Config, ServerConfig};
-pub use lariat_tools::{self as tools, Error, ErrorKind, Registry, Skipped, ToolError};
-pub use servers::{Failure, Servers};
-
-/// Nothing that can panic runs under these locks.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use lariat_tools::{
+    self as tools, Error, ErrorKind, Registry, Skipped, ToolError, async_trait,
+};
+pub use oauth::{OAuth, TokenFile, TokenStore};
+pub use servers::Servers;
+pub use status::{Failure, ServerState, ServerStatus};

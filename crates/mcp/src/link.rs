@@ -4,81 +4,46 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use lariat_tools::{CancelToken, Context, Progress};
-use rmcp::model::{ClientJsonRpcMessage, GetExtensions, GetMeta, ServerJsonRpcMessage};
+use lariat_tools::{CancelToken, Progress};
+use rmcp::model::{ClientJsonRpcMessage, GetMeta, ServerJsonRpcMessage};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::lock;
-
-/// rmcp would drop the unknown keys of a result, and a whole list for one bad tool. Under this
-/// key it recognises nothing, and hands the result over as it came.
-pub(crate) const RAW: &str = "lariat/raw";
-
-/// The id of `initialize`, the one result that rmcp must read.
-const HANDSHAKE_ID: &str = "0";
+use crate::message;
+use crate::secrets::Secrets;
+use crate::sync::lock;
+use crate::ticket::Ticket;
 
 /// The state of one connection that its transport shares.
 pub(crate) struct Link {
     pub(crate) max_message_size: usize,
     /// Whether the server's tools may have changed.
     stale: Arc<AtomicBool>,
-    /// Requests by progress token.
-    tickets: Mutex<HashMap<String, Weak<Ticket>>>,
+    pub(crate) secrets: Secrets,
+    requests: Mutex<HashMap<Key, Weak<Ticket>>>,
     retired: AtomicBool,
     broken: CancelToken,
     reason: OnceLock<String>,
 }
 
-/// Travels with a request, to learn whether it may have reached the server.
-pub(crate) struct Ticket {
-    context: Option<Context>,
-    delivery: Mutex<Delivery>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Delivery {
-    Queued,
-    Sent,
-    /// It did not reach the server, and never will.
-    Withdrawn,
-}
-
-impl Ticket {
-    pub(crate) fn new(context: Option<Context>) -> Arc<Self> {
-        Arc::new(Self { context, delivery: Mutex::new(Delivery::Queued) })
-    }
-
-    /// Makes sure that the request is never sent, unless it is too late for that.
-    pub(crate) fn withdraw(&self) -> bool {
-        self.leave_queue(Delivery::Withdrawn) == Delivery::Withdrawn
-    }
-
-    /// Records that the request provably did not get through.
-    pub(crate) fn bounce(message: &ClientJsonRpcMessage) {
-        if let ClientJsonRpcMessage::Request(message) = message
-            && let Some(ticket) = message.request.extensions().get::<Arc<Self>>()
-        {
-            *lock(&ticket.delivery) = Delivery::Withdrawn;
-        }
-    }
-
-    fn leave_queue(&self, to: Delivery) -> Delivery {
-        let mut delivery = lock(&self.delivery);
-        if *delivery == Delivery::Queued {
-            *delivery = to;
-        }
-        *delivery
-    }
+/// The two ways in which a server refers to a request.
+#[derive(Eq, Hash, PartialEq)]
+enum Key {
+    Id(String),
+    ProgressToken(String),
 }
 
 impl Link {
-    pub(crate) fn new(max_message_size: usize, stale: Arc<AtomicBool>) -> Arc<Self> {
+    pub(crate) fn new(
+        max_message_size: usize,
+        stale: Arc<AtomicBool>,
+        secrets: Secrets,
+    ) -> Arc<Self> {
         Arc::new(Self {
             max_message_size,
             stale,
-            tickets: Mutex::default(),
+            secrets,
+            requests: Mutex::default(),
             retired: AtomicBool::new(false),
             broken: CancelToken::new(),
             reason: OnceLock::new(),
@@ -135,54 +100,65 @@ impl Link {
 
     /// Call just before writing a message. `false` means that it must not be written.
     pub(crate) fn depart(&self, message: &ClientJsonRpcMessage) -> bool {
-        let ClientJsonRpcMessage::Request(message) = message else {
+        let (ClientJsonRpcMessage::Request(sent), Some(ticket)) = (message, Ticket::of(message))
+        else {
             return true;
         };
-        let Some(ticket) = message.request.extensions().get::<Arc<Ticket>>() else {
-            return true;
-        };
-        if let Some(token) = message.request.get_meta().get_progress_token() {
-            let mut tickets = lock(&self.tickets);
-            tickets.retain(|_, ticket| ticket.strong_count() > 0);
-            tickets.insert(id_text(&json!(token)), Arc::downgrade(ticket));
+        let mut requests = lock(&self.requests);
+        requests.retain(|_, ticket| ticket.strong_count() > 0);
+        requests.insert(Key::Id(id_text(&json!(sent.id))), Arc::downgrade(ticket));
+        if let Some(token) = sent.request.get_meta().get_progress_token() {
+            requests.insert(Key::ProgressToken(id_text(&json!(token))), Arc::downgrade(ticket));
         }
-        ticket.leave_queue(Delivery::Sent) == Delivery::Sent
+        ticket.send()
     }
 
     /// What rmcp should get of a message from the server, if anything.
+    ///
+    /// rmcp would drop the unknown keys of a result, and a whole list for one bad tool. So the
+    /// result of a request with a ticket goes to that ticket, and rmcp gets only a stub.
     pub(crate) fn arrive(&self, text: &str) -> Option<ServerJsonRpcMessage> {
-        let text = text.trim_start_matches('\u{feff}');
-        let mut message = match serde_json::from_str(text) {
-            Ok(Value::Object(message)) => message,
-            Ok(_) => return None,
-            Err(cause) => return unreadable(text, &cause),
-        };
-        if message.contains_key("method") && !message.contains_key("id") {
-            self.notice(&Value::Object(message));
+        let mut message = message::parse(text)?;
+        let is_answer = message.get("method").is_none();
+        if !is_answer && message.get("id").is_none() {
+            self.notice(&message);
             return None;
         }
-        // Some servers send both keys, one of them null.
-        message.retain(|key, value| key != "error" || !value.is_null());
-        if message.contains_key("error") {
-            message.remove("result");
-        }
-        if message.get("id").is_some_and(|id| id_text(id) != HANDSHAKE_ID)
+        if let Some(ticket) = self.ticket(&Key::Id(id_text(&message["id"])))
             && let Some(result) = message.get_mut("result")
         {
-            *result = Value::from_iter([(RAW, result.take())]);
+            let stub = stub_of(result);
+            *lock(&ticket.result) = Some(std::mem::replace(result, stub));
         }
-        serde_json::from_value(Value::Object(message))
-            .map_or_else(|cause| unreadable(text, &cause), Some)
+        // rmcp logs the errors that it gets.
+        if let Some(error) = message.get_mut("error") {
+            self.secrets.redact_json(error);
+        }
+        match ServerJsonRpcMessage::deserialize(&message) {
+            Ok(message) => Some(message),
+            Err(cause) => {
+                let id = message.get("id").filter(|_| is_answer)?;
+                serde_json::from_value(message::unreadable(id, &cause)).ok()
+            }
+        }
+    }
+
+    fn ticket(&self, key: &Key) -> Option<Arc<Ticket>> {
+        lock(&self.requests).get(key)?.upgrade()
     }
 
     /// rmcp gives each notification a task of its own, which would let a result overtake them.
     fn notice(&self, notification: &Value) {
         let params = &notification["params"];
         match notification["method"].as_str() {
-            Some("notifications/tools/list_changed") => self.stale.store(true, Ordering::SeqCst),
+            // The list may also have changed before a subscription to it began.
+            Some(
+                "notifications/tools/list_changed" | "notifications/subscriptions/acknowledged",
+            ) => {
+                self.stale.store(true, Ordering::SeqCst);
+            }
             Some("notifications/progress") => {
-                let token = id_text(&params["progressToken"]);
-                let ticket = lock(&self.tickets).get(&token).and_then(Weak::upgrade);
+                let ticket = self.ticket(&Key::ProgressToken(id_text(&params["progressToken"])));
                 if let Some(context) = ticket.as_ref().and_then(|ticket| ticket.context.as_ref()) {
                     let mut progress = Progress::default();
                     progress.done = params["progress"].as_f64();
@@ -201,17 +177,48 @@ fn id_text(id: &Value) -> String {
     id.as_str().map_or_else(|| id.to_string(), str::to_owned)
 }
 
-/// Fails the request that a bad answer was meant for, which would otherwise wait out its limit.
-/// What is no answer at all, such as a banner, is skipped.
-fn unreadable(text: &str, cause: &serde_json::Error) -> Option<ServerJsonRpcMessage> {
-    #[derive(Deserialize)]
-    struct Head {
-        jsonrpc: String,
-        id: Value,
-        method: Option<IgnoredAny>,
+/// All that rmcp needs of a result: the tools whose arguments it must repeat in HTTP headers.
+fn stub_of(result: &Value) -> Value {
+    let tools = result["tools"].as_array().into_iter().flatten();
+    let with_headers: Vec<_> = tools
+        .filter(|tool| tool["name"].is_string() && names_a_header(&tool["inputSchema"]))
+        .map(|tool| json!({"name": tool["name"], "inputSchema": tool["inputSchema"]}))
+        .collect();
+    if with_headers.is_empty() { json!({}) } else { json!({"tools": with_headers}) }
+}
+
+fn names_a_header(schema: &Value) -> bool {
+    let properties = schema["properties"].as_object();
+    schema.get("x-mcp-header").is_some()
+        || properties.is_some_and(|properties| properties.values().any(names_a_header))
+}
+
+#[cfg(test)]
+mod tests {
+    use rmcp::model::{ClientRequest, CustomRequest, RequestId};
+
+    use super::*;
+
+    #[test]
+    fn an_answer_is_routed_by_its_request_however_rmcp_numbers_them() {
+        let info = json!({"name": "server", "version": "1"});
+        let result =
+            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": info});
+        for (handshake, call) in
+            [(json!(0), json!(1)), (json!(1), json!(0)), (json!("a"), json!(7))]
+        {
+            let link = Link::new(usize::MAX, Arc::default(), Secrets::default());
+            let (ticket, mut request) = (Ticket::new(None), CustomRequest::new("tools/call", None));
+            request.extensions.insert(ticket.clone());
+            let (request, id) =
+                (ClientRequest::CustomRequest(request), RequestId::deserialize(&call));
+            assert!(link.depart(&ClientJsonRpcMessage::request(request, id.unwrap())));
+
+            let answer = |id| json!({"jsonrpc": "2.0", "id": id, "result": result}).to_string();
+            assert_eq!(json!(link.arrive(&answer(handshake)))["result"], result);
+            assert_eq!(*lock(&ticket.result), None);
+            link.arrive(&answer(call)).unwrap();
+            assert_eq!(lock(&ticket.result).as_ref(), Some(&result));
+        }
     }
-    let Head { jsonrpc, id, .. } =
-        serde_json::from_str::<Head>(text).ok().filter(|head| head.method.is_none())?;
-    let error = json!({"code": -32700, "message": format!("its answer cannot be read: {cause}")});
-    serde_json::from_value(json!({"jsonrpc": jsonrpc, "id": id, "error": error})).ok()
 }

@@ -5,16 +5,36 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
+use jsonc_parser::ParseOptions;
+use lariat_tools::config_keys;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-use crate::config::{Target, quoted};
+use crate::config::{OAuthSettings, Target, quoted};
+use crate::variables::workspace_of;
 use crate::{Config, Error, ErrorKind, ServerConfig};
 
 const MAX_FILE_SIZE: u64 = 16 << 20;
 
+/// JSON with comments and trailing commas, as editors write it. Anything looser is a guess.
+const JSONC: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+const SSE: &str = r#"its `type` is "sse", an older transport that is not supported. Most such servers also have a streamable HTTP endpoint, often /mcp: give that as `url`, with "type": "http". Otherwise use a bridge: "command": "npx", "args": ["-y", "mcp-remote", "URL"]"#;
+
 impl Config {
-    /// Reads a JSON file that has the key `mcpServers`. It blocks while it reads.
+    /// Reads a JSON file that has the key `mcpServers`, and may have comments and trailing commas.
+    /// It blocks while it reads. A faulty entry is no error here: that server fails to start.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let read = || {
@@ -27,7 +47,16 @@ impl Config {
             }
             document(str::from_utf8(&bytes).map_err(|_| "it is not UTF-8; save it as UTF-8")?)
         };
-        read().map_err(|why| wrong(&format!("the MCP config {}", path.display()), &why))
+        let mut config =
+            read().map_err(|why| wrong(&format!("the MCP config {}", path.display()), &why))?;
+        let workspace = workspace_of(path);
+        for server in config.servers.values_mut() {
+            server.workspace.clone_from(&workspace);
+            if let Target::Unusable(why) = &mut server.target {
+                *why = format!("in {}, {why}", path.display());
+            }
+        }
+        Ok(config)
     }
 
     /// Reads the text of such a file.
@@ -47,8 +76,9 @@ fn wrong(what: &str, why: &str) -> Error {
 }
 
 fn document(text: &str) -> Result<Config, String> {
-    let root: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|cause| format!("it is not JSON ({cause})"))?;
+    let root: Value =
+        jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &JSONC)
+            .map_err(|cause| format!("it is not JSON ({cause})"))?;
     let found = root.as_object().and_then(|root| find(root, &["mcpservers", "servers"]));
     let (key, value) =
         found.ok_or(r#"it has no `mcpServers`; write {"mcpServers": {"NAME": {…}}}"#)?;
@@ -57,21 +87,23 @@ fn document(text: &str) -> Result<Config, String> {
 
 fn servers(path: &str, value: &Value) -> Result<Config, String> {
     let entries = value.as_object().ok_or_else(|| format!("`{path}` must hold servers by name"))?;
-    entries.iter().try_fold(Config::new(), |config, (name, entry)| {
+    let add = |config: Config, (name, entry): (&String, &Value)| {
         let path = format!("{path}.{}", quoted(name));
-        let fields = entry
-            .as_object()
-            .ok_or_else(|| format!("`{path}` must be an object with a `command` or a `url`"))?;
-        Ok(config.server(name, Entry { path, fields }.server()?))
-    })
+        let server = match entry.as_object() {
+            Some(fields) => Entry { path, fields }.server(),
+            None => Err(format!("`{path}` must be an object with a `command` or a `url`")),
+        };
+        // A faulty entry fails when it is started, so that the others still start.
+        config.server(name, server.unwrap_or_else(|why| ServerConfig::new(Target::Unusable(why))))
+    };
+    Ok(entries.iter().fold(Config::new(), add))
 }
 
-/// The first of `names` that is set, whatever its letter case, `_` or `-`.
+/// The first of `names` that is set, in any spelling.
 fn find<'a>(fields: &'a Map<String, Value>, names: &[&str]) -> Option<(&'a String, &'a Value)> {
-    let is = |key: &str, name: &str| key.replace(['_', '-'], "").eq_ignore_ascii_case(name);
     names
         .iter()
-        .find_map(|name| fields.iter().find(|(key, value)| is(key, name) && !value.is_null()))
+        .find_map(|name| config_keys::matching(fields, name).find(|(_, value)| !value.is_null()))
 }
 
 struct Entry<'a> {
@@ -102,27 +134,52 @@ impl<'a> Entry<'a> {
             max_message_size: self
                 .get(&["maxMessageBytes"], "a whole number above 0", size)?
                 .unwrap_or(usual.max_message_size),
+            send_instructions: self.flag("sendInstructions")?.unwrap_or(usual.send_instructions),
+            oauth: self.oauth()?,
             ..usual
+        })
+    }
+
+    fn oauth(&self) -> Result<OAuthSettings, String> {
+        // Other programs also take `true` and `false` here, which say nothing that a login needs.
+        let Some((key, Value::Object(fields))) = find(self.fields, &["oauth"]) else {
+            return Ok(OAuthSettings::default());
+        };
+        let oauth = Entry { path: format!("{}.{key}", self.path), fields };
+        let scopes = |value: &Value| match value {
+            Value::String(text) => Some(text.split_whitespace().map(str::to_owned).collect()),
+            other => other.as_array()?.iter().map(word).collect(),
+        };
+        let port = |value: &Value| word(value)?.parse().ok();
+        Ok(OAuthSettings {
+            client_id: oauth.get(&["clientId"], "a string", word)?,
+            client_secret: oauth.text(&["clientSecret"])?,
+            scopes: oauth
+                .get(&["scopes", "scope"], "a list of strings", scopes)?
+                .unwrap_or_default(),
+            callback_port: oauth.get(&["callbackPort"], "a port number", port)?.unwrap_or(0),
         })
     }
 
     fn target(&self) -> Result<Target, String> {
         let (command, url) =
             (self.text(&["command"])?, self.text(&["url", "httpUrl", "serverUrl"])?);
-        let kind = self.text(&["type"])?.map(|kind| kind.replace(['_', '-'], "").to_lowercase());
+        let kind = self.text(&["type"])?.map(|kind| config_keys::normalize(&kind));
         let path = &self.path;
+        let needs = |what: &str| Err(format!("`{path}` needs {what}"));
         match (kind.as_deref(), command, url) {
             (Some("stdio" | "local"), Some(command), _) | (None, Some(command), None) => {
                 Ok(Target::Command(command.into()))
             }
             (Some("http" | "streamablehttp" | "remote"), _, Some(url))
             | (None, None, Some(url)) => Ok(Target::Url(url)),
-            (Some("stdio" | "local"), ..) => Err(format!("`{path}` needs a `command`")),
-            (Some("http" | "streamablehttp" | "remote"), ..) => {
-                Err(format!("`{path}` needs a `url`"))
-            }
-            (Some(kind), ..) => Ok(Target::Unsupported(kind.to_owned())),
-            (None, None, None) => Err(format!("`{path}` needs a `command` or a `url`")),
+            (Some("stdio" | "local"), ..) => needs("a `command`"),
+            (Some("http" | "streamablehttp" | "remote"), ..) => needs("a `url`"),
+            (Some("sse"), ..) => Err(SSE.to_owned()),
+            (Some(kind), ..) => Err(format!(
+                "its `type` is {kind:?}, and only \"stdio\" and \"http\" are supported"
+            )),
+            (None, None, None) => needs("a `command` or a `url`"),
             (None, ..) => Err(format!("`{path}` has both a `command` and a `url`; remove one")),
         }
     }

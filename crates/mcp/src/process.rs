@@ -7,12 +7,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use lariat_tools::CancelToken;
+use lariat_tools::process_tree::ProcessTree;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::{sleep, timeout};
 
+use crate::ServerConfig;
 use crate::link::Link;
-use crate::{ServerConfig, lock};
+use crate::sync::lock;
 
 /// How long a program has to exit once its stdin is closed, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
@@ -26,16 +28,15 @@ const INHERITED: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL LC_CTYPE 
     SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS \
     APPDATA LOCALAPPDATA PATHEXT PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE";
 
-#[derive(Default)]
 pub(crate) struct Process {
-    /// The program's id, which is also its group's, until the group has been killed.
-    id: Mutex<Option<u32>>,
+    id: Option<u32>,
+    tree: ProcessTree,
     stderr: Mutex<Vec<u8>>,
     kill: CancelToken,
     gone: CancelToken,
 }
 
-/// Kills the group even if the runtime shuts down first.
+/// Kills the tree even if the runtime shuts down first.
 struct Supervisor(Arc<Process>);
 
 impl Process {
@@ -47,28 +48,26 @@ impl Process {
         let inherited =
             INHERITED.split(' ').filter_map(|name| Some((name, std::env::var_os(name)?)));
         let mut command = Command::new(program);
-        command.args(&config.args).env_clear().envs(inherited).envs(&config.env).kill_on_drop(true);
+        command.args(&config.args).env_clear().envs(inherited).envs(&config.env);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(folder) = &config.cwd {
             command.current_dir(folder);
         }
-        // A group of its own is out of reach of a terminal's Ctrl-C, and can be killed whole.
-        #[cfg(unix)]
-        command.process_group(0);
-        #[cfg(windows)]
-        command.creation_flags(0x200); // CREATE_NEW_PROCESS_GROUP
-        let mut child = command.spawn().map_err(|cause| not_started(program, config, &cause))?;
+        let (mut child, tree) = ProcessTree::spawn(&mut command)
+            .map_err(|cause| not_started(program, config, &cause))?;
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
             return Err("it has no pipes".to_owned());
         };
-        let process = Arc::new(Self { id: Mutex::new(child.id()), ..Self::default() });
+        let (kill, gone) = (CancelToken::new(), CancelToken::new());
+        let process = Arc::new(Self { id: child.id(), tree, stderr: Mutex::default(), kill, gone });
         tokio::spawn(Supervisor(process.clone()).run(child, stderr, link));
         Ok((process, stdin, stdout))
     }
 
+    /// The program's id, until it has been killed.
     pub(crate) fn id(&self) -> Option<u32> {
-        *lock(&self.id)
+        self.id.filter(|_| !self.kill.is_cancelled())
     }
 
     /// The end of what it wrote to stderr.
@@ -84,9 +83,7 @@ impl Process {
     /// Gives it time to exit, then asks it to, then kills it.
     pub(crate) async fn stop(&self) {
         if !self.exits().await {
-            if let Some(id) = self.id() {
-                group::terminate(id);
-            }
+            self.tree.terminate();
             self.exits().await;
         }
         self.kill_and_wait().await;
@@ -98,9 +95,7 @@ impl Process {
     }
 
     pub(crate) fn kill(&self) {
-        if let Some(id) = lock(&self.id).take() {
-            group::kill(id);
-        }
+        self.tree.kill();
         self.kill.cancel();
     }
 
@@ -118,7 +113,7 @@ impl Process {
 
 impl Supervisor {
     async fn run(self, mut child: Child, stderr: ChildStderr, link: Arc<Link>) {
-        let (process, id) = (self.0.clone(), child.id());
+        let process = self.0.clone();
         let mut reader = tokio::spawn(async move { process.keep_stderr(stderr).await });
         if self.0.kill.until_cancelled(child.wait()).await.is_none() {
             child.start_kill().ok();
@@ -126,10 +121,10 @@ impl Supervisor {
         link.retire();
         self.0.kill();
         let status = child.wait().await;
-        // A process that left the group may hold the pipes open for ever.
+        // A process that escaped the kill may hold the pipes open for ever.
         let leftovers = async {
             (&mut reader).await.ok();
-            while id.is_some_and(group::exists) {
+            while self.0.tree.group_exists() {
                 sleep(Duration::from_millis(10)).await;
             }
         };
@@ -165,38 +160,5 @@ fn not_started(program: &OsStr, config: &ServerConfig, cause: &io::Error) -> Str
             format!("the program {program:?} was not found; install it, or give its full path")
         }
         _ => format!("the program {program:?} could not be run: {cause}"),
-    }
-}
-
-#[cfg(unix)]
-mod group {
-    use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
-
-    fn pid(id: u32) -> Option<Pid> {
-        Pid::from_raw(id.try_into().ok()?)
-    }
-
-    pub(super) fn terminate(id: u32) {
-        pid(id).map(|pid| kill_process_group(pid, Signal::TERM));
-    }
-
-    pub(super) fn kill(id: u32) {
-        pid(id).map(|pid| kill_process_group(pid, Signal::KILL));
-    }
-
-    pub(super) fn exists(id: u32) -> bool {
-        pid(id).is_some_and(|pid| test_kill_process_group(pid).is_ok())
-    }
-}
-
-/// With no groups, the supervisor kills the program alone.
-#[cfg(not(unix))]
-mod group {
-    pub(super) fn terminate(_: u32) {}
-
-    pub(super) fn kill(_: u32) {}
-
-    pub(super) fn exists(_: u32) -> bool {
-        false
     }
 }

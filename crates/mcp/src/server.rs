@@ -4,16 +4,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use lariat_tools::{CancelToken, Context, ToolReply};
+use rmcp::model::ErrorCode;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::config::{Target, origin};
-use crate::connection::{Connection, Fault};
+use crate::connection::{Connection, Fault, Opening, Refusal};
+use crate::http::Access;
 use crate::link::Link;
+use crate::negotiate::negotiate;
+use crate::oauth::OAuth;
 use crate::process::Process;
 use crate::secrets::Secrets;
-use crate::stdio::Pipes;
-use crate::{Failure, ServerConfig, ToolError, http, lock, result};
+use crate::status::Failure;
+use crate::sync::lock;
+use crate::{ServerConfig, ToolError, http, listing, result, rounds, stdio, variables};
 
 const SHUT_DOWN: &str = "it has been shut down";
 const MESSAGE_SHOWN: usize = 2000;
@@ -23,6 +28,7 @@ pub(crate) struct Server {
     pub(crate) name: String,
     pub(crate) config: ServerConfig,
     pub(crate) stale: Arc<AtomicBool>,
+    access: Access,
     secrets: Secrets,
     stopped: CancelToken,
     /// Calls that find it dead at the same time start it once.
@@ -38,13 +44,24 @@ struct Current {
 }
 
 impl Server {
-    pub(crate) fn new(name: &str, mut config: ServerConfig) -> Result<Self, String> {
+    pub(crate) fn new(
+        name: &str,
+        mut config: ServerConfig,
+        oauth: Option<&OAuth>,
+    ) -> Result<Self, String> {
         if name.trim().is_empty() || name.contains(char::is_control) {
             return Err("give it a name, with no control characters".to_owned());
         }
+        if let Target::Unusable(why) = config.target {
+            return Err(why);
+        }
+        let secrets = variables::resolve(&mut config)?;
+        let has_key = config.has_own_credentials();
+        let account = oauth.filter(|_| !has_key).and_then(|oauth| oauth.account(&config, &secrets));
         Ok(Self {
             name: name.to_owned(),
-            secrets: Secrets::resolve(&mut config)?,
+            access: Access { account, has_key, ..Access::default() },
+            secrets,
             config,
             stale: Arc::default(),
             stopped: CancelToken::new(),
@@ -60,7 +77,7 @@ impl Server {
         context: &Context,
     ) -> Result<ToolReply, ToolError> {
         let params = json!({"name": tool, "arguments": arguments});
-        let request = self.request("tools/call", &params, Some(context));
+        let request = rounds::until_complete(params, |params| self.call_once(params, context));
         let answer = context.cancel_token().until_cancelled(request).await;
         match answer
             .ok_or_else(|| ToolError::new(ToolError::CANCELLED, "The call was cancelled."))?
@@ -70,8 +87,32 @@ impl Server {
         }
     }
 
+    async fn call_once(&self, params: Value, context: &Context) -> Result<Value, Fault> {
+        match self.request("tools/call", &params, Some(context)).await {
+            // The server ran nothing. rmcp learns from the list which arguments go in headers, and
+            // a new connection has not seen the list yet.
+            Err(Fault::Answered(error))
+                if error.code == ErrorCode::HEADER_MISMATCH
+                    && self.opening() == Opening::Discover =>
+            {
+                self.tool_entries().await.map_err(Fault::Unsent)?;
+                self.request("tools/call", &params, Some(context)).await
+            }
+            answer => answer,
+        }
+    }
+
+    pub(crate) async fn tool_entries(&self) -> Result<Vec<Value>, String> {
+        let page = |params| async move { self.request("tools/list", &params, None).await };
+        listing::entries(self.config.max_message_size, page).await
+    }
+
+    pub(crate) fn needs_login(&self) -> bool {
+        self.access.needs_login.load(Ordering::SeqCst)
+    }
+
     /// Only a request that provably never arrived goes to a new connection, and only once.
-    pub(crate) async fn request(
+    async fn request(
         &self,
         method: &str,
         params: &Value,
@@ -95,13 +136,13 @@ impl Server {
             if let Some(connection) = connection.filter(|connection| connection.is_usable()) {
                 return Ok(connection);
             }
-            if let Some(process) = process {
+            if process.is_some() {
                 tracing::warn!(server = self.name, "starting an MCP server again");
-                process.kill_and_wait().await;
             }
             let limit = self.config.startup_timeout;
             let late = |_| Err(format!("it did not answer in {limit:?} (`startupTimeoutSeconds`)"));
-            let opened = timeout(limit, self.open()).await.unwrap_or_else(late);
+            let opening = negotiate(self.opening(), limit, |opening| self.open(opening));
+            let opened = timeout(limit, Box::pin(opening)).await.unwrap_or_else(late);
             let connection = Arc::new(opened.inspect_err(|_| self.kill_process())?);
             lock(&self.current).connection = Some(connection.clone());
             self.stale.store(true, Ordering::SeqCst);
@@ -110,31 +151,46 @@ impl Server {
         self.stopped.until_cancelled(connect).await.unwrap_or_else(|| Err(SHUT_DOWN.to_owned()))
     }
 
-    async fn open(&self) -> Result<Connection, String> {
-        let link = Link::new(self.config.max_message_size, self.stale.clone());
+    /// The opening that worked last. Before that, hosted servers are offered the newest revision,
+    /// and programs the handshake, since each failed try costs a program a restart.
+    fn opening(&self) -> Opening {
+        match (self.current().connection, &self.config.target) {
+            (Some(connection), _) => connection.opening,
+            (None, Target::Url(_)) => Opening::Discover,
+            (None, _) => Opening::Initialize,
+        }
+    }
+
+    async fn open(&self, opening: Opening) -> Result<Connection, Refusal> {
+        let link =
+            Link::new(self.config.max_message_size, self.stale.clone(), self.secrets.clone());
         match &self.config.target {
             Target::Command(program) => {
+                if let Some(earlier) = self.current().process {
+                    earlier.kill_and_wait().await;
+                }
                 let (process, stdin, stdout) = {
                     // Under the lock, so that a shutdown either sees the program or forestalls it.
                     let mut current = lock(&self.current);
                     if self.stopped.is_cancelled() {
-                        return Err(SHUT_DOWN.to_owned());
+                        return Err(SHUT_DOWN.to_owned().into());
                     }
                     let spawned = Process::spawn(program, &self.config, link.clone())?;
                     current.process = Some(spawned.0.clone());
                     spawned
                 };
-                Connection::open(Pipes::new(link.clone(), stdin, stdout), link, Some(process)).await
+                let transport = stdio::transport(&link, stdin, stdout);
+                Connection::open(transport, link, Some(process), opening).await
             }
             Target::Url(url) => {
-                let transport = http::transport(url, &self.config, link.clone())?;
-                let opened = Connection::open(transport, link, None).await;
-                opened.map_err(|why| format!("at {}, {why}", origin(url)))
+                let access = self.access.clone();
+                let transport = http::transport(url, &self.config, access, link.clone()).await?;
+                Connection::open(transport, link, None, opening).await.map_err(|refusal| Refusal {
+                    why: format!("at {}, {}", origin(url), refusal.why),
+                    ..refusal
+                })
             }
-            Target::Unsupported(kind) => Err(format!(
-                "its `type` is {kind:?}, and only \"stdio\" and \"http\" are supported"
-            )),
-            Target::Disabled => Err("it is disabled".to_owned()),
+            Target::Unusable(_) | Target::Disabled => Err("it cannot be started".to_owned().into()),
         }
     }
 
@@ -153,11 +209,9 @@ impl Server {
             Fault::Answered(error) => {
                 let mut details = json!({"code": error.code});
                 if let Some(data) = error.data {
-                    let text = self.secrets.redact(&data.to_string());
-                    details["data"] = serde_json::from_str(&text).unwrap_or(Value::String(text));
+                    details["data"] = data;
                 }
-                let message = self.secrets.redact(&error.message);
-                return ToolError::new(ToolError::FAILED, message).with_details(details);
+                return ToolError::new(ToolError::FAILED, error.message).with_details(details);
             }
             Fault::Unsent(why) => (ToolError::NOT_RUN, why, "The call did not run."),
             Fault::Lost(why) => (

@@ -3,9 +3,15 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 
+use crate::config::{Config, Target};
+use crate::oauth::OAuth;
 use crate::server::Server;
 use crate::source::Source;
-use crate::{Config, Registry, Skipped};
+use crate::status::{Failure, ServerState, ServerStatus};
+use crate::{Registry, Skipped};
+
+/// Instructions go with every request to the model, so one server must not fill its context.
+const INSTRUCTIONS_SENT: usize = 4000;
 
 /// The running servers of a [`Config`]. Dropping this kills their programs.
 #[must_use = "dropping this stops the servers"]
@@ -13,18 +19,7 @@ pub struct Servers {
     servers: Vec<Arc<Server>>,
     failures: Vec<Failure>,
     skipped: Vec<Skipped>,
-}
-
-/// A server that did not start. Its texts come from the server: escape them for a terminal.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Failure {
-    /// Its name.
-    pub server: String,
-    /// What went wrong.
-    pub message: String,
-    /// The end of what its program wrote to stderr.
-    pub stderr: String,
+    statuses: Vec<ServerStatus>,
 }
 
 impl Servers {
@@ -32,34 +27,83 @@ impl Servers {
     /// [`ToolSource`](lariat_tools::ToolSource) with its tools in a namespace of its name. One that
     /// fails is left out, and is among the [`failures`](Self::failures).
     pub async fn start(config: &Config, registry: &Registry) -> Self {
-        let mut all = Self { servers: Vec::new(), failures: Vec::new(), skipped: Vec::new() };
-        for (name, config) in config.enabled() {
-            match Server::new(name, config.clone()) {
+        Self::start_all(config, registry, None).await
+    }
+
+    /// Like [`start`](Self::start), with the logins that `oauth` has stored. Their tokens are
+    /// refreshed as needed. It never waits for the user: a server that lacks a login fails, in the
+    /// state [`NeedsLogin`](ServerState::NeedsLogin).
+    pub async fn start_with_oauth(config: &Config, registry: &Registry, oauth: &OAuth) -> Self {
+        Self::start_all(config, registry, Some(oauth)).await
+    }
+
+    async fn start_all(config: &Config, registry: &Registry, oauth: Option<&OAuth>) -> Self {
+        let (servers, failures, skipped, statuses) = Default::default();
+        let mut all = Self { servers, failures, skipped, statuses };
+        for (name, config) in &config.servers {
+            if config.target == Target::Disabled {
+                all.statuses.push(ServerStatus::new(name, ServerState::Disabled));
+                continue;
+            }
+            match Server::new(name, config.clone(), oauth) {
                 Ok(server) => all.servers.push(Arc::new(server)),
                 Err(message) => {
-                    all.failures.push(Failure {
-                        server: name.clone(),
-                        message,
-                        stderr: String::new(),
-                    });
+                    let failure = Failure { server: name.clone(), message, stderr: String::new() };
+                    all.fail(failure, ServerState::Failed);
                 }
             }
         }
-        let start = async |server: Arc<Server>| match Source::start(server.clone()).await {
-            Ok(source) => Ok(source),
-            Err(why) => {
+        let start = async |server: Arc<Server>| {
+            let started = Source::start(server.clone()).await;
+            if started.is_err() {
                 server.shutdown().await;
-                Err(server.failure(&why))
             }
+            (server, started)
         };
         // In the order of their names, so that every run offers the same list.
-        for started in join_all(all.servers.clone().into_iter().map(start)).await {
+        for (server, started) in join_all(all.servers.clone().into_iter().map(start)).await {
             match started {
-                Ok(source) => all.skipped.extend(registry.add_source(source).await.skipped),
-                Err(failure) => all.failures.push(failure),
+                Ok((source, status)) => {
+                    all.skipped.extend(registry.add_source(source).await.skipped);
+                    all.statuses.push(status);
+                }
+                Err(why) if server.needs_login() => {
+                    all.fail(server.failure(&why), ServerState::NeedsLogin);
+                }
+                Err(why) => all.fail(server.failure(&why), ServerState::Failed),
             }
         }
+        all.statuses.sort_by(|one, other| one.name.cmp(&other.name));
         all
+    }
+
+    fn fail(&mut self, failure: Failure, state: ServerState) {
+        self.statuses.push(ServerStatus::new(&failure.server, state));
+        self.failures.push(failure);
+    }
+
+    /// How the start of each server in the config went, in the order of their names.
+    pub fn statuses(&self) -> &[ServerStatus] {
+        &self.statuses
+    }
+
+    /// What the servers say about how to use their tools, as text for an agent's system prompt.
+    /// Each server's part is quoted under its name, and is cut at 4,000 bytes.
+    pub fn instructions(&self) -> Option<String> {
+        let part = |server: &Arc<Server>| {
+            let status = self.statuses.iter().find(|status| status.name == server.name)?;
+            let text =
+                status.instructions.as_deref().filter(|_| server.config.send_instructions)?;
+            let (kept, rest) = text.split_at(text.floor_char_boundary(INSTRUCTIONS_SENT));
+            let quoted: Vec<_> = kept.trim().lines().map(|line| format!("> {line}")).collect();
+            let (name, quoted) = (&server.name, quoted.join("\n"));
+            let cut = if rest.is_empty() { "" } else { "…" };
+            Some(format!(
+                "The MCP server '{name}' says this of its tools, {name}__*:\n{quoted}{cut}"
+            ))
+        };
+        let parts: Vec<_> = self.servers.iter().filter_map(part).collect();
+        (!parts.is_empty()).then(|| parts.join("\n\n"))
     }
 
     /// The servers that did not start.
@@ -67,7 +111,8 @@ impl Servers {
         &self.failures
     }
 
-    /// The tools that were left out at the start, as invalid or for a name in use.
+    /// The tools that were left out at the start, as invalid, as able to run only as a task, or for
+    /// a name in use.
     pub fn skipped(&self) -> &[Skipped] {
         &self.skipped
     }
@@ -101,15 +146,3 @@ impl fmt::Debug for Servers {
             .finish_non_exhaustive()
     }
 }
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the MCP server '{}' failed: {}", self.server, self.message)?;
-        if !self.stderr.is_empty() {
-            write!(f, "\nIts stderr:\n{}", self.stderr)?;
-        }
-        Ok(())
-    }
-}
-
-impl std::error::Error for Failure {}

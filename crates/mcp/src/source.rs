@@ -1,17 +1,16 @@
 //! A server's tools, for the registry.
 
-use std::collections::HashSet;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use lariat_tools::{Effect, Tool, ToolSource, ToolSpec, async_trait};
-use rmcp::model::ErrorCode;
-use serde_json::{Value, json};
+use lariat_tools::{Effect, Schema, Tool, ToolSource, ToolSpec, async_trait};
+use serde_json::Value;
 use tokio::time::timeout;
 
-use crate::connection::Fault;
+use crate::ToolError;
 use crate::server::Server;
-use crate::{ToolError, lock};
+use crate::status::{ServerState, ServerStatus};
+use crate::sync::lock;
 
 pub(crate) struct Source {
     server: Arc<Server>,
@@ -20,9 +19,9 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    pub(crate) async fn start(server: Arc<Server>) -> Result<Self, String> {
-        let first = Mutex::new(Some(list(&server).await?));
-        Ok(Self { server, first })
+    pub(crate) async fn start(server: Arc<Server>) -> Result<(Self, ServerStatus), String> {
+        let (tools, status) = list(&server).await?;
+        Ok((Self { server, first: Mutex::new(Some(tools)) }, status))
     }
 }
 
@@ -36,7 +35,7 @@ impl ToolSource for Source {
         if let Some(first) = lock(&self.first).take() {
             return Ok(first);
         }
-        Ok(list(&self.server).await.map_err(|why| self.server.failure(&why))?)
+        Ok(list(&self.server).await.map_err(|why| self.server.failure(&why))?.0)
     }
 
     fn is_stale(&self) -> bool {
@@ -44,61 +43,65 @@ impl ToolSource for Source {
     }
 }
 
-async fn list(server: &Arc<Server>) -> Result<Vec<Tool>, String> {
+async fn list(server: &Arc<Server>) -> Result<(Vec<Tool>, ServerStatus), String> {
     let connected = server.connection().await;
     // Cleared first, so that a change during the listing counts. Cleared after a failure too, or
     // every run would wait for a server that is down.
     server.stale.store(false, Ordering::SeqCst);
-    connected?;
+    let connection = connected?;
+    connection.watch_tools();
     let limit = server.config.startup_timeout;
-    let entries = timeout(limit, pages(server)).await.map_err(|_| {
+    let entries = timeout(limit, server.tool_entries()).await.map_err(|_| {
         format!("it did not list its tools in {limit:?} (`startupTimeoutSeconds`)")
     })??;
-    Ok(entries.iter().filter_map(|entry| tool(server, entry)).collect())
-}
-
-async fn pages(server: &Server) -> Result<Vec<Value>, String> {
-    let (mut entries, mut cursors, mut size) = (Vec::new(), HashSet::new(), 0_usize);
-    let mut params = json!({});
-    loop {
-        let mut page = match server.request("tools/list", &params, None).await {
-            Ok(page) => page,
-            // It has only prompts or resources.
-            Err(Fault::Answered(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
-                return Ok(entries);
-            }
-            Err(Fault::Answered(error)) => {
-                return Err(format!("it refused to list its tools: {}", error.message));
-            }
-            Err(Fault::Unsent(why) | Fault::Lost(why)) => return Err(why),
-        };
-        size = size.saturating_add(page.to_string().len());
-        let limit = server.config.max_message_size;
-        if size > limit {
-            return Err(format!("its list of tools is over {limit} bytes (`maxMessageBytes`)"));
-        }
-        let tools = page.get_mut("tools").and_then(Value::as_array_mut);
-        entries.append(tools.ok_or("its answer to tools/list has no list of `tools`")?);
-        let cursor = &page["nextCursor"];
-        if cursor.is_null() || cursor == "" {
-            return Ok(entries);
-        }
-        if !cursors.insert(cursor.to_string()) {
-            return Err("its list of tools goes round in a circle".to_owned());
-        }
-        params = json!({"cursor": cursor});
+    let mut status = ServerStatus::new(&server.name, ServerState::Ready);
+    (status.revision, status.instructions) = (connection.revision(), connection.instructions());
+    let server = server.clone();
+    // Compiling hundreds of schemas takes too long for the runtime's own threads.
+    let tools = tokio::task::spawn_blocking(move || {
+        let tools = entries.iter().filter_map(|entry| tool(&server, entry, &mut status)).collect();
+        (tools, status)
+    });
+    let (tools, status) = tools.await.map_err(|cause| cause.to_string())?;
+    for warning in &status.warnings {
+        tracing::warn!(server = status.name, warning, "an MCP tool has a faulty schema");
     }
+    Ok((tools, status))
 }
 
-/// An invalid entry makes an invalid tool, which the registry skips and reports.
-fn tool(server: &Arc<Server>, entry: &Value) -> Option<Tool> {
+/// An entry that cannot be used makes an invalid tool, which the registry skips and reports.
+fn tool(server: &Arc<Server>, entry: &Value, status: &mut ServerStatus) -> Option<Tool> {
     let config = &server.config;
-    let name: Arc<str> = entry["name"].as_str().unwrap_or_default().into();
-    if !config.offers(&name) {
+    let name = entry["name"].as_str().unwrap_or_default();
+    if !config.offers(name) {
+        status.excluded.push(name.to_owned());
         return None;
     }
+    let schema = &entry["inputSchema"];
+    let tool = with_schema(server, entry, schema.clone());
+    if entry["execution"]["taskSupport"] == "required" {
+        return Some(tool.unusable("it runs only as a task, and Lariat does not support tasks"));
+    }
+    if tool.is_usable() {
+        return Some(tool);
+    }
+    let Some((mended, places)) = Schema::without_faults(schema) else { return Some(tool) };
+    let mended = with_schema(server, entry, mended);
+    if mended.is_usable() {
+        status.warnings.push(format!(
+            "the schema of the tool {:?} is not valid at {}, so that part is not checked",
+            tool.name(),
+            places.join(", ")
+        ));
+    }
+    Some(mended)
+}
+
+fn with_schema(server: &Arc<Server>, entry: &Value, schema: Value) -> Tool {
+    let config = &server.config;
+    let name: Arc<str> = entry["name"].as_str().unwrap_or_default().into();
     let description = entry["description"].as_str().or(entry["title"].as_str());
-    let spec = ToolSpec::new(&*name, description.unwrap_or_default(), entry["inputSchema"].clone());
+    let spec = ToolSpec::new(&*name, description.unwrap_or_default(), schema);
     let owner = server.clone();
     let tool = Tool::from_spec(spec, move |arguments: Value, context| {
         let (server, name) = (owner.clone(), name.clone());
@@ -113,8 +116,8 @@ fn tool(server: &Arc<Server>, entry: &Value) -> Option<Tool> {
         _ => tool.destructive().needs_approval(),
     };
     let tool = tool.in_namespace(&server.name).in_category("mcp");
-    Some(match config.tool_timeout {
+    match config.tool_timeout {
         Some(limit) => tool.with_timeout(limit),
         None => tool,
-    })
+    }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use lariat_agent_loop::Agent;
 use lariat_artifacts::Collector;
-use lariat_mcp::{Config, Registry, ServerConfig, Servers, ToolError};
+use lariat_mcp::{Config, Registry, ServerConfig, Servers, Skipped, ToolError};
 use lariat_ollama::Ollama;
 use lariat_testkit::{Script, ScriptedModel};
 use lariat_tools::{Batch, Call, CallState, CancelToken, Effect, Ruling, Scheduler, Values};
@@ -45,7 +45,9 @@ impl Peer {
         let server = server.exclude_tools(["get-env", "gzip-file-as-resource"]);
         let registry = Registry::new();
         let servers = Servers::start(&Config::new().server("peer", server), &registry).await;
-        assert_eq!((servers.failures(), servers.skipped()), (&[][..], &[][..]));
+        assert_eq!(servers.failures(), []);
+        let is_task = |skipped: &Skipped| skipped.reason.contains("only as a task");
+        assert!(servers.skipped().iter().all(is_task), "{:?}", servers.skipped());
         let scheduler = Scheduler::new().registry(registry).policy(|_, _| Ruling::Allow);
         Self { servers, scheduler, http: None }
     }

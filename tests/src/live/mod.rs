@@ -1,6 +1,7 @@
 //! Real servers and a real model.
 
 mod mcp;
+mod mcp_sdk;
 mod providers;
 mod soak;
 mod use_chat;

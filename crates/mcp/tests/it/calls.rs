@@ -80,8 +80,19 @@ async fn a_message_over_the_limit_fails_its_call_alone() {
 #[tokio::test]
 async fn an_answer_that_cannot_be_read_fails_at_once() {
     for rig in Rig::all(|config| config).await {
-        let error = rig.call("garble", json!({})).await.unwrap_err();
+        let error = rig.call("garble", json!({"json": "[1e999]"})).await.unwrap_err();
         assert!(error.message().contains("cannot be read"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn half_of_a_surrogate_pair_becomes_a_replacement_character() {
+    let text = r"cut \ud83d, low \ude00, whole \ud83d\ude00, both \ud83d\ud83d\ude00, text \\ud83d";
+    let result = format!(r#"{{"content": [{{"type": "text", "text": "{text}"}}]}}"#);
+    for rig in Rig::all(|config| config).await {
+        let reply = rig.call("garble", json!({"json": result})).await.unwrap();
+        let expected = "cut \u{fffd}, low \u{fffd}, whole 😀, both \u{fffd}😀, text \\ud83d";
+        assert_eq!(reply.output.to_text(), expected);
     }
 }
 

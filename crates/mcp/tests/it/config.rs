@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lariat_mcp::{Config, ServerConfig};
+use lariat_mcp::{Config, Registry, ServerConfig, Servers};
 use serde::Deserialize;
 use tempfile::TempDir;
 
@@ -41,29 +41,58 @@ fn an_untidy_file_loads_as_a_clean_one() {
         ),
         CLEAN.replace("\"url\"", "\"type\": \"streamable-http\", \"serverUrl\""),
         CLEAN.replace("\"80\"", "80"),
+        format!("// My servers\r\n{CLEAN} // \"end\""),
+        CLEAN.replace("\"args\"", "/* \"cwd\": \"/\", */ \"args\""),
+        CLEAN.replace("1.5}", "1.5,},").replace("files\"]", "files\",]"),
     ];
     for text in variants {
         assert_eq!(load(&text).unwrap(), expected, "{text}");
     }
 }
 
-#[test]
-fn a_wrong_file_names_itself_and_the_key_and_quotes_no_value() {
+#[tokio::test]
+async fn a_faulty_entry_fails_alone_and_names_its_file_and_key_and_no_value() {
     let cases = [
-        (r#"["-y", "my files"]"#, r#""-y secret""#, "`mcpServers.files.args` must be a list"),
-        (r#""80""#, r#"["secret"]"#, "`mcpServers.files.env.PORT` must be a string"),
-        ("true", r#""secret""#, "`mcpServers.web.trust` must be true or false"),
-        ("1.5", "-1", "`mcpServers.web.toolTimeoutSeconds` must be"),
-        ("command", "comand", "`mcpServers.files` needs a `command` or a `url`"),
-        (r#""trust""#, r#""command": "x", "trust""#, "`mcpServers.web` has both"),
+        (r#"{"command": "x", "args": "-y secret"}"#, "`mcpServers.bad.args` must be a list"),
+        (r#"{"command": "x", "env": {"A": ["secret"]}}"#, "`mcpServers.bad.env.A` must be a str"),
+        (r#"{"command": "x", "trust": "secret"}"#, "`mcpServers.bad.trust` must be true or false"),
+        (r#"{"command": "x", "toolTimeoutSeconds": -1}"#, "bad.toolTimeoutSeconds` must be"),
+        (r#"{"url": "x", "oauth": {"callbackPort": 70000}}"#, "oauth.callbackPort` must be a port"),
+        (r#"{"comand": "secret"}"#, "`mcpServers.bad` needs a `command` or a `url`"),
+        (r#"{"command": " "}"#, "`mcpServers.bad` needs a `command` or a `url`"),
+        (r#"{"type": "http"}"#, "`mcpServers.bad` needs a `url`"),
+        (r#"{"command": "x", "url": "secret"}"#, "`mcpServers.bad` has both"),
+        (r#""secret""#, "`mcpServers.bad` must be an object"),
+        (r#"{"type": "SSE", "url": "secret"}"#, r#""args": ["-y", "mcp-remote", "URL"]"#),
+    ];
+    let folder = TempDir::new().unwrap();
+    for (entry, cause) in cases {
+        let config = load(format!(r#"{{"mcpServers": {{"bad": {entry}}}}}"#)).unwrap();
+        let config = config.server("good", crate::rig::program("", &folder.path().join("log")));
+        let registry = Registry::new();
+        let servers = Servers::start(&config, &registry).await;
+        let [failure] = servers.failures() else { panic!("{servers:?}") };
+        let said = failure.to_string();
+        assert!(said.contains("my-servers.json") && said.contains(cause), "{said}");
+        assert!(!said.contains("secret"), "{said}");
+        assert_eq!(registry.namespaces(), ["good"]);
+    }
+}
+
+#[test]
+fn a_wrong_file_names_itself_and_the_place_and_quotes_no_value() {
+    let cases = [
         ("mcpServers", "mcpServer", "no `mcpServers`"),
-        ("1.5}", "1.5},", "line 6"),
+        ("true,", "true", "line 4"),
+        (r#""env-secret""#, "env-secret", "line 3"),
+        (r#""env-secret""#, "'env-secret'", "line 3"),
     ];
     for (right, wrong, cause) in cases {
         let error = load(CLEAN.replace(right, wrong)).unwrap_err();
         assert!(error.contains("my-servers.json") && error.contains(cause), "{error}");
         assert!(!error.contains("secret"), "{error}");
     }
+    assert!(load("[".repeat(100_000)).unwrap_err().contains("not JSON"));
     assert!(load([0xff, 0xfe, b'{', 0]).unwrap_err().contains("save it as UTF-8"));
     assert!(Config::load("absent.json").unwrap_err().to_string().contains("absent.json"));
 }
@@ -97,6 +126,6 @@ fn it_can_be_part_of_a_toml_config() {
     let own = toml::from_str::<Own>("[mcpServers.a]\ncommand = 'x'\nstartup_timeout_seconds = 5");
     let server = ServerConfig::command("x").startup_timeout(Duration::from_secs(5));
     assert_eq!(own.unwrap().servers, Config::new().server("a", server));
-    let error = toml::from_str::<Own>("[mcpServers.a]\ncommand = 3").unwrap_err();
-    assert_eq!(error.message(), "`mcpServers.a.command` must be a string");
+    let error = toml::from_str::<Own>("mcpServers = 3").unwrap_err();
+    assert_eq!(error.message(), "`mcpServers` must hold servers by name");
 }

@@ -90,10 +90,16 @@ fn answer(log: &Path, message: &Value) -> (Vec<String>, Then) {
                 json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}),
             )]
         }
+        ("server/discover", _) => {
+            vec![reply("error", json!({"code": -32601, "message": "Method not found"}))]
+        }
         ("tools/list", _) => vec![result(page(log, &params["cursor"]))],
         (_, Some("give")) => vec![result(arguments["result"].clone())],
         (_, Some("docs.create")) => vec![reply("error", arguments["error"].clone())],
-        (_, Some("garble")) => vec![result(json!("HALF")).replace("HALF", r"\ud83d")],
+        // This writes the text of `json` as the result, which need not be JSON that Rust can hold.
+        (_, Some("garble")) => {
+            vec![result(json!("RAW")).replace(r#""RAW""#, arguments["json"].as_str().unwrap())]
+        }
         (_, Some("grow")) => vec![notice("tools/list_changed", json!({})), result(json!({}))],
         (_, Some("work")) => return (vec![progress()], Then::Hang),
         (_, Some("die")) => return (vec![progress()], Then::Die),

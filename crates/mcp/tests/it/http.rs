@@ -232,7 +232,8 @@ async fn plain_http_needs_no_certificates() {
         let config = Config::new().server("far", ServerConfig::url("http://mcp.invalid/mcp"));
         return println!("{:?}", Servers::start(&config, &Registry::new()).await.failures());
     }
-    let proxy = ReplayServer::start([Response::new("from the proxy").status(502)]).await.unwrap();
+    let proxy =
+        ReplayServer::from_fn(|_| Response::new("from the proxy").status(502)).await.unwrap();
     let empty = tempfile::NamedTempFile::new().unwrap();
     let output = std::process::Command::new(std::env::current_exe().unwrap())
         .args(["--exact", "http::plain_http_needs_no_certificates", "--nocapture"])

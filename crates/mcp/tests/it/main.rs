@@ -1,13 +1,19 @@
 //! The client against a fake server, on both transports.
 #![cfg(test)]
 
+mod authority;
 mod calls;
 mod config;
 mod corpus;
 mod fake;
 mod http;
+mod listing;
+mod oauth;
 #[cfg(unix)]
 mod processes;
 mod results;
+mod revisions;
 mod rig;
 mod tools;
+#[cfg(unix)]
+mod variables;

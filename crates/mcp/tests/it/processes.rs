@@ -85,6 +85,17 @@ async fn a_shutdown_leaves_no_child_or_grandchild() {
     assert!(all_dead(&pids));
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_shutdown_also_ends_a_daemon_that_left_the_group() {
+    let script = r#"(setsid sleep 600 & echo $! > pids); exec "$@""#;
+    let rig = Rig::script(script, |config| config).await;
+    let pids = rig.file("pids");
+    assert!(!all_dead(&pids));
+    rig.servers.shutdown().await;
+    eventually(|| all_dead(&pids)).await;
+}
+
 #[tokio::test]
 async fn dropping_kills_them_with_no_help_from_the_runtime() {
     let rig = Rig::script(STUBBORN, |config| config).await;

@@ -70,6 +70,24 @@ impl Rig {
         Self::start(tune(ServerConfig::url(url)), Some(http), folder).await
     }
 
+    /// An HTTP server whose answer to `method` is the result that `answer` makes of the params.
+    pub(crate) async fn answering(
+        method: &'static str,
+        answer: impl Fn(&Value) -> Value + Send + Sync + 'static,
+    ) -> Self {
+        let front = move |request: &Request| {
+            let message = request.json();
+            (message["method"] == method).then(|| result(&message, answer(&message["params"])))
+        };
+        Self::web(false, |config| config, front).await
+    }
+
+    /// The server's own names of the tools that are offered.
+    pub(crate) fn names(&self) -> Vec<String> {
+        let tools = self.scheduler.tools().in_namespace("fake");
+        tools.iter().map(|tool| tool.name()["fake__".len()..].into()).collect()
+    }
+
     async fn start(server: ServerConfig, http: Option<ReplayServer>, folder: TempDir) -> Self {
         let registry = Registry::new();
         let servers = Servers::start(&Config::new().server("fake", server), &registry).await;
@@ -103,6 +121,10 @@ impl Rig {
     pub(crate) fn file(&self, name: &str) -> String {
         std::fs::read_to_string(self.folder.path().join(name)).unwrap()
     }
+}
+
+pub(crate) fn result(request: &Value, result: Value) -> Response {
+    Response::json(&json!({"jsonrpc": "2.0", "id": request["id"], "result": result}))
 }
 
 pub(crate) async fn eventually(condition: impl Fn() -> bool) {

@@ -7,14 +7,10 @@ use serde_json::json;
 
 use crate::rig::Rig;
 
-fn names(rig: &Rig) -> Vec<String> {
-    rig.scheduler.tools().in_namespace("fake").iter().map(|tool| tool.name()[6..].into()).collect()
-}
-
 #[tokio::test]
 async fn every_page_is_listed_and_an_invalid_tool_is_reported() {
     for rig in Rig::all(|config| config).await {
-        assert_eq!(names(&rig), ["give", "docs.create", "garble", "work", "die", "grow", "either"]);
+        assert_eq!(rig.names(), ["give", "docs.create", "garble", "work", "die", "grow", "either"]);
         let [skipped] = rig.servers.skipped() else { panic!("{:?}", rig.servers) };
         assert_eq!(skipped.tool.as_deref(), Some("fake__schemaless"));
         rig.say("no need to list again").await.unwrap();
@@ -53,7 +49,7 @@ async fn annotations_count_only_from_a_trusted_server() {
 #[tokio::test]
 async fn the_config_narrows_the_tools() {
     let rig = Rig::script("", |c| c.include_tools(["give", "die"]).exclude_tools(["die"])).await;
-    assert_eq!(names(&rig), ["give"]);
+    assert_eq!(rig.names(), ["give"]);
 }
 
 #[tokio::test]
