@@ -26,6 +26,8 @@ pub(crate) enum Command {
     Chat(ChatArgs),
     /// The agent of `run` over HTTP, for useChat; approvals suspend
     Serve(crate::serve::ServeArgs),
+    /// List the MCP servers and their tools, or log in to one
+    Mcp(crate::commands::mcp::McpArgs),
     /// List a provider's models
     Models {
         #[command(flatten)]
@@ -70,7 +72,7 @@ pub(crate) struct ProviderArgs {
     pub(crate) base_url: Option<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct ModelArgs {
     /// Such as ollama:granite4:350m [default: LARIAT_MODEL, the config's, or the embedded model]
     #[arg(short, long, value_name = "PROVIDER:MODEL")]

@@ -61,6 +61,7 @@ async fn dispatch(command: Command) -> Result<Status> {
         Command::Checkpoints { action, json } => {
             commands::checkpoints::checkpoints(action.as_ref(), json).await
         }
+        Command::Mcp(args) => interrupt.guard(commands::mcp::mcp(&args)).await,
         Command::Serve(args) => serve::serve(&args, &interrupt).await,
         Command::Trust { revoke } => commands::trust::trust(revoke),
     }

@@ -6,7 +6,7 @@ use lariat_mcp::Servers;
 use lariat_project_tools::{Checkpoints, Project};
 
 use crate::args::AgentArgs;
-use crate::commands::checkpoints;
+use crate::commands::{checkpoints, mcp};
 use crate::config::{Config, NOTE_BYTES, Powers};
 use crate::exit::{Failure, Result};
 use crate::prices::ListOrFree;
@@ -73,8 +73,11 @@ impl Workbench {
                 .map_err(|cause| wrong(&cause))?;
         }
         let checkpoints = checkpoints::open()?;
-        let servers = Servers::start(&mcp, &registry).await;
-        report(&servers, &allow, &registry);
+        let servers = mcp::start(&mcp, &registry).await?;
+        if let Some(instructions) = servers.instructions() {
+            agent = agent.system(instructions);
+        }
+        report_unknown(&allow, &registry);
 
         let trust = Trust::default();
         let scheduler = Scheduler::new()
@@ -125,11 +128,8 @@ fn project(config: &Config, pass_env: &[String]) -> Result<Project> {
 }
 
 async fn powers(config: &mut Config, args: &AgentArgs) -> Result<Powers> {
-    let mut from_flags = Powers { allow: args.allow.clone(), ..Powers::default() };
-    for path in &args.mcp_config {
-        from_flags.mcp =
-            from_flags.mcp.merge(lariat_mcp::Config::load(path).map_err(Failure::usage)?);
-    }
+    let mcp = mcp::load(&args.mcp_config)?;
+    let from_flags = Powers { allow: args.allow.clone(), mcp, ..Powers::default() };
     let mut powers = config.trusted_powers().await?;
     powers.add(from_flags);
     Ok(powers)
@@ -140,14 +140,7 @@ fn names(entry: &str, tool: &Tool) -> bool {
     tool.name() == entry.trim() || tool.namespace() == Some(entry.trim())
 }
 
-fn report(servers: &Servers, allow: &[String], registry: &Registry) {
-    servers.failures().iter().for_each(terminal::warn);
-    for skipped in servers.skipped() {
-        terminal::warn(format!(
-            "a tool of the MCP server {} is left out: {}",
-            skipped.source, skipped.reason
-        ));
-    }
+fn report_unknown(allow: &[String], registry: &Registry) {
     let tools = registry.tools();
     for unknown in allow.iter().filter(|entry| !tools.iter().any(|tool| names(entry, tool))) {
         terminal::warn(format!("'{unknown}' is allowed, but no tool or MCP server has that name"));

@@ -42,7 +42,7 @@ async fn a_wrong_config_names_the_file_and_the_key() {
         ("\nsystem = secret-value", "line 2, at `system`"),
         ("model = 'a:b'\nModel = 'c:d'", "same setting"),
         ("[[tools]]\nname = 'x'\ndescription = 'y'", "`command`"),
-        ("[mcpServers.files]\nargs = []", "mcpServers.files"),
+        ("mcpServers = 3", "servers by name"),
         ("format = 2", "format 2"),
         ("[provider_options.groq]\nomit = 'seed'", "`provider_options.groq.omit` must be a list"),
         ("[provider_options.groq]\nseed = 1\nomit = ['seed']", "also given a value"),

@@ -9,6 +9,7 @@ mod formats;
 mod giselle;
 mod kills;
 mod live;
+mod mcp;
 mod openai;
 mod runs;
 mod sandbox;

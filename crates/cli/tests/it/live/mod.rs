@@ -1,5 +1,6 @@
 //! Tests that need a real model, a terminal or a database.
 
+mod mcp;
 mod models;
 mod serve;
 mod terminal;

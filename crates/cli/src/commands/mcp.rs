@@ -1,0 +1,216 @@
+//! `lariat mcp`, and the start of the MCP servers of the other commands.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use lariat_mcp::{OAuth, Registry, ServerState, ServerStatus, Servers, TokenFile};
+use serde::Serialize;
+
+use crate::args::ModelArgs;
+use crate::config::Config;
+use crate::exit::{Failure, Result, Status};
+use crate::{folders, terminal};
+
+#[derive(Args)]
+pub(crate) struct McpArgs {
+    #[command(subcommand)]
+    action: Action,
+    /// A config file, in place of the folder's lariat.toml
+    #[arg(long, value_name = "FILE", global = true)]
+    config: Option<PathBuf>,
+    /// A JSON file of mcpServers; may be repeated
+    #[arg(long, value_name = "FILE", global = true)]
+    mcp_config: Vec<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Start each server, and show its state, its tools and those that are skipped
+    List {
+        /// One JSON object a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Sign in to a server that uses OAuth
+    Login {
+        /// The server's name in the config
+        name: String,
+    },
+    /// Forget the login to a server
+    Logout {
+        /// The server's name in the config
+        name: String,
+    },
+}
+
+pub(crate) async fn mcp(args: &McpArgs) -> Result<Status> {
+    let files = ModelArgs { config: args.config.clone(), ..ModelArgs::default() };
+    let from_flags = load(&args.mcp_config)?;
+    let config = Config::load(&files)?.trusted_powers().await?.mcp.merge(from_flags);
+    match &args.action {
+        Action::List { json } => list(&config, *json).await?,
+        Action::Login { name } => {
+            let show = |address: &str| {
+                terminal::note(format!(
+                    "To sign in to '{name}', open this in a browser:\n{address}"
+                ));
+            };
+            oauth()?.login(&config, name, show).await.map_err(failure)?;
+            terminal::note(format!("Logged in to '{name}'."));
+        }
+        Action::Logout { name } => match oauth()?.logout(&config, name).await.map_err(failure)? {
+            true => terminal::note(format!("Logged out of '{name}'.")),
+            false => terminal::note(format!("There was no login to '{name}'.")),
+        },
+    }
+    Ok(Status::Completed)
+}
+
+/// The servers of these JSON files. A later file wins.
+pub(crate) fn load(files: &[PathBuf]) -> Result<lariat_mcp::Config> {
+    files.iter().try_fold(lariat_mcp::Config::new(), |config, file| {
+        Ok(config.merge(lariat_mcp::Config::load(file).map_err(Failure::usage)?))
+    })
+}
+
+/// Starts the servers with the user's logins, and warns of whatever is left out.
+pub(crate) async fn start(config: &lariat_mcp::Config, registry: &Registry) -> Result<Servers> {
+    let servers = Servers::start_with_oauth(config, registry, &oauth()?).await;
+    for status in servers.statuses() {
+        let name = &status.name;
+        match (status.state, servers.failures().iter().find(|failure| failure.server == *name)) {
+            (ServerState::NeedsLogin, Some(failure)) => {
+                terminal::warn(format!("{failure}\n{}", login_advice(name)));
+            }
+            (_, Some(failure)) => terminal::warn(failure),
+            (_, None) => status.warnings.iter().for_each(terminal::warn),
+        }
+    }
+    for skipped in servers.skipped() {
+        terminal::warn(format!(
+            "a tool of the MCP server {} is left out: {}",
+            skipped.source, skipped.reason
+        ));
+    }
+    Ok(servers)
+}
+
+fn oauth() -> Result<OAuth> {
+    Ok(OAuth::new(TokenFile::new(folders::data()?.join("mcp-tokens.json"))))
+}
+
+/// A name that is unknown, or whose server cannot have a login, is wrong usage.
+fn failure(error: lariat_mcp::Error) -> Failure {
+    match error.kind() {
+        lariat_mcp::ErrorKind::InvalidRequest => Failure::usage(error),
+        _ => error.into(),
+    }
+}
+
+fn login_advice(name: &str) -> String {
+    // People paste this into a shell, and the name may come from a project's config.
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    let word =
+        if is_plain { name.to_owned() } else { format!("'{}'", name.replace('\'', r"'\''")) };
+    format!("To sign in, run `lariat mcp login {word}`")
+}
+
+async fn list(config: &lariat_mcp::Config, json: bool) -> Result<()> {
+    let registry = Registry::new();
+    let servers = Servers::start_with_oauth(config, &registry, &oauth()?).await;
+    servers.shutdown().await;
+    if servers.statuses().is_empty() {
+        terminal::note(
+            "there are no MCP servers; add `mcpServers` to the config, or give --mcp-config",
+        );
+    }
+    for status in servers.statuses() {
+        let entry = Entry::new(status, &servers, &registry);
+        if json { terminal::out_json(&entry)? } else { terminal::out(&entry.to_text())? }
+    }
+    Ok(())
+}
+
+/// One server in the list.
+#[derive(Serialize)]
+struct Entry<'a> {
+    name: &'a str,
+    state: &'static str,
+    revision: Option<&'a str>,
+    error: Option<&'a str>,
+    stderr: Option<&'a str>,
+    tools: Vec<Offered>,
+    skipped: Vec<LeftOut<'a>>,
+    warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Offered {
+    name: String,
+    description: String,
+}
+
+#[derive(Serialize)]
+struct LeftOut<'a> {
+    name: String,
+    reason: &'a str,
+}
+
+impl<'a> Entry<'a> {
+    fn new(status: &'a ServerStatus, servers: &'a Servers, registry: &Registry) -> Self {
+        let name = status.name.as_str();
+        let failure = servers.failures().iter().find(|failure| failure.server == name);
+        let tools = registry.tools().in_namespace(name);
+        let tools = tools.iter().map(|tool| Offered {
+            name: tool.name().to_owned(),
+            description: tool.spec().description().to_owned(),
+        });
+        let skipped = servers.skipped().iter().filter(|skipped| skipped.source == name);
+        let skipped = skipped.map(|skipped| LeftOut {
+            name: skipped.tool.clone().unwrap_or_default(),
+            reason: &skipped.reason,
+        });
+        let excluded = status.excluded.iter().map(|tool| LeftOut {
+            name: format!("{name}__{tool}"),
+            reason: "`includeTools` or `excludeTools` leaves it out",
+        });
+        Self {
+            name,
+            state: match status.state {
+                ServerState::Ready => "ready",
+                ServerState::NeedsLogin => "needs-login",
+                ServerState::Disabled => "disabled",
+                _ => "failed",
+            },
+            revision: status.revision.as_deref(),
+            error: failure.map(|failure| failure.message.as_str()),
+            stderr: failure.map(|failure| failure.stderr.as_str()).filter(|text| !text.is_empty()),
+            tools: tools.collect(),
+            skipped: skipped.chain(excluded).collect(),
+            warnings: &status.warnings,
+        }
+    }
+
+    /// Each text of the server's is kept to one indented line, so that none can pose as a server.
+    fn to_text(&self) -> String {
+        let mut text = format!("{}: {}", terminal::one_line(self.name, 200), self.state);
+        if let Some(revision) = self.revision {
+            write!(text, " (protocol {})", terminal::one_line(revision, 20)).ok();
+        }
+        let mut lines: Vec<_> = self.error.iter().map(ToString::to_string).collect();
+        lines.extend(self.stderr.unwrap_or_default().lines().map(|line| format!("stderr: {line}")));
+        lines.extend((self.state == "needs-login").then(|| login_advice(self.name)));
+        for Offered { name, description } in &self.tools {
+            lines.push(format!("{name} - {}", terminal::one_line(description, 80)));
+        }
+        lines.extend(
+            self.skipped.iter().map(|tool| format!("skipped {}: {}", tool.name, tool.reason)),
+        );
+        lines.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
+        for line in lines {
+            write!(text, "\n  {}", terminal::one_line(&line, 2000)).ok();
+        }
+        text + "\n"
+    }
+}
