@@ -58,6 +58,9 @@ pub use lariat_agent_loop::{
 };
 #[cfg(feature = "mcp")]
 pub use mcp::McpServer;
+#[cfg(feature = "mcp")]
+#[doc(hidden)]
+pub use mcp::{McpExtension, McpSeat};
 pub use player::Player;
 pub use render::one_line;
 pub use report::{Decider, Decision, Failure, Report};

@@ -7,7 +7,9 @@ use pokearena_gateway::{Gateway, Settings};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::link::bare;
-use crate::seat::{Notify, Order, Seat, Status, Turn};
+use crate::record::Record;
+use crate::remote::Remote;
+use crate::seat::{Notify, Order, Request, Seat, Status, Turn};
 use crate::session::Session;
 use crate::socket::Dialer;
 use crate::{Action, Link, Position, Team, describe};
@@ -20,7 +22,7 @@ const JOIN_TIME: Duration = Duration::from_secs(20);
 #[derive(Clone)]
 #[must_use]
 pub struct Client {
-    team: Team,
+    pub(crate) team: Team,
     name: Option<String>,
     reconnect_time: Duration,
     notify: Notify,
@@ -57,6 +59,11 @@ impl Client {
     /// Takes the seat of a share link or a socket URL. The word `practice` starts a practice
     /// gateway on loopback, for one battle against its bot.
     pub async fn join(&self, link: &str) -> Result<Battle, Error> {
+        self.join_with(link, Some(self.team.clone())).await
+    }
+
+    /// With no team, the seat waits in team selection until one is submitted.
+    pub(crate) async fn join_with(&self, link: &str, team: Option<Team>) -> Result<Battle, Error> {
         let (link, practice): (Link, _) = if bare(link).eq_ignore_ascii_case("practice") {
             let gateway =
                 Gateway::start("127.0.0.1:0", Settings::default()).await.map_err(|cause| {
@@ -73,9 +80,11 @@ impl Client {
         let socket = dialer.dial(JOIN_TIME).await?;
         let (publish, status) = watch::channel(Status::Waiting);
         let (orders, inbox) = mpsc::channel(1);
-        let seat = Seat::new(link.clone(), self.team.clone(), self.notify.clone(), publish);
+        let (recorder, record) = watch::channel(Record::default());
+        let seat = Seat::new(link.clone(), team, self.notify.clone(), publish, recorder);
         tokio::spawn(Session::new(dialer, seat, inbox, self.reconnect_time).run(socket));
-        Ok(Battle { link, status, orders: Some(orders), turn: None, _practice: practice })
+        let remote = Remote { status: status.clone(), record, requests: orders.downgrade() };
+        Ok(Battle { link, status, remote, orders: Some(orders), turn: None, _practice: practice })
     }
 }
 
@@ -96,7 +105,8 @@ impl fmt::Debug for Client {
 pub struct Battle {
     link: Link,
     status: watch::Receiver<Status>,
-    orders: Option<mpsc::Sender<Order>>,
+    pub(crate) remote: Remote,
+    orders: Option<mpsc::Sender<Request>>,
     /// The decision that the last view was of.
     turn: Option<Arc<Turn>>,
     _practice: Option<Gateway>,
@@ -137,7 +147,7 @@ impl Environment for Battle {
             return Ok(Verdict::Stale);
         };
         // If the session has ended, `next` tells how.
-        let _ = orders.send(Order { turn, action: *action, verdict }).await;
+        let _ = orders.send(Request::Act(Order { turn, action: *action, verdict })).await;
         Ok(heard.await.unwrap_or(Verdict::Stale))
     }
 

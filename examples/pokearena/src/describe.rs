@@ -22,7 +22,9 @@ pub(crate) fn view(position: &Position, events: &[String]) -> View<Battle> {
         ("Terrain", effects(&rest["terrain"])),
         ("Field", effects(&rest["pseudo_weather"])),
         ("Your side", effects(&position.own.conditions)),
+        ("Your slot", effects(&position.own.slot_conditions)),
         ("Foe's side", effects(&rest["foe_conditions"])),
+        ("Foe's slot", effects(&rest["foe_slot_conditions"])),
     ];
     for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_empty()) {
         view = view.fact(name, value);
@@ -40,6 +42,7 @@ fn label(action: &Action, position: &Position) -> String {
         Some(known) => {
             let details = [
                 known.r#type.clone(),
+                known.category.clone(),
                 when(known.bp > 0, format!("power {}", known.bp)),
                 when((1..100).contains(&known.accuracy), format!("{}% accurate", known.accuracy)),
                 format!("{} PP", known.pp),

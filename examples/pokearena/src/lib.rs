@@ -18,6 +18,9 @@ mod bot;
 mod describe;
 mod legal;
 mod link;
+mod mcp;
+mod record;
+mod remote;
 mod seat;
 mod session;
 mod socket;
@@ -28,6 +31,7 @@ pub use battle::{Battle, Client, strongest_move};
 pub use bot::{Bot, complain, exit_status};
 use lariat_harness::{Error, ErrorKind};
 pub use link::Link;
+pub use mcp::mcp_server;
 pub use team::Team;
 pub use wire::{Action, Kind, Position};
 

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lariat_harness::{Ending, Error, GameResult, Verdict};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::{oneshot, watch};
 use tokio::time::Instant;
 
+use crate::record::Record;
 use crate::wire::{Action, Frame, Line, Position};
 use crate::{Link, Team, invalid};
 
@@ -33,6 +34,13 @@ pub(crate) enum Status {
     Waiting,
     Owed(Arc<Turn>),
     Over(Result<GameResult, Error>),
+}
+
+/// What the player's side asks of the seat.
+pub(crate) enum Request {
+    Act(Order),
+    /// Dropping the sender says that team selection is over.
+    Submit(Team, oneshot::Sender<Verdict>),
 }
 
 pub(crate) struct Order {
@@ -61,9 +69,13 @@ pub(crate) type Notify = Arc<dyn Fn(&Link, &str) + Send + Sync>;
 
 pub(crate) struct Seat {
     link: Link,
-    team: Team,
+    /// `None` until the player submits one.
+    team: Option<Team>,
+    /// The player who waits to hear whether that team is accepted, and may then try another.
+    submitter: Option<oneshot::Sender<Verdict>>,
     notify: Notify,
     status: watch::Sender<Status>,
+    record: watch::Sender<Record>,
     stage: Stage,
     latest: Option<Position>,
     events: VecDeque<String>,
@@ -75,16 +87,19 @@ pub(crate) struct Seat {
 impl Seat {
     pub(crate) fn new(
         link: Link,
-        team: Team,
+        team: Option<Team>,
         notify: Notify,
         status: watch::Sender<Status>,
+        record: watch::Sender<Record>,
     ) -> Self {
         let (stage, events) = (Stage::Room { offered_team: false }, VecDeque::new());
         Self {
             link,
             team,
+            submitter: None,
             notify,
             status,
+            record,
             stage,
             latest: None,
             events,
@@ -103,6 +118,11 @@ impl Seat {
         self.status.send_replace(Status::Over(end));
     }
 
+    /// Call it before `receive`, so that the record is never behind the status.
+    pub(crate) fn record(&self, frame: &Value) {
+        self.record.send_modify(|record| record.note(frame, &self.link));
+    }
+
     /// Takes a frame, and gives the outcome if it is the last.
     pub(crate) fn receive(&mut self, frame: Frame) -> Result<Option<GameResult>, Error> {
         match frame {
@@ -117,16 +137,28 @@ impl Seat {
         Ok(None)
     }
 
-    pub(crate) fn act(&mut self, order: Order) {
-        if matches!(&self.stage, Stage::Owed(turn) if Arc::ptr_eq(turn, &order.turn)) {
-            self.send(order);
+    pub(crate) fn take(&mut self, request: Request) {
+        match (request, &self.stage) {
+            (Request::Act(order), Stage::Owed(turn)) if Arc::ptr_eq(turn, &order.turn) => {
+                self.record.send_modify(|record| {
+                    record.log.clear();
+                    record.error = None;
+                });
+                self.send(order);
+            }
+            (Request::Submit(team, submitter), Stage::Room { .. }) => {
+                (self.team, self.submitter) = (Some(team), Some(submitter));
+                self.record.send_modify(|record| record.error = None);
+                self.offer_team();
+            }
+            _ => {}
         }
     }
 
     pub(crate) fn reconnected(&mut self) {
         match &mut self.stage {
             // A second copy of a team does no harm, and no new `room` frame may come.
-            Stage::Room { offered_team: true } => self.outbox = Some(self.team.frame.clone()),
+            Stage::Room { offered_team: true } => self.offer_team(),
             Stage::Sent(sent) => sent.at = None,
             _ => {}
         }
@@ -146,12 +178,25 @@ impl Seat {
 
     fn room(&mut self, submitted: bool) {
         match self.stage {
-            Stage::Room { .. } if submitted => self.stage = Stage::Idle,
-            Stage::Room { offered_team: false } => {
-                self.stage = Stage::Room { offered_team: true };
-                self.outbox = Some(self.team.frame.clone());
+            Stage::Room { .. } if submitted => {
+                self.stage = Stage::Idle;
+                self.judge_team(Verdict::Accepted);
             }
+            Stage::Room { offered_team: false } => self.offer_team(),
             _ => {}
+        }
+    }
+
+    fn offer_team(&mut self) {
+        if let Some(team) = &self.team {
+            self.stage = Stage::Room { offered_team: true };
+            self.outbox = Some(team.frame.clone());
+        }
+    }
+
+    fn judge_team(&mut self, verdict: Verdict) {
+        if let Some(submitter) = self.submitter.take() {
+            let _ = submitter.send(verdict);
         }
     }
 
@@ -186,12 +231,17 @@ impl Seat {
         }
         (self.latest, self.last_error) = (Some(position), None);
         self.settle(stage, Verdict::Accepted);
+        self.judge_team(Verdict::Accepted);
     }
 
     // Errors have no code, only these words.
     fn error(&mut self, message: String) -> Result<(), Error> {
         let says = |words| message.to_lowercase().contains(words);
         match &mut self.stage {
+            Stage::Room { .. } if says("invalid team") && self.submitter.is_some() => {
+                self.team = None;
+                self.judge_team(Verdict::Refused(message));
+            }
             Stage::Room { .. } if says("invalid team") => {
                 return Err(invalid(format!(
                     "the gateway said '{message}'; give another with --team"

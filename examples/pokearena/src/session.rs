@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_tungstenite::tungstenite::{self, Message};
 
 use crate::invalid;
-use crate::seat::{Order, Seat};
+use crate::seat::{Request, Seat};
 use crate::socket::{Dialer, Socket};
 
 const PING_EVERY: Duration = Duration::from_secs(5);
@@ -27,7 +27,7 @@ const MAX_SILENCE: Duration = Duration::from_secs(11 * 60);
 pub(crate) struct Session {
     dialer: Dialer,
     seat: Seat,
-    orders: mpsc::Receiver<Order>,
+    orders: mpsc::Receiver<Request>,
     reconnect_time: Duration,
     last_frame: Instant,
     /// Lasts until a new socket has carried something, so one that closes at once does not reset it.
@@ -38,7 +38,7 @@ impl Session {
     pub(crate) fn new(
         dialer: Dialer,
         seat: Seat,
-        orders: mpsc::Receiver<Order>,
+        orders: mpsc::Receiver<Request>,
         reconnect_time: Duration,
     ) -> Self {
         Self { dialer, seat, orders, reconnect_time, last_frame: Instant::now(), down_since: None }
@@ -88,7 +88,7 @@ impl Session {
                         }
                     }
                 },
-                order = self.orders.recv() => self.seat.act(order.ok_or_else(left)?),
+                order = self.orders.recv() => self.seat.take(order.ok_or_else(left)?),
                 () = sleep_until(ping_at) => {
                     if unanswered == MAX_UNANSWERED_PINGS || !send(socket, Message::Ping("".into())).await {
                         return Ok(None);
@@ -109,6 +109,7 @@ impl Session {
             return Ok(None);
         }
         self.last_frame = Instant::now();
+        self.seat.record(&json);
         // To skip a known frame could be to sit out a turn until the battle is abandoned.
         self.seat.receive(serde_json::from_value(json).map_err(|cause| {
             let message =

@@ -92,6 +92,8 @@ pub(crate) struct Side {
     pub(crate) active: usize,
     #[serde(default)]
     pub(crate) conditions: Value,
+    #[serde(default)]
+    pub(crate) slot_conditions: Value,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

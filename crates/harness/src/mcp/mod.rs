@@ -1,14 +1,15 @@
 //! Serves any [`Environment`] over MCP. The client brings the model, so the server holds no key.
 
+mod extension;
 mod game;
 mod input;
 mod tools;
 
 use std::fmt;
 use std::pin::Pin;
-use std::sync::Arc;
 
-use game::{Board, Game};
+pub use extension::{McpExtension, McpSeat};
+use game::Game;
 use input::Input;
 use lariat_agent_loop::CancelToken;
 use rmcp::model::{
@@ -19,7 +20,6 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::Mutex;
 use tools::Arguments;
 
 use crate::{Environment, Error, ErrorKind, one_line};
@@ -34,6 +34,7 @@ pub struct McpServer {
     version: String,
     link_help: String,
     join: Box<dyn Fn(String) -> Joining + Send + Sync>,
+    extension: Option<Box<dyn McpExtension>>,
 }
 
 impl McpServer {
@@ -54,7 +55,15 @@ impl McpServer {
                 let joining = join(link);
                 Box::pin(async { joining.await.map(Game::start) })
             }),
+            extension: None,
         }
+    }
+
+    /// Adds tools, which get each call before the server's own.
+    #[doc(hidden)]
+    pub fn extension(mut self, extension: impl McpExtension + 'static) -> Self {
+        self.extension = Some(Box::new(extension));
+        self
     }
 
     /// Sets the version that clients are told. By default it is this crate's.
@@ -85,9 +94,9 @@ impl McpServer {
             let message = format!("the MCP session failed: {cause}; start this from an MCP client");
             Error::new(ErrorKind::Protocol, message)
         };
-        let game = Arc::new(Mutex::new(None));
+        let seat = McpSeat::default();
         let input = Input { reader: input, hung_up: CancelToken::new() };
-        let session = Session { server: self, game: game.clone(), hung_up: input.hung_up.clone() };
+        let session = Session { server: self, seat: seat.clone(), hung_up: input.hung_up.clone() };
         let ended = match session.serve((input, output)).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|cause| failed(&cause)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -97,9 +106,7 @@ impl McpServer {
             }
             Err(cause) => Err(failed(&cause)),
         };
-        if let Some(game) = game.lock().await.take() {
-            game.leave().await;
-        }
+        seat.leave().await.ok();
         ended
     }
 }
@@ -112,11 +119,9 @@ impl fmt::Debug for McpServer {
 
 struct Session {
     server: McpServer,
-    game: Arc<Mutex<Option<Game>>>,
+    seat: McpSeat,
     hung_up: CancelToken,
 }
-
-const NO_GAME: &str = "you are not in a game; call join";
 
 impl Session {
     /// `None` for a tool that does not exist.
@@ -125,9 +130,15 @@ impl Session {
         name: &str,
         arguments: Arguments,
     ) -> Option<Result<CallToolResult, String>> {
+        if let Some(extension) = &self.server.extension {
+            let call = self.hung_up.until_cancelled(extension.call(name, &arguments.0, &self.seat));
+            if let Some(result) = call.await.flatten() {
+                return Some(result.map(|data| tools::answer(data.to_string(), data)));
+            }
+        }
         Some(match name {
             "join" => self.join(&arguments).await,
-            "view" => self.board().await.and_then(|board| tools::describe(board.show())),
+            "view" => self.seat.board().await.and_then(|board| tools::describe(board.show())),
             "wait" => self.wait(&arguments).await,
             "act" => self.act(&arguments).await,
             "leave" => self.leave().await,
@@ -135,23 +146,15 @@ impl Session {
         })
     }
 
-    async fn board(&self) -> Result<Board, String> {
-        Ok(self.game.lock().await.as_ref().ok_or(NO_GAME)?.board.clone())
-    }
-
     async fn join(&self, arguments: &Arguments) -> Result<CallToolResult, String> {
-        let mut seat = self.game.lock().await;
-        if seat.as_ref().is_some_and(|game| !game.board.is_over()) {
-            return Err("you are in a game; finish it, or call leave".to_owned());
-        }
-        let joining = (self.server.join)(arguments.link()?.to_owned());
-        let rules = &seat.insert(joining.await.map_err(|error| error.to_string())?).rules;
+        let link = arguments.link()?.to_owned();
+        let rules = self.seat.start(async { (self.server.join)(link).await }).await?;
         let text = format!("{rules}\nYou have joined. Call wait.");
         Ok(tools::answer(text, json!({ "status": "waiting", "rules": rules })))
     }
 
     async fn wait(&self, arguments: &Arguments) -> Result<CallToolResult, String> {
-        let board = self.board().await?;
+        let board = self.seat.board().await?;
         self.hung_up.until_cancelled(board.wait(arguments.timeout()?)).await;
         tools::describe(board.show())
     }
@@ -159,15 +162,14 @@ impl Session {
     async fn act(&self, arguments: &Arguments) -> Result<CallToolResult, String> {
         // Read first, so that a call that is refused has played nothing.
         let timeout = arguments.timeout()?;
-        let board = self.board().await?;
+        let board = self.seat.board().await?;
         board.choose(arguments.choice()?, arguments.turn()?)?;
         self.hung_up.until_cancelled(board.wait(timeout)).await;
         tools::describe(board.show())
     }
 
     async fn leave(&self) -> Result<CallToolResult, String> {
-        let game = self.game.lock().await.take().ok_or(NO_GAME)?;
-        game.leave().await;
+        self.seat.leave().await?;
         Ok(tools::answer("You have left.".to_owned(), json!({ "status": "left" })))
     }
 }
@@ -184,7 +186,14 @@ impl ServerHandler for Session {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::list(&self.server.link_help)))
+        let mut tools = tools::list(&self.server.link_help);
+        if let Some(extension) = &self.server.extension {
+            let mut amended: Vec<_> = tools.iter().map(|tool| json!(tool)).collect();
+            extension.amend(&mut amended);
+            tools = serde_json::from_value(amended.into())
+                .map_err(|cause| ErrorData::internal_error(cause.to_string(), None))?;
+        }
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(

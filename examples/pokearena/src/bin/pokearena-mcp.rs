@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use lariat_harness::{Error, McpServer};
-use pokearena::{Client, Team, complain, exit_status};
+use lariat_harness::Error;
+use pokearena::{Client, Team, complain, exit_status, mcp_server};
 
 /// Serves PokéArena over MCP on standard input and output. It needs no model and no key.
 #[derive(Parser)]
@@ -17,6 +17,10 @@ struct Args {
     /// The trainer's name
     #[arg(long)]
     name: Option<String>,
+    /// Where `join_battle` finds its battles
+    #[arg(long, value_name = "URL", env = "POKEARENA_GATEWAY_URL", hide_env_values = true)]
+    #[arg(default_value = "ws://localhost:8080")]
+    gateway: String,
 }
 
 #[tokio::main]
@@ -28,12 +32,5 @@ async fn serve(args: Args) -> Result<(), Error> {
     let team = args.team.as_deref().map(Team::read).transpose()?.unwrap_or_default();
     let client = Client::new().team(team).name(args.name);
     let client = client.on_notice(|link, notice| complain(format_args!("[{link}] {notice}")));
-    let join = move |link: String| {
-        let client = client.clone();
-        async move { client.join(&link).await }
-    };
-    McpServer::new("pokearena", join)
-        .link_help("A PokéArena share link or socket URL, or the word practice")
-        .serve_stdio()
-        .await
+    mcp_server(client, args.gateway).serve_stdio().await
 }

@@ -39,7 +39,9 @@ async fn the_official_mcp_client_plays_a_battle() {
 
     let played: Value = serde_json::from_slice(&output.stdout).unwrap();
     println!("{played}");
-    assert_eq!(played["tools"], json!(["join", "view", "wait", "act", "leave"]));
+    let tools =
+        ["join", "view", "wait", "act", "leave", "join_battle", "submit_team", "leave_battle"];
+    assert_eq!(played["tools"], json!(tools));
     assert!(played["actions"].as_u64().unwrap() >= 3);
     let outcomes =
         (played["outcome"].as_str().unwrap(), rival.await.unwrap().unwrap().result.ending);

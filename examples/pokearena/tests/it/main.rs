@@ -1,6 +1,7 @@
 //! The client over real sockets: against the practice gateway, and against a peer that a test scripts.
 #![cfg(test)]
 
+mod adapter;
 mod corpus;
 mod frames;
 mod links;

@@ -84,3 +84,20 @@ async fn a_view_reads_as_a_few_lines() {
          Foe's side: hazards [spikes 2]\nLegal actions:\n0. recharge\n1. switch to Bob (water, 10/20 HP)"
     );
 }
+
+#[tokio::test]
+async fn a_moves_category_and_the_slot_conditions_are_shown() {
+    let mut view = view(1);
+    view["self"]["team"][0]["moves"][0] =
+        json!({ "move_id": "surf", "pp": 5, "type": "water", "category": "special", "bp": 90 });
+    view["self"]["slot_conditions"] = json!({ "wish": { "turns": 1 } });
+    view["foe_slot_conditions"] = json!({ "healing_wish": true, "wish": null });
+    let text = shown(state(view)).await.to_string();
+    for line in [
+        "\n0. use surf (water, special, power 90, 5 PP)\n",
+        "\nYour slot: wish [turns 1]\n",
+        "\nFoe's slot: healing_wish\n",
+    ] {
+        assert!(text.contains(line), "{text}");
+    }
+}
