@@ -122,6 +122,10 @@ impl Driver {
             tracing::warn!(%error, chat = self.chat.id, "a run's progress was not stored");
             return false;
         }
+        // The client may be shown a redacted text, so the operator needs the real one here.
+        if let Some(error) = result.error() {
+            tracing::warn!(%error, chat = self.chat.id, "a run failed");
+        }
         translator.end(&result, &result.pending());
         feed.extend(translator.take());
         true
