@@ -109,7 +109,8 @@ impl Node {
     }
 
     /// Ends the journal's open run, if it has one, and stores that. The driver is asked first,
-    /// since only it can keep the text so far and wait for a tool that must finish.
+    /// since only it can keep the text so far and wait for a tool that must finish. If
+    /// another run begins meanwhile, that one is left alone and this fails with a conflict.
     pub async fn stop_run(&self, journal: &mut Journal) -> Result<(), Error> {
         stop::stop_run(&self.inner.postbox, journal, self.inner.lease.length).await
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lariat_agent_loop::extension::Status;
-use lariat_agent_loop::{Error, Journal};
+use lariat_agent_loop::{Error, ErrorKind, Journal};
 use tokio::time::Instant;
 
 use crate::address::Address;
@@ -16,8 +16,15 @@ pub(crate) async fn stop_run(
     journal: &mut Journal,
     lease: Duration,
 ) -> Result<(), Error> {
+    let last_run = |journal: &Journal| journal.runs().last().map(|run| run.id().to_owned());
+    let run = last_run(journal);
     while let Some(driver) = driver_of(journal) {
         wait_for_stop(Exchange::open(postbox, driver.clone()), journal, lease).await?;
+        // The caller has not seen a run that began meanwhile. It may be the very one that the
+        // caller means to begin, if a request was sent to two replicas.
+        if last_run(journal) != run {
+            return Err(Error::new(ErrorKind::Conflict, "another run began meanwhile"));
+        }
         if driver_of(journal) == Some(driver) {
             break;
         }

@@ -1,5 +1,8 @@
 //! Messages that arrive while a run is open, regenerating, and retrying.
 
+use std::time::Duration;
+
+use futures::future::join_all;
 use lariat_agent_loop::provider_core::Role;
 use lariat_server::{Agent, Error, ErrorKind, MemoryStore, OnMessage, Server};
 use lariat_testkit::{Script, ScriptedModel};
@@ -120,4 +123,37 @@ async fn a_retry_goes_on_from_the_failed_step() {
     assert_eq!(reply.part("tool-work")["state"], "output-available");
     assert_eq!((counter.runs(), model.calls().len()), (1, 3));
     assert_refused(answer_to(other.post("chat/c/retry", "")).await, 409, "only if it failed");
+}
+
+#[tokio::test]
+async fn a_message_that_is_sent_to_two_replicas_at_once_is_stored_and_answered_once() {
+    for (policy, is_open) in [(OnMessage::Interrupt, true), (OnMessage::Reject, false)] {
+        // The second answer takes long enough for the slower replica to find it under way.
+        let model = ScriptedModel::from_fn(|call| match call.prompt.len() {
+            1 => calls("work"),
+            _ => {
+                let times = call.prompt.iter().filter(|it| it.text() == "B").count();
+                Script::new().wait(Duration::from_millis(400)).text(times.to_string())
+            }
+        });
+        let (counter, store) = (Counter::default(), MemoryStore::new());
+        let agent = agent(&model, [counter.tool("work")]);
+        let replicas = [(); 2].map(|()| {
+            Replica::start(Server::builder(agent.clone(), Link::to(&store)).on_message(policy))
+        });
+        let first = Stream::open(replicas[0].submit(user("u1", "A"))).await;
+        until(async || counter.runs() == 1).await;
+        if !is_open {
+            counter.gate.cancel();
+            first.reply().await;
+        }
+
+        let streams = join_all(replicas.iter().map(|it| Stream::open(it.submit(user("u2", "B")))));
+        let streams = streams.await;
+        counter.gate.cancel();
+        for reply in join_all(streams.into_iter().map(Stream::reply)).await {
+            assert_eq!((&*reply.text(), &*reply.ending), ("1", "stop"), "{policy:?}");
+        }
+        assert_eq!(model.calls().len(), if is_open { 2 } else { 3 }, "{policy:?}");
+    }
 }

@@ -8,7 +8,7 @@ use super::Changes;
 use crate::agents::Choice;
 use crate::problem::Problem;
 use crate::runs::{Chat, Feed, Runner};
-use crate::{Error, ErrorKind, notes};
+use crate::{Error, notes};
 
 /// What a server does with a message that arrives while the conversation's last run is under way
 /// or waits for answers.
@@ -113,13 +113,7 @@ impl Changes {
         }
         // A full server refuses the message before it stops anything.
         let permit = self.capacity.acquire()?;
-        let last_run = |journal: &Journal| journal.runs().last().map(|run| run.id().to_owned());
-        let known_run = last_run(&journal);
         self.node.stop_run(&mut journal).await?;
-        // A run that began meanwhile may be for this very message, sent to another replica too.
-        if last_run(&journal) != known_run {
-            return Err(Error::new(ErrorKind::Conflict, "another run began meanwhile").into());
-        }
         beginning.record(&mut journal, &runner)?;
         if self.agents.offers_choice() {
             journal.note(notes::CHOICE, json!(question.choice))?;
