@@ -18,6 +18,9 @@ macro_rules! indexes {
 }
 
 /// Makes the [`Queries`]. The macro `$table` turns the name of an index into a table expression.
+///
+/// A subquery hides each limit from Postgres's planner. While its statistics lag behind a table's
+/// growth, it would expect fewer rows than the limit, and so read and sort them all.
 macro_rules! queries {
     ($table:ident) => {
         $crate::rows::Queries {
@@ -25,22 +28,22 @@ macro_rules! queries {
                 "SELECT key, updated_ms, status, title, CASE WHEN 1 = 0 THEN approvals END, driver FROM ",
                 $table!("lariat_recent"),
                 " WHERE folder = $1 AND (updated_ms, key) < ($4, $2)
-                ORDER BY updated_ms DESC, key DESC LIMIT $3"
+                ORDER BY updated_ms DESC, key DESC LIMIT (SELECT $3)"
             ),
             approvals: concat!(
                 "SELECT key, updated_ms, status, title, approvals, driver FROM ",
                 $table!("lariat_approvals"),
-                " WHERE approvals IS NOT NULL AND key >= $1 AND key < $2 ORDER BY key LIMIT $3"
+                " WHERE approvals IS NOT NULL AND key >= $1 AND key < $2 ORDER BY key LIMIT (SELECT $3)"
             ),
             running: concat!(
                 "SELECT key, updated_ms, status, title, approvals, driver FROM ",
                 $table!("lariat_running"),
-                " WHERE status = 'running' AND key >= $1 AND key < $2 ORDER BY key LIMIT $3"
+                " WHERE status = 'running' AND key >= $1 AND key < $2 ORDER BY key LIMIT (SELECT $3)"
             ),
             stale: concat!(
                 "SELECT key FROM ",
                 $table!("lariat_stale"),
-                " WHERE summarized <> len AND key >= $1 AND key < $2 ORDER BY key LIMIT $3"
+                " WHERE summarized <> len AND key >= $1 AND key < $2 ORDER BY key LIMIT (SELECT $3)"
             ),
         }
     };

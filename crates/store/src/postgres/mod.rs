@@ -69,6 +69,8 @@ impl PostgresStore {
     /// What the URL leaves out comes from `PGPASSWORD` and the other usual variables.
     ///
     /// The URL's parameter `pool_size` sets the most connections for queries, 10 by default.
+    /// Behind a pooler in transaction mode that does not keep prepared statements, add
+    /// `statement-cache-capacity=0`.
     pub async fn open(url: &str) -> Result<Self, Error> {
         let settings = Settings::parse(url.trim())?;
         let place = settings.place();
@@ -77,9 +79,16 @@ impl PostgresStore {
         tokio::time::timeout(sql::PATIENCE, schema::migrate(connection))
             .await
             .map_err(|_| sql::cannot_open(&place, "another migration holds the lock; try again"))?
-            .map_err(|cause| sql::cannot_open(&place, cause))?;
+            .map_err(|cause| match cause.downcast_ref() {
+                Some(cause) => sql::cannot_open(&place, pool::explain(cause)),
+                None => sql::cannot_open(&place, cause),
+            })?;
         let size = settings.pool_size;
-        Ok(Self(Arc::new(Pool::new(settings, size, QUERY_DEADLINE))))
+        let pool = Pool::new(settings, size, QUERY_DEADLINE);
+        // A pooler that mixes its clients' prepared statements up fails here, on the second
+        // connection, and not later with a conversation at stake.
+        pool.run(|| query(sql::VERSION)).await.map_err(|cause| sql::cannot_open(&place, cause))?;
+        Ok(Self(Arc::new(pool)))
     }
 
     async fn texts(&self, query: impl Fn() -> Query) -> Result<Vec<String>, Error> {

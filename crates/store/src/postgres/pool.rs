@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use sqlx::postgres::{PgArguments, PgRow};
-use sqlx::{FromRow, PgConnection, Postgres};
+use sqlx::{Connection, FromRow, PgConnection, Postgres};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
@@ -19,6 +19,9 @@ use crate::sql::{self, failed};
 const MAX_IDLE: Duration = Duration::from_secs(120);
 /// Connecting takes several round trips, so it gets this long even where a query gets less.
 const MIN_CONNECT_DEADLINE: Duration = Duration::from_secs(2);
+
+/// The timeout frees the row that a frozen process has locked.
+const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'";
 
 pub(super) type Query = sqlx::query::Query<'static, Postgres, PgArguments>;
 
@@ -58,12 +61,12 @@ impl Pool {
         if let Some(connection) = self.take_idle() {
             match self.send(connection, query()).await? {
                 Err(cause) if is_disconnection(&cause) => is_repeat = true,
-                answered => return Ok(Answer { rows: answered.map_err(failed)?, is_repeat }),
+                answered => return Ok(Answer { rows: answered.map_err(refused)?, is_repeat }),
             }
         }
         let connection = self.settings.connect(self.deadline.max(MIN_CONNECT_DEADLINE)).await;
         let rows = self.send(connection.map_err(failed)?, query()).await?;
-        Ok(Answer { rows: rows.map_err(failed)?, is_repeat })
+        Ok(Answer { rows: rows.map_err(refused)?, is_repeat })
     }
 
     /// The outer error is the deadline's.
@@ -72,7 +75,7 @@ impl Pool {
         mut connection: PgConnection,
         query: Query,
     ) -> Result<sqlx::Result<Vec<PgRow>>, Error> {
-        let answer = timeout(self.deadline, query.fetch_all(&mut connection)).await;
+        let answer = timeout(self.deadline, self.exchange(&mut connection, query)).await;
         match &answer {
             Ok(Ok(_)) => self.idle().push((connection, Instant::now())),
             Ok(Err(cause)) if !is_disconnection(cause) => {}
@@ -80,6 +83,22 @@ impl Pool {
             _ => self.idle().clear(),
         }
         answer.map_err(|_| failed(format_args!("it did not answer within {:?}", self.deadline)))
+    }
+
+    async fn exchange(
+        &self,
+        connection: &mut PgConnection,
+        query: Query,
+    ) -> sqlx::Result<Vec<PgRow>> {
+        if self.settings.keeps_statements {
+            return query.fetch_all(connection).await;
+        }
+        // sqlx prepares a statement in one round trip and runs it in the next. Between the two, a
+        // pooler could switch to a connection on which another statement has been prepared.
+        let mut transaction = connection.begin_with(BEGIN).await?;
+        let rows = query.fetch_all(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(rows)
     }
 
     fn take_idle(&self) -> Option<PgConnection> {
@@ -90,6 +109,20 @@ impl Pool {
 
     fn idle(&self) -> MutexGuard<'_, Vec<(PgConnection, Instant)>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn refused(error: sqlx::Error) -> Error {
+    failed(explain(&error))
+}
+
+/// The error, and what to do about it if a prepared statement is missing or is there twice.
+pub(super) fn explain(error: &sqlx::Error) -> String {
+    match error.as_database_error().and_then(|error| error.code()).as_deref() {
+        Some("26000" | "42P05") => format!(
+            "{error}; behind a pooler in transaction mode, add statement-cache-capacity=0 to the URL"
+        ),
+        _ => error.to_string(),
     }
 }
 

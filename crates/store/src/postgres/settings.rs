@@ -32,6 +32,8 @@ const RESTRICTIONS: &[(&str, &str, &[&str])] = &[
 pub(super) struct Settings {
     pub(super) options: PgConnectOptions,
     pub(super) pool_size: usize,
+    /// Whether a connection keeps its prepared statements from one transaction to the next.
+    pub(super) keeps_statements: bool,
     needs_primary: bool,
 }
 
@@ -61,11 +63,14 @@ impl Settings {
                 ));
             }
         };
+        let capacity =
+            url.query_pairs().filter(|(key, _)| key == "statement-cache-capacity").last();
+        let keeps_statements = capacity.is_none_or(|(_, value)| value.parse() != Ok(0_usize));
         // PgBouncer refuses this startup parameter, and the store has no floats.
         let options = PgConnectOptions::from_url(&url).map_err(|_| malformed())?;
         let options = options.extra_float_digits(None);
         check_tls(&options)?;
-        Ok(Self { options, pool_size, needs_primary })
+        Ok(Self { options, pool_size, keeps_statements, needs_primary })
     }
 
     pub(super) fn place(&self) -> String {
