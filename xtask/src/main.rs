@@ -17,7 +17,8 @@ cargo xtask corpus FOLDER   replay the recordings in FOLDER
 cargo xtask live [--all]    test on real servers and a real model; --all adds the slow tests
 cargo xtask semver REV      fail if a library's API breaks that of the commit REV
 cargo xtask release         use the packages, and a git URL, from outside the checkout
-cargo xtask bench [ARGS]    measure against rig and genai; --help lists its arguments";
+cargo xtask bench [ARGS]    measure against rig and genai; --help lists its arguments
+cargo xtask bench server    load replicas of the server on Postgres";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -30,6 +31,9 @@ fn main() -> ExitCode {
         ["live", "--all"] => suites::live(&["live::", "slow::"]),
         ["semver", revision] => semver::check(revision),
         ["release"] => release::check(),
+        ["bench", "server", ref rest @ ..] => {
+            run(cargo("run --quiet --release --package bench-server --").args(rest))
+        }
         ["bench", ref rest @ ..] => bench(rest),
         ["--help" | "-h" | "help"] => {
             println!("{USAGE}");

@@ -26,7 +26,9 @@ Names choose what runs. A kind that is not named runs whole.
 
   --rounds N       Runs that each median is taken over (3; five times as many for paced)
   --json           End with the line {{workload: {{protocol: {{client: figure}}}}}}
-  --under COMMAND  Run each client under this, such as 'perf record -o /tmp/perf.data'",
+  --under COMMAND  Run each client under this, such as 'perf record -o /tmp/perf.data'
+
+The workload `server` needs Postgres and runs apart; see `cargo xtask bench server --help`.",
         workloads.join(", "),
         PROTOCOLS.map(Protocol::name).join(", "),
         CLIENTS.join(", "),
