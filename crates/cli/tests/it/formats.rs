@@ -10,6 +10,7 @@ use lariat_testkit::Response;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::kills::SQLITE;
 use crate::sandbox::*;
 use crate::served::{Site, text_of};
 
@@ -42,10 +43,57 @@ async fn a_sqlite_store_of_format_1_opens_and_its_runs_resume() {
     let site = Site::new().await;
     let place = format!("conversations/{}.db", &sha256(&site.sandbox)[..16]);
     put(&site.sandbox, "conversations.db", &place).await;
-    let replica = site.start(&["--lease", "1"]).await;
+    conversations_resume(&site, &["--lease", "1"]).await;
+}
+
+#[tokio::test]
+async fn a_sqlite_store_of_format_2_opens_and_its_runs_resume() {
+    let site = Site::new().await;
+    site.sandbox
+        .write("../chats.db", include_bytes!("../../../../tests/formats/2/conversations.db"));
+    conversations_resume(&site, &["--lease", "1", "--store", SQLITE]).await;
+}
+
+mod live {
+    use lariat_test_postgres::Schema;
+
+    use super::{Site, conversations_resume};
+
+    async fn dump_resumes(dump: &str) {
+        let mut schema = Schema::create().await.unwrap();
+        schema.execute(dump).await.unwrap();
+        conversations_resume(&Site::new().await, &["--store", schema.url()]).await;
+        schema.remove().await.unwrap();
+    }
+
+    #[tokio::test]
+    #[ignore = "needs Postgres"]
+    async fn a_postgres_store_of_format_1_opens_and_its_runs_resume() {
+        dump_resumes(include_str!("../../../../tests/formats/1-postgres.sql")).await;
+    }
+
+    #[tokio::test]
+    #[ignore = "needs Postgres"]
+    async fn a_postgres_store_of_format_2_opens_and_its_runs_resume() {
+        dump_resumes(include_str!("../../../../tests/formats/2/conversations.sql")).await;
+    }
+}
+
+/// Each stored database has the same three conversations.
+async fn conversations_resume(site: &Site, args: &[&str]) {
+    let replica = site.start(args).await;
+    // This comes first, since a run must go on before anyone has asked for a list.
+    let killed = replica.settled("count-killed").await.unwrap().to_string();
+    assert!(killed.contains("outcome is unknown") && killed.contains("All done."), "{killed}");
+    assert_eq!(site.count("start", "count-killed"), 0);
 
     let listed = replica.json("chat").await.unwrap();
-    assert_eq!(listed["conversations"].as_array().unwrap().len(), 3);
+    let listed = listed["conversations"].as_array().unwrap().iter();
+    let listed: Vec<_> = listed.map(|it| json!([it["id"], it["title"], it["status"]])).collect();
+    let expected =
+        [("count-killed", "idle"), ("pay-waiting", "suspended"), ("count-finished", "idle")];
+    assert_eq!(listed, expected.map(|(id, status)| json!([id, id, status])));
+
     let finished = replica.json("chat/count-finished").await.unwrap();
     let [asked, answer] = &finished["messages"].as_array().unwrap()[..] else {
         panic!("{finished}")
@@ -59,10 +107,6 @@ async fn a_sqlite_store_of_format_1_opens_and_its_runs_resume() {
     text_of(replica.approval("pay-waiting").await).await;
     assert!(replica.settled("pay-waiting").await.unwrap().to_string().contains("All done."));
     assert_eq!(site.count("end", "pay-waiting"), 1);
-
-    let killed = replica.settled("count-killed").await.unwrap().to_string();
-    assert!(killed.contains("outcome is unknown") && killed.contains("All done."), "{killed}");
-    assert_eq!(site.count("start", "count-killed"), 0);
 }
 
 #[tokio::test]

@@ -1,25 +1,32 @@
-//! Two `lariat serve` processes on one database, killed with SIGKILL.
+//! Two `lariat serve` processes on one database, killed with SIGKILL or paused with SIGSTOP.
+#![cfg(unix)]
 
 use std::time::Duration;
 
 use futures::future::join_all;
+use lariat_test_postgres::Schema;
+use rustix::process::Signal;
 use serde_json::Value;
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use crate::served::{Replica, Site, text_of, until};
 
 pub(crate) const SQLITE: &str = "sqlite://../chats.db";
 
+/// How a replica is taken out.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Blow {
+    /// SIGKILL, and then a new process.
+    Kill,
+    /// SIGSTOP, and SIGCONT after up to two and a half leases. So some pauses pass unnoticed, some
+    /// end during a failover, and some after it.
+    Pause,
+}
+
 /// Gives `test` the URL of a schema of its own.
 pub(crate) async fn on_postgres(test: impl AsyncFnOnce(&str)) {
-    let url = std::env::var("LARIAT_POSTGRES_URL").expect("set LARIAT_POSTGRES_URL");
-    let schema = format!("test_{}", fastrand::u64(..));
-    let mut admin = PgConnection::connect(&url).await.unwrap();
-    let mut run = async |sql| sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut admin).await.unwrap();
-    run(format!("CREATE SCHEMA {schema}")).await;
-    let separator = if url.contains('?') { '&' } else { '?' };
-    test(&format!("{url}{separator}options=-csearch_path%3D{schema}")).await;
-    run(format!("DROP SCHEMA {schema} CASCADE")).await;
+    let schema = Schema::create().await.unwrap();
+    test(schema.url()).await;
+    schema.remove().await.unwrap();
 }
 
 async fn start(site: &Site, store: &str) -> Replica {
@@ -74,9 +81,9 @@ fn check(site: &Site, chat: &str, conversation: &Value) -> Option<usize> {
     Some(runs)
 }
 
-/// Each round begins a run and kills its replica at a random moment. No round waits for the runs
-/// before it, so kills also fall on runs that were taken up.
-pub(crate) async fn runs_survive(store: &str, kills: usize) {
+/// Each round begins a run and takes its replica out at a random moment. No round waits for the
+/// runs before it, so blows also fall on runs that were failed over.
+pub(crate) async fn runs_survive(store: &str, blow: Blow, kills: usize) {
     let seed = std::env::var("LARIAT_SEED").map_or(1, |seed| seed.parse().unwrap());
     let (site, mut random) = (Site::new().await, fastrand::Rng::with_seed(seed));
     let mut replicas = pair(&site, store).await;
@@ -102,12 +109,23 @@ pub(crate) async fn runs_survive(store: &str, kills: usize) {
         }
         // Most on the first few milliseconds, where the writes are.
         tokio::time::sleep(Duration::from_secs_f64(random.f64().powi(3) * 0.25)).await;
-        victim.process.start_kill().unwrap();
+        victim.signal(match blow {
+            Blow::Kill => Signal::KILL,
+            Blow::Pause => Signal::STOP,
+        });
         fell[site.count("start", &chat).min(1) + site.count("end", &chat).min(1)] += 1;
-        victim.process.wait().await.unwrap();
+        match blow {
+            Blow::Kill => {
+                victim.process.wait().await.unwrap();
+                *victim = start(&site, store).await;
+            }
+            Blow::Pause => {
+                tokio::time::sleep(Duration::from_secs_f64(random.f64() * 2.5)).await;
+                victim.signal(Signal::CONT);
+            }
+        }
         let acknowledged = sent.await.unwrap().is_ok_and(|response| response.status() == 200);
         rounds.push((chat, asks, acknowledged));
-        *victim = start(&site, store).await;
     }
 
     let (mut finished, mut unknown) = (0, 0);
@@ -128,11 +146,12 @@ pub(crate) async fn runs_survive(store: &str, kills: usize) {
     let [before, during, after] = fell;
     let acknowledged = rounds.iter().filter(|round| round.2).count();
     println!(
-        "seed {seed}, {kills} kills: {before} before the tool, {during} during, {after} after; \
+        "seed {seed}, {kills} × {blow:?}: {before} before the tool, {during} during, {after} after; \
          {acknowledged} acknowledged, {finished} runs stored and finished, {unknown} of unknown outcome"
     );
     assert!(
         fell.iter().all(|&kills| kills > 0),
         "the kills missed a phase; try another LARIAT_SEED"
     );
+    assert!(unknown > 0, "no tool was interrupted by a failover; try another LARIAT_SEED");
 }

@@ -11,6 +11,7 @@ mod kills;
 mod live;
 mod mcp;
 mod openai;
+mod outages;
 mod runs;
 mod sandbox;
 mod serve;

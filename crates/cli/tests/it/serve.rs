@@ -32,8 +32,7 @@ async fn sigterm_lets_the_run_under_way_finish() {
     let mut server = site.start(&["--store", "sqlite://../chats.db"]).await;
     let stream = server.begin("count-1").send().await.unwrap();
     until(async || site.count("start", "count-1") == 1).await;
-    let kill = format!("kill -TERM {}", server.process.id().unwrap());
-    assert_eq!(ran(site.sandbox.program("sh").args(["-c", &kill])).await.code, 0);
+    server.signal(rustix::process::Signal::TERM);
     assert!(stream.text().await.unwrap().contains(r#""finishReason":"stop""#));
     assert_eq!(server.process.wait().await.unwrap().code(), Some(0));
     assert!(site.sandbox.path("../chats.db").exists());

@@ -89,6 +89,16 @@ impl Replica {
         Self { process, url, http: http.build().unwrap() }
     }
 
+    #[cfg(unix)]
+    pub(crate) fn pid(&self) -> rustix::process::Pid {
+        rustix::process::Pid::from_raw(self.process.id().unwrap().try_into().unwrap()).unwrap()
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(self.pid(), signal).unwrap();
+    }
+
     pub(crate) fn get(&self, path: &str) -> reqwest::RequestBuilder {
         self.http.get(format!("{}/api/{path}", self.url))
     }

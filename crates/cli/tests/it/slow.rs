@@ -1,18 +1,35 @@
 //! Tests that take minutes.
 
 use crate::context::a_served_conversation_keeps_its_first_fact;
-use crate::kills::{SQLITE, on_postgres, runs_survive};
+#[cfg(unix)]
+use crate::kills::{Blow, SQLITE, on_postgres, runs_survive};
 
+#[cfg(unix)]
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs Postgres, and takes a minute"]
+#[ignore = "needs Postgres, and takes minutes"]
 async fn runs_survive_a_hundred_kills_on_postgres() {
-    on_postgres(async |store| runs_survive(store, 100).await).await;
+    on_postgres(async |store| runs_survive(store, Blow::Kill, 100).await).await;
 }
 
+#[cfg(unix)]
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "takes a minute"]
+#[ignore = "takes minutes"]
 async fn runs_survive_a_hundred_kills_on_sqlite() {
-    runs_survive(SQLITE, 100).await;
+    runs_survive(SQLITE, Blow::Kill, 100).await;
+}
+
+#[cfg(unix)]
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Postgres, and takes minutes"]
+async fn runs_survive_a_hundred_pauses_on_postgres() {
+    on_postgres(async |store| runs_survive(store, Blow::Pause, 100).await).await;
+}
+
+#[cfg(unix)]
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "takes minutes"]
+async fn runs_survive_a_hundred_pauses_on_sqlite() {
+    runs_survive(SQLITE, Blow::Pause, 100).await;
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ mod chat_service;
 mod client;
 mod delegation;
 mod lists;
+mod live;
 mod messages;
 mod redaction;
 mod rendering;

@@ -1,22 +1,22 @@
 //! A real Postgres, at `LARIAT_POSTGRES_URL`. Each test has a schema of its own.
 
+use std::time::Duration;
+
 use futures::future::join_all;
+use lariat_agent_loop::extension::Listing;
 use lariat_agent_loop::{Journal, Message};
 use lariat_store::{PostgresStore, Store};
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use lariat_test_postgres::{Pooler, Proxy, Schema};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
 
+use crate::formats;
 use crate::suite::{Stores, texts};
 
 async fn with_schema(test: impl AsyncFnOnce(String, &mut PgConnection)) {
-    let url = std::env::var("LARIAT_POSTGRES_URL").expect("set LARIAT_POSTGRES_URL");
-    let schema = format!("test_{}", uuid::Uuid::new_v4().simple());
-    let mut admin = PgConnection::connect(&url).await.unwrap();
-    let create = format!("CREATE SCHEMA {schema}; SET search_path = {schema}");
-    sqlx::raw_sql(AssertSqlSafe(create)).execute(&mut admin).await.unwrap();
-    let separator = if url.contains('?') { '&' } else { '?' };
-    test(format!("{url}{separator}options=-csearch_path%3D{schema}"), &mut admin).await;
-    let drop = format!("DROP SCHEMA {schema} CASCADE");
-    sqlx::raw_sql(AssertSqlSafe(drop)).execute(&mut admin).await.unwrap();
+    let schema = Schema::create().await.unwrap();
+    let mut admin = PgConnection::connect(schema.url()).await.unwrap();
+    test(schema.url().to_owned(), &mut admin).await;
+    schema.remove().await.unwrap();
 }
 
 async fn with_stores(test: impl AsyncFnOnce(Stores)) {
@@ -85,7 +85,7 @@ async fn dropped_queries_that_get_no_answer_give_their_connections_up() {
             "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'lariat_entries'::regclass";
         let pool_is_full = async {
             while sqlx::query_scalar::<_, i64>(waiting).fetch_one(&mut *admin).await.unwrap() < 10 {
-                tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+                tokio::time::sleep(Duration::from_millis(10)).await;
             }
         };
         tokio::select! {
@@ -131,7 +131,7 @@ async fn the_pool_has_the_size_that_the_url_gives() {
 async fn each_orphan_is_claimed_once_and_only_after_its_lease() {
     with_schema(async |url, _| {
         let store = lariat_store::open(&url).await.unwrap();
-        let lease = std::time::Duration::from_secs(600);
+        let lease = Duration::from_secs(600);
         let node = |name: &str| store.extension().unwrap().coordinator(name, lease).unwrap();
         let (owner, others) = (node("owner"), ["a", "b", "c", "d"].map(node));
         for node in others.iter().chain([&owner]) {
@@ -155,6 +155,94 @@ async fn each_orphan_is_claimed_once_and_only_after_its_lease() {
         keys.dedup();
         assert_eq!((claimed, keys.len()), (40, 40));
         assert_eq!(others[1].receive().await.unwrap(), ["farewell"]);
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_query_that_is_never_answered_fails_and_frees_its_place() {
+    with_schema(async |url, _| {
+        let proxy = Proxy::start(&url, Duration::ZERO).await.unwrap();
+        let store = PostgresStore::open(&format!("{}&pool_size=1", proxy.url())).await.unwrap();
+        proxy.lose_next("INSERT INTO lariat_logs");
+        let entries = texts(&["a"]);
+        let skip_the_wait = async {
+            while !proxy.has_lost_it() {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+            tokio::time::pause();
+        };
+        let (lost, ()) = tokio::join!(store.append("k", 0, &entries), skip_the_wait);
+        tokio::time::resume();
+        let error = lost.unwrap_err().to_string();
+        assert!(error.contains("did not answer within 30s"), "{error}");
+        store.append("k", 0, &entries).await.unwrap();
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_page_is_read_from_its_index_even_before_the_table_has_statistics() {
+    with_schema(async |url, admin| {
+        let proxy = Proxy::start(&url, Duration::ZERO).await.unwrap();
+        let store = lariat_store::open(proxy.url()).await.unwrap();
+        let fill = "INSERT INTO lariat_logs (key, len, updated_ms, summarized, status, folder)
+            SELECT convert_to('chat/' || n, 'UTF8'), 1, n, 1, 'idle', 'chat/'
+            FROM generate_series(1, 20000) AS n";
+        sqlx::raw_sql(fill).execute(&mut *admin).await.unwrap();
+        proxy.take_traffic();
+        let listing = Listing::Recent { folder: "chat/", before: None };
+        assert_eq!(store.extension().unwrap().rows(listing, 50).await.unwrap().len(), 50);
+
+        let (sql, _) = proxy.take_traffic().queries.pop_first().unwrap();
+        let explain = format!(
+            "PREPARE page (bytea, bytea, bigint, bigint) AS {sql};
+            EXPLAIN EXECUTE page ('chat/', '', 50, 99999)"
+        );
+        let plan = sqlx::raw_sql(AssertSqlSafe(explain)).fetch_all(admin).await.unwrap();
+        let plan: String = plan.iter().map(|line| line.get::<&str, _>(0)).collect();
+        assert!(plan.contains("using lariat_recent") && !plan.contains("Sort"), "{plan}");
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres and PgBouncer"]
+async fn a_pooler_that_loses_prepared_statements_is_refused_with_the_remedy() {
+    let schema = Schema::create().await.unwrap();
+    let pooler = Pooler::start(&schema, "transaction").await.unwrap();
+    // The first meets its own migration's statements, and the second those of the first.
+    for _ in 0..2 {
+        let error = PostgresStore::open(pooler.url()).await.unwrap_err().to_string();
+        assert!(error.contains("statement-cache-capacity=0"), "{error}");
+    }
+    schema.remove().await.unwrap();
+}
+
+mod behind_a_pooler {
+    use super::{Pooler, Schema, Stores};
+
+    async fn with_stores(test: impl AsyncFnOnce(Stores)) {
+        let schema = Schema::create().await.unwrap();
+        let pooler = Pooler::start(&schema, "transaction").await.unwrap();
+        let url = format!("{}&statement-cache-capacity=0", pooler.url());
+        let open = async || lariat_store::open(&url).await.unwrap();
+        test([open().await, open().await]).await;
+        schema.remove().await.unwrap();
+    }
+
+    crate::suite::tests!(#[ignore = "needs Postgres and PgBouncer"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Postgres"]
+async fn a_database_of_format_1_migrates_whole() {
+    with_schema(async |url, admin| {
+        let dump = include_str!("../../../../tests/formats/1-postgres.sql");
+        sqlx::raw_sql(dump).execute(admin).await.unwrap();
+        formats::check_migration(&url).await;
     })
     .await;
 }

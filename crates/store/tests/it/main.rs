@@ -1,6 +1,7 @@
 //! One suite for every store, and what is particular to each database.
 #![cfg(test)]
 
+mod formats;
 mod live;
 mod sqlite;
 mod suite;
