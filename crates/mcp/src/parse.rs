@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
+use std::str::FromStr;
 use std::time::Duration;
 
 use jsonc_parser::ParseOptions;
@@ -117,7 +118,7 @@ impl<'a> Entry<'a> {
             return Ok(ServerConfig::new(Target::Disabled));
         }
         let usual = ServerConfig::new(self.target()?);
-        let size = |value: &Value| usize::try_from(value.as_u64()?).ok().filter(|&size| size > 0);
+        let size = |value: &Value| number(value).filter(|&size: &usize| size > 0);
         Ok(ServerConfig {
             args: self.list(&["args"])?.unwrap_or_default(),
             env: self.table("env")?,
@@ -150,14 +151,13 @@ impl<'a> Entry<'a> {
             Value::String(text) => Some(text.split_whitespace().map(str::to_owned).collect()),
             other => other.as_array()?.iter().map(word).collect(),
         };
-        let port = |value: &Value| word(value)?.parse().ok();
         Ok(OAuthSettings {
             client_id: oauth.get(&["clientId"], "a string", word)?,
             client_secret: oauth.text(&["clientSecret"])?,
             scopes: oauth
                 .get(&["scopes", "scope"], "a list of strings", scopes)?
                 .unwrap_or_default(),
-            callback_port: oauth.get(&["callbackPort"], "a port number", port)?.unwrap_or(0),
+            callback_port: oauth.get(&["callbackPort"], "a port number", number)?.unwrap_or(0),
         })
     }
 
@@ -210,7 +210,7 @@ impl<'a> Entry<'a> {
 
     fn seconds(&self, name: &str) -> Result<Option<Duration>, String> {
         self.get(&[name], "a number of seconds above 0", |value| {
-            Duration::try_from_secs_f64(value.as_f64()?).ok().filter(|time| !time.is_zero())
+            Duration::try_from_secs_f64(number(value)?).ok().filter(|time| !time.is_zero())
         })
     }
 
@@ -232,4 +232,9 @@ fn word(value: &Value) -> Option<String> {
         Value::Bool(flag) => Some(flag.to_string()),
         _ => None,
     }
+}
+
+/// A number, with or without quotes.
+fn number<T: FromStr>(value: &Value) -> Option<T> {
+    value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned()).parse().ok()
 }

@@ -202,7 +202,7 @@ impl<'a> Entry<'a> {
         lines.extend(self.stderr.unwrap_or_default().lines().map(|line| format!("stderr: {line}")));
         lines.extend((self.state == "needs-login").then(|| login_advice(self.name)));
         for Offered { name, description } in &self.tools {
-            lines.push(format!("{name} - {}", terminal::one_line(description, 80)));
+            lines.push(format!("{name}  {}", terminal::one_line(description, 80)));
         }
         lines.extend(
             self.skipped.iter().map(|tool| format!("skipped {}: {}", tool.name, tool.reason)),

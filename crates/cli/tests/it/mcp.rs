@@ -62,7 +62,7 @@ async fn the_list_shows_each_state_the_tools_and_why_any_is_skipped() {
         "old: failed",
     ];
     assert_eq!((text.code, &headings[..]), (0, &expected[..]), "{text:?}");
-    for said in PROBLEMS.into_iter().chain(["\n  lab__find - Finds", "skipped lab__drop: `incl"]) {
+    for said in PROBLEMS.into_iter().chain(["\n  lab__find  Finds", "skipped lab__drop: `incl"]) {
         assert!(text.out.contains(said), "{said}: {text:?}");
     }
     assert!(!text.out.contains('\u{1b}'));

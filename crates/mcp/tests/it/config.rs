@@ -41,6 +41,7 @@ fn an_untidy_file_loads_as_a_clean_one() {
         ),
         CLEAN.replace("\"url\"", "\"type\": \"streamable-http\", \"serverUrl\""),
         CLEAN.replace("\"80\"", "80"),
+        CLEAN.replace("1.5", "\"1.5\""),
         format!("// My servers\r\n{CLEAN} // \"end\""),
         CLEAN.replace("\"args\"", "/* \"cwd\": \"/\", */ \"args\""),
         CLEAN.replace("1.5}", "1.5,},").replace("files\"]", "files\",]"),
