@@ -8,49 +8,65 @@ use lariat_agent_loop::{Answer, Pending, ToolOutput};
 use serde_json::Value;
 
 use crate::exit::Result;
+use crate::keyboard::{self, Typed};
 use crate::terminal;
 
-/// `None` if the person cancelled the turn.
-pub(crate) async fn answer(pending: &Pending) -> Result<Option<Answer>> {
+pub(crate) enum Decision {
+    Answer(Answer),
+    /// The person cancelled the turn.
+    Cancel,
+    /// The person left, or the terminal closed. The call goes on waiting.
+    Leave,
+}
+
+pub(crate) async fn decide(pending: &Pending) -> Result<Decision> {
     let name = &pending.tool_name;
     let Some(details) = &pending.approval else {
-        return Ok(Some(Answer::Result(ToolOutput::error_text(
-            "The command line cannot run this tool.",
-        ))));
+        let output = ToolOutput::error_text("The command line cannot run this tool.");
+        return Ok(Decision::Answer(Answer::Result(output)));
     };
     if !terminal::is_interactive() {
         terminal::warn(format!(
             "{name} needs approval and there is no terminal to ask at; to let it run, pass --allow {name}"
         ));
-        return Ok(Some(Answer::Deny(Some(
-            "it needs approval, and nobody is there to give it".into(),
-        ))));
+        let reason = "it needs approval, and nobody is there to give it";
+        return Ok(Decision::Answer(Answer::Deny(Some(reason.into()))));
     }
     show(pending, details);
+    let prompt = match pending.namespace {
+        Some(_) => "[y]es, [n]o, [m]odify, [a]lways this tool, always this [s]erver: ",
+        None => "[y]es, [n]o, [m]odify, [a]lways this tool: ",
+    };
     loop {
-        let prompt = match pending.namespace {
-            Some(_) => "[y]es, [n]o, [m]odify, [a]lways this tool, always this [s]erver: ",
-            None => "[y]es, [n]o, [m]odify, [a]lways this tool: ",
+        let choice = match keyboard::ask(prompt).await? {
+            Typed::Line(choice) => choice,
+            Typed::Interrupt => return Ok(Decision::Cancel),
+            Typed::End => return Ok(Decision::Leave),
         };
-        let Some(choice) = terminal::ask(prompt).await? else {
-            return Ok(None);
-        };
-        return Ok(match choice.to_lowercase().as_str() {
-            "y" | "yes" => Some(Answer::Once),
-            "a" | "always" => Some(Answer::AlwaysTool),
-            "s" | "server" if pending.namespace.is_some() => Some(Answer::AlwaysNamespace),
-            "n" | "no" => terminal::ask("Reason for the model (optional): ")
-                .await?
-                .map(|reason| Answer::Deny(Some(reason).filter(|reason| !reason.is_empty()))),
+        return Ok(Decision::Answer(match choice.to_lowercase().as_str() {
+            "y" | "yes" => Answer::Once,
+            "a" | "always" => Answer::AlwaysTool,
+            "s" | "server" if pending.namespace.is_some() => Answer::AlwaysNamespace,
+            "n" | "no" => match keyboard::ask("Reason for the model (optional): ").await? {
+                Typed::Line(reason) => Answer::Deny(Some(reason).filter(|it| !it.is_empty())),
+                Typed::Interrupt => return Ok(Decision::Cancel),
+                Typed::End => return Ok(Decision::Leave),
+            },
             "m" | "modify" => match edit(&pending.input).await {
-                Ok(input) => Some(Answer::Modify(input)),
+                Ok(input) => Answer::Modify(input),
                 Err(cause) => {
                     terminal::error(format!("the arguments were not changed: {cause}"));
                     continue;
                 }
             },
+            // One word is a slip. More are a message, begun just as the question appeared.
+            _ if choice.contains(char::is_whitespace) => {
+                keyboard::keep(&choice);
+                terminal::note("that is kept as a message; the call still needs an answer");
+                continue;
+            }
             _ => continue,
-        });
+        }));
     }
 }
 

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::config::SMALLEST_CONTEXT;
+use crate::flags::{AgentArgs, ConversationArgs, ModelArgs};
 
 /// Run tool-using agents on any language model.
 #[derive(Parser)]
@@ -46,6 +46,14 @@ pub(crate) enum Command {
         #[arg(long, global = true)]
         json: bool,
     },
+    /// List this folder's conversations, newest first, or delete some
+    Conversations {
+        #[command(subcommand)]
+        action: Option<ConversationAction>,
+        /// One JSON object a line
+        #[arg(long)]
+        json: bool,
+    },
     /// Let this folder's lariat.toml, as it is now, start programs and allow tools
     Trust {
         /// Take that back
@@ -63,6 +71,16 @@ pub(crate) enum CheckpointAction {
     },
 }
 
+#[derive(Subcommand)]
+pub(crate) enum ConversationAction {
+    /// Delete conversations for good
+    Delete {
+        /// Their ids
+        #[arg(required = true)]
+        ids: Vec<String>,
+    },
+}
+
 #[derive(Args)]
 pub(crate) struct ProviderArgs {
     /// Such as ollama, gemini, anthropic, openai or openai-responses
@@ -72,56 +90,16 @@ pub(crate) struct ProviderArgs {
     pub(crate) base_url: Option<String>,
 }
 
-#[derive(Args, Default)]
-pub(crate) struct ModelArgs {
-    /// Such as ollama:granite4:350m [default: LARIAT_MODEL, the config's, or the embedded model]
-    #[arg(short, long, value_name = "PROVIDER:MODEL")]
-    pub(crate) model: Option<String>,
-    /// Replaces the base URL of that model's provider
-    #[arg(long, value_name = "URL")]
-    pub(crate) base_url: Option<String>,
-    /// Instructions for the model
-    #[arg(long, value_name = "TEXT")]
-    pub(crate) system: Option<String>,
-    /// A config file, in place of the folder's lariat.toml
-    #[arg(long, value_name = "FILE")]
-    pub(crate) config: Option<PathBuf>,
-}
-
-#[derive(Args)]
-pub(crate) struct AgentArgs {
-    #[command(flatten)]
-    pub(crate) model: ModelArgs,
-    /// The most model steps in a run [default: 20]
-    #[arg(long, value_name = "N")]
-    pub(crate) max_steps: Option<std::num::NonZeroUsize>,
-    /// The size of the model's context, which the conversation is compacted to fit; sets Ollama's num_ctx too
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(SMALLEST_CONTEXT..))]
-    pub(crate) context_tokens: Option<u64>,
-    /// A model to go to when those before it fail; may be repeated
-    #[arg(long, value_name = "PROVIDER:MODEL")]
-    pub(crate) fallback: Vec<String>,
-    /// A JSON file of mcpServers; may be repeated
-    #[arg(long, value_name = "FILE")]
-    pub(crate) mcp_config: Vec<PathBuf>,
-    /// A tool, or an MCP server's tools, to run without asking; may be repeated
-    #[arg(long, value_name = "TOOL", value_delimiter = ',')]
-    pub(crate) allow: Vec<String>,
-}
-
-#[derive(Args)]
-pub(crate) struct PromptArgs {
-    /// What to ask; - reads it from stdin
-    pub(crate) prompt: String,
-    /// A file to send with the prompt; may be repeated
-    #[arg(long, value_name = "FILE")]
-    pub(crate) file: Vec<PathBuf>,
-}
-
 #[derive(Args)]
 pub(crate) struct RunArgs {
+    /// What to ask; - reads it from stdin. Leave it out to finish a conversation's unfinished turn
+    #[arg(required_unless_present_any = ["continue_last", "resume"])]
+    pub(crate) prompt: Option<String>,
+    /// A file to send with the prompt, or - for stdin; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub(crate) file: Vec<PathBuf>,
     #[command(flatten)]
-    pub(crate) prompt: PromptArgs,
+    pub(crate) conversation: ConversationArgs,
     #[command(flatten)]
     pub(crate) agent: AgentArgs,
     /// Save what tools made for people in this folder
@@ -134,8 +112,11 @@ pub(crate) struct RunArgs {
 
 #[derive(Args)]
 pub(crate) struct CallArgs {
-    #[command(flatten)]
-    pub(crate) prompt: PromptArgs,
+    /// What to ask; - reads it from stdin
+    pub(crate) prompt: String,
+    /// A file to send with the prompt, or - for stdin; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub(crate) file: Vec<PathBuf>,
     #[command(flatten)]
     pub(crate) model: ModelArgs,
     /// One V3 stream part a line
@@ -145,6 +126,8 @@ pub(crate) struct CallArgs {
 
 #[derive(Args)]
 pub(crate) struct ChatArgs {
+    #[command(flatten)]
+    pub(crate) conversation: ConversationArgs,
     #[command(flatten)]
     pub(crate) agent: AgentArgs,
     /// A file to send with the first message; may be repeated

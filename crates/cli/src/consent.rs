@@ -6,10 +6,42 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
-use crate::exit::{Failure, Result};
-use crate::folders::{self, hash};
+use console::Style;
 
-pub(crate) fn is_given(config: &str) -> Result<bool> {
+use crate::exit::{Failure, Result};
+use crate::folders::{self, FOLDER_CONFIG, hash};
+use crate::keyboard::{self, Typed};
+use crate::terminal;
+
+/// Whether the folder's config is trusted, asking if there is someone to ask. `powers` has a line
+/// for each thing that it would let happen.
+pub(crate) async fn confirm(config: &str, powers: &[String]) -> Result<bool> {
+    if is_given(config)? {
+        return Ok(true);
+    }
+    if terminal::is_interactive() {
+        show(&format!("This folder's {FOLDER_CONFIG} is new or has changed. It wants to:"), powers);
+        let Typed::Line(answer) = keyboard::ask("Trust it? [y/N]: ").await? else {
+            return Err(Failure::cancelled());
+        };
+        if matches!(answer.to_lowercase().as_str(), "y" | "yes") {
+            return give(config).map(|()| true);
+        }
+    }
+    terminal::warn(format!(
+        "{FOLDER_CONFIG} is not trusted, so its tools, MCP servers, `allow`, `pass_env` and hosted providers' options and tools are left out; read it, then run `lariat trust`"
+    ));
+    Ok(false)
+}
+
+pub(crate) fn show(heading: &str, powers: &[String]) {
+    terminal::line(Style::new().bold(), heading);
+    for power in powers {
+        terminal::line(Style::new(), format!("- {power}"));
+    }
+}
+
+fn is_given(config: &str) -> Result<bool> {
     Ok(fs::read_to_string(record()?).is_ok_and(|trusted| trusted == hash(config.as_bytes())))
 }
 

@@ -6,6 +6,7 @@ use console::Style;
 use lariat_agent_loop::provider_core::{Metadata, Role, Source};
 use lariat_agent_loop::{CallEvent, CallState, Event, RunResult, StreamPart};
 
+use crate::advice;
 use crate::exit::Result;
 use crate::terminal::{self, one_line};
 
@@ -76,6 +77,7 @@ impl Display {
                 self.line(Style::new().yellow(), format!("warning: {warning}"))?;
             }
             Event::StepRetracted { error, retry_in_ms, .. } => {
+                let error = advice::reworded(error);
                 if self.step_has_text {
                     self.line(
                         Style::new().yellow(),

@@ -7,6 +7,8 @@ use sha2::{Digest, Sha256};
 
 use crate::exit::{Failure, Result};
 
+pub(crate) const FOLDER_CONFIG: &str = "lariat.toml";
+
 fn platform() -> Result<impl BaseStrategy> {
     etcetera::base_strategy::choose_native_strategy()
         .map_err(|_| Failure::storage("there is no home folder; set HOME"))

@@ -1,43 +1,49 @@
 //! The user's message, from the arguments, stdin and files.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use lariat_agent_loop::{File, Message};
 
-use crate::args::PromptArgs;
 use crate::exit::{Failure, Result};
-use crate::media;
+use crate::{input, media, stdin};
 
-const MAX_BYTES: u64 = 20 << 20;
-
-pub(crate) async fn message(args: &PromptArgs) -> Result<Message> {
-    let text = match args.prompt.as_str() {
-        "-" => {
-            let bytes = tokio::task::spawn_blocking(|| read(io::stdin()))
-                .await
-                .map_err(Failure::storage)?;
-            let text = bytes.and_then(|bytes| {
-                String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text"))
-            });
-            text.map_err(|cause| Failure::unreadable(Path::new("stdin"), cause))?
-        }
+pub(crate) async fn message(prompt: &str, paths: &[PathBuf]) -> Result<Message> {
+    let from_stdin = paths.iter().filter(|path| stdin::is_named(path)).count();
+    if from_stdin + usize::from(prompt == stdin::NAME) > 1 {
+        return Err(Failure::usage("stdin can be read only once, so write - in one place"));
+    }
+    let text = match prompt {
+        stdin::NAME => String::from_utf8(stdin::read_all().await?)
+            .map_err(|_| stdin::unreadable("it is not UTF-8 text"))?,
         text => text.to_owned(),
     };
     let text = text.trim_start_matches('\u{feff}').trim_end();
     if text.is_empty() {
         return Err(Failure::usage("the prompt is empty"));
     }
-    Ok(files(&args.file)?.into_iter().fold(Message::user(text), Message::with))
+    Ok(files(paths).await?.into_iter().fold(Message::user(text), Message::with))
 }
 
-pub(crate) fn files(paths: &[PathBuf]) -> Result<Vec<File>> {
-    paths.iter().map(|path| file(path).map_err(|cause| Failure::unreadable(path, cause))).collect()
+pub(crate) async fn files(paths: &[PathBuf]) -> Result<Vec<File>> {
+    let mut files = Vec::new();
+    for path in paths {
+        files.push(if stdin::is_named(path) {
+            match stdin::read_all().await? {
+                bytes if bytes.is_empty() => return Err(stdin::unreadable("it is empty")),
+                bytes => file(Path::new("stdin"), bytes).map_err(stdin::unreadable)?,
+            }
+        } else {
+            let file = input::read_file(path).and_then(|bytes| file(path, bytes));
+            file.map_err(|cause| Failure::unreadable(path, cause))?
+        });
+    }
+    Ok(files)
 }
 
-fn file(path: &Path) -> io::Result<File> {
-    let bytes = read(std::fs::File::open(path)?)?;
-    let media_type = match media::type_of(&path.extension().unwrap_or_default().to_string_lossy()) {
+fn file(path: &Path, bytes: Vec<u8>) -> io::Result<File> {
+    let by_name = media::type_of(&path.extension().unwrap_or_default().to_string_lossy());
+    let media_type = match by_name.or_else(|| media::type_of(infer::get(&bytes)?.extension())) {
         Some("application/pdf") => "application/pdf",
         // Every provider takes plain text, and few take its subtypes.
         _ if std::str::from_utf8(&bytes).is_ok() => "text/plain",
@@ -51,12 +57,4 @@ fn file(path: &Path) -> io::Result<File> {
     };
     Ok(File::from_bytes(media_type, bytes)
         .with_filename(path.file_name().unwrap_or_default().to_string_lossy()))
-}
-
-pub(crate) fn read(source: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    match source.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 {
-        ..=MAX_BYTES => Ok(bytes),
-        _ => Err(io::Error::other(format!("it is larger than {} MiB", MAX_BYTES >> 20))),
-    }
 }

@@ -12,16 +12,26 @@ use lariat_openai::{Dialect, OpenAi};
 
 use crate::adjusted::Adjusted;
 use crate::exit::{Failure, Result};
+use crate::flags::Timeouts;
 
 pub(crate) const DEFAULT_MODEL: &str = "embedded:ibm-granite/granite-4.0-350m";
 
 pub(crate) struct Providers {
     registry: ProviderRegistry,
     giselle_url: Option<String>,
+    timeouts: Timeouts,
     /// The names of the tools that the command line adds without being asked.
     pub(crate) built_in_tools: Vec<String>,
     /// The `num_ctx` that goes with every request to Ollama.
     pub(crate) ollama_context: Option<u64>,
+}
+
+/// The settings that the backends themselves take.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tuning {
+    pub(crate) timeouts: Timeouts,
+    #[cfg_attr(not(feature = "embedded"), expect(dead_code, reason = "only that model takes it"))]
+    pub(crate) context_tokens: Option<u64>,
 }
 
 /// Whether the provider's models run on the user's own machine.
@@ -29,9 +39,17 @@ pub(crate) fn is_local(provider: &str) -> bool {
     ["embedded", "ollama", "llama.cpp"].contains(&provider)
 }
 
+/// The key that a provider's options go under, in whatever letter case its name was written.
+pub(crate) fn options_key(written: String) -> String {
+    let own = ["anthropic", "gemini", "giselle", "google", "ollama"];
+    let mut names = own.into_iter().chain(Dialect::all().map(Dialect::name));
+    names.find(|name| name.eq_ignore_ascii_case(&written)).map_or(written, str::to_owned)
+}
+
 impl Providers {
     /// `base_url` holds for the provider that `first` names, as `PROVIDER` or `PROVIDER:MODEL`.
-    pub(crate) fn new(first: &str, base_url: Option<&str>) -> Self {
+    pub(crate) fn new(first: &str, base_url: Option<&str>, tuning: Tuning) -> Self {
+        let timeouts = tuning.timeouts;
         let first = first.split(':').next().unwrap_or_default();
         // A service has one address for both of OpenAI's APIs.
         let url = |name: &str| {
@@ -40,10 +58,10 @@ impl Providers {
             base_url.filter(|_| is_first).map(str::to_owned)
         };
         let at = |name: &str, settings: Settings| {
-            url(name).into_iter().fold(settings, Settings::base_url)
+            url(name).into_iter().fold(limited(settings, timeouts), Settings::base_url)
         };
         let giselle_url = url("giselle");
-        let giselle = move || giselle_at(giselle_url.as_deref());
+        let giselle = move || giselle_at(giselle_url.as_deref(), timeouts);
         let own = ProviderRegistry::new()
             .with_lazy("ollama", later(Ollama::new, at("ollama", Ollama::env_settings())))
             .with_lazy("gemini", later(Gemini::new, at("gemini", Gemini::env_settings())))
@@ -55,9 +73,12 @@ impl Providers {
         #[cfg(feature = "embedded")]
         let own = {
             use lariat_embedded::Embedded;
-            own.with(
-                Embedded::new().settings(at("embedded", Embedded::env_settings())).progress(true),
-            )
+            let embedded =
+                Embedded::new().settings(at("embedded", Embedded::env_settings())).progress(true);
+            own.with(match tuning.context_tokens {
+                Some(tokens) => embedded.context_tokens(tokens.try_into().unwrap_or(usize::MAX)),
+                None => embedded,
+            })
         };
         #[cfg(not(feature = "embedded"))]
         let own = own.with_lazy::<Ollama>("embedded", || {
@@ -77,6 +98,7 @@ impl Providers {
         Self {
             registry,
             giselle_url: url("giselle"),
+            timeouts,
             built_in_tools: Vec::new(),
             ollama_context: None,
         }
@@ -105,12 +127,28 @@ impl Providers {
     }
 
     pub(crate) fn giselle(&self) -> std::result::Result<Giselle, Error> {
-        giselle_at(self.giselle_url.as_deref())
+        giselle_at(self.giselle_url.as_deref(), self.timeouts)
     }
 }
 
-fn giselle_at(base_url: Option<&str>) -> std::result::Result<Giselle, Error> {
-    let options = GiselleOptions::from_env()?;
+fn limited(mut settings: Settings, timeouts: Timeouts) -> Settings {
+    if let Some(limit) = timeouts.connect_timeout {
+        settings = settings.connect_timeout(limit);
+    }
+    if let Some(limit) = timeouts.response_timeout {
+        settings = settings.response_timeout(limit);
+    }
+    if let Some(limit) = timeouts.idle_timeout {
+        settings = settings.idle_timeout(limit);
+    }
+    if let Some(limit) = timeouts.output_timeout {
+        settings = settings.output_timeout(limit);
+    }
+    settings
+}
+
+fn giselle_at(base_url: Option<&str>, timeouts: Timeouts) -> std::result::Result<Giselle, Error> {
+    let options = GiselleOptions::from_env()?.settings(|settings| limited(settings, timeouts));
     Giselle::new(match base_url {
         Some(url) => options.base_url(url),
         None => options,

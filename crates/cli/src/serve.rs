@@ -7,11 +7,9 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use lariat_server::{OnMessage, Server, Store};
 use lariat_store::SqliteStore;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
-use crate::args::AgentArgs;
 use crate::exit::{Failure, Result, Status};
+use crate::flags::AgentArgs;
 use crate::signals::Interrupt;
 use crate::workbench::Workbench;
 use crate::{folders, terminal};
@@ -72,10 +70,6 @@ fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
 }
 
 pub(crate) async fn serve(args: &ServeArgs, interrupt: &Interrupt) -> Result<Status> {
-    let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    let of_server = Targets::new().with_target("lariat_server", LevelFilter::INFO);
-    tracing_subscriber::registry().with(log.with_filter(of_server)).try_init().ok();
-
     #[cfg(unix)]
     raise_open_file_limit();
     let address = interrupt.guard(address(&args.listen)).await?;

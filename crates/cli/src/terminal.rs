@@ -4,10 +4,9 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use console::Style;
-use rustyline::config::{Behavior, Config};
-use rustyline::error::ReadlineError;
 use serde::Serialize;
 
+use crate::advice;
 use crate::exit::{Failure, Result};
 
 /// Whether there is a person to ask.
@@ -87,40 +86,5 @@ pub(crate) fn warn(text: impl Display) {
 }
 
 pub(crate) fn error(text: impl Display) {
-    line(Style::new().red(), format!("error: {text}"));
-}
-
-pub(crate) enum Typed {
-    Line(String),
-    Interrupt,
-    End,
-}
-
-/// Reads a line with editing. The prompt goes to the terminal even when stdout is a pipe.
-pub(crate) async fn read_line(prompt: &'static str, history: Vec<String>) -> Result<Typed> {
-    let read = move || {
-        let behavior = if is_interactive() { Behavior::PreferTerm } else { Behavior::Stdio };
-        // An editor takes over the signal handlers for as long as it lives, so each line has its own.
-        let mut editor =
-            rustyline::DefaultEditor::with_config(Config::builder().behavior(behavior).build())?;
-        history.into_iter().try_for_each(|earlier| editor.add_history_entry(earlier).map(drop))?;
-        editor.readline(prompt)
-    };
-    match tokio::task::spawn_blocking(read).await.map_err(Failure::storage)? {
-        Ok(line) => Ok(Typed::Line(line)),
-        Err(ReadlineError::Interrupted) => Ok(Typed::Interrupt),
-        Err(ReadlineError::Eof) => Ok(Typed::End),
-        Err(cause) => Err(Failure::storage(format!("cannot read from the terminal: {cause}"))),
-    }
-}
-
-/// Asks a question. `None` is Ctrl-C or Ctrl-D.
-pub(crate) async fn ask(prompt: &'static str) -> Result<Option<String>> {
-    // What was typed before the question was shown is no answer to it.
-    #[cfg(unix)]
-    rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush).ok();
-    Ok(match read_line(prompt, Vec::new()).await? {
-        Typed::Line(line) => Some(line.trim().to_owned()),
-        Typed::Interrupt | Typed::End => None,
-    })
+    line(Style::new().red(), format!("error: {}", advice::reworded(text)));
 }

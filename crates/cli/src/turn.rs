@@ -1,59 +1,156 @@
-//! One run at the terminal. An approval suspends it, the person answers, and it resumes.
+//! One run at the terminal. What the person types steers it. An approval suspends it, the person
+//! answers, and it resumes.
 
+use futures::StreamExt;
 use lariat_agent_loop::{
-    Agent, CancelToken, Error, ErrorKind, Event, Journal, Outcome, RunInput, RunResult,
+    Answer, CancelToken, Error, ErrorKind, Event, Journal, Message, Outcome, Pending, Run,
+    RunInput, RunResult,
 };
 
+use crate::approval::{self, Decision};
 use crate::display::Display;
 use crate::exit::Result;
-use crate::{approval, terminal};
+use crate::keyboard::{self, Listener};
+use crate::signals::Interrupt;
+use crate::terminal;
+use crate::workbench::Workbench;
 
-pub(crate) async fn take(
-    agent: &Agent,
-    mut journal: Journal,
-    display: &mut Display,
-    cancel: &CancelToken,
-) -> Result<RunResult> {
-    loop {
-        let result = show(agent, journal, display, cancel).await?;
-        if *result.outcome() != Outcome::Suspended {
-            display.finish(&result)?;
-            return Ok(result);
-        }
-        display.end_line()?;
-        // A person is asked one at a time: each call runs once it is approved, and "always" covers those after it.
-        let at_once = if terminal::is_interactive() { 1 } else { usize::MAX };
-        let waiting: Vec<_> = result.pending().into_iter().take(at_once).collect();
-        if waiting.is_empty() {
-            return Ok(result);
-        }
-        journal = result.into_journal();
-        for pending in waiting {
-            match cancel.until_cancelled(approval::answer(&pending)).await.transpose()?.flatten() {
-                Some(answer) => journal.answer(&pending.id, answer)?,
-                None => cancel.cancel(),
+pub(crate) struct Turn<'a> {
+    pub(crate) workbench: &'a Workbench,
+    pub(crate) display: Display,
+    /// Whether to read the keyboard while the run goes on.
+    pub(crate) listens: bool,
+    pub(crate) interrupt: &'a Interrupt,
+    /// The process has been told to end. That is no answer to an approval, which goes on waiting.
+    pub(crate) termination: &'a CancelToken,
+}
+
+impl Turn<'_> {
+    /// Runs the journal's open run until it ends, or until the person leaves it suspended.
+    pub(crate) async fn take(mut self, mut journal: Journal) -> Result<RunResult> {
+        loop {
+            let result = self.drive(journal).await?;
+            let waiting = result.pending();
+            if *result.outcome() != Outcome::Suspended || waiting.is_empty() {
+                self.display.finish(&result)?;
+                return Ok(result);
+            }
+            self.display.end_line()?;
+            // A person is asked one at a time: each call runs once it is approved, and "always" covers those after it.
+            let at_once = if terminal::is_interactive() { 1 } else { usize::MAX };
+            journal = result.journal().clone();
+            store_kept(&mut journal).await?;
+            for pending in waiting.iter().take(at_once) {
+                match self.decide(pending).await? {
+                    Decision::Answer(answer) => journal.answer(&pending.id, answer)?,
+                    Decision::Cancel => self.interrupt.token.cancel(),
+                    Decision::Leave => {
+                        store_kept(&mut journal).await?;
+                        return Ok(result);
+                    }
+                }
             }
         }
     }
-}
 
-async fn show(
-    agent: &Agent,
-    journal: Journal,
-    display: &mut Display,
-    cancel: &CancelToken,
-) -> Result<RunResult> {
-    let mut run = agent.stream(RunInput::new(journal).cancel_on(cancel));
-    while let Some(event) = run.next().await {
-        if let Event::RunEnd(result) = event {
-            return Ok(result);
+    async fn decide(&self, pending: &Pending) -> Result<Decision> {
+        if pending.approval.is_some() && self.workbench.allows(&pending.tool_name) {
+            return Ok(Decision::Answer(Answer::Once));
         }
-        if let Err(failure) = display.show(&event) {
-            run.cancel().await;
-            return Err(failure);
+        match self.interrupt.token.until_cancelled(approval::decide(pending)).await {
+            Some(decision) => decision,
+            None if self.termination.is_cancelled() => Ok(Decision::Leave),
+            None => Ok(Decision::Cancel),
         }
     }
-    Err(Error::new(ErrorKind::Truncated, "the run gave no result").into())
+
+    async fn drive(&mut self, journal: Journal) -> Result<RunResult> {
+        let input = RunInput::new(journal).cancel_on(&self.interrupt.token);
+        let mut run = self.workbench.agent.stream(input);
+        let followed = self.follow(&mut run).await;
+        if followed.is_err() {
+            run.cancel().await;
+        }
+        followed
+    }
+
+    async fn follow(&mut self, run: &mut Run) -> Result<RunResult> {
+        let steering = run.steering();
+        loop {
+            keyboard::send_kept(|text| steering.send(Message::user(text)).is_ok());
+            let mut listener = self.listens.then(Listener::start);
+            let (begun, mut held) = loop {
+                tokio::select! {
+                    biased;
+                    text = typing(&mut listener) => break (text, Vec::new()),
+                    event = run.next() => match event.ok_or_else(no_result)? {
+                        end @ Event::RunEnd(_) => break (String::new(), vec![end]),
+                        event => self.display.show(&event)?,
+                    }
+                }
+            };
+            let begun = match listener {
+                Some(listener) => begun + &listener.stop().await,
+                None => begun,
+            };
+            if !begun.trim().is_empty() {
+                self.take_message(begun, run, &mut held).await?;
+            }
+            for event in held {
+                match event {
+                    Event::RunEnd(result) => return Ok(result),
+                    event => self.display.show(&event)?,
+                }
+            }
+        }
+    }
+
+    /// Lets the person finish a message. The run goes on, but its events are `held`, so that
+    /// neither text nor a question appears in the middle of their line.
+    async fn take_message(
+        &mut self,
+        begun: String,
+        run: &mut Run,
+        held: &mut Vec<Event>,
+    ) -> Result<()> {
+        self.display.end_line()?;
+        let typing = self.termination.until_cancelled(keyboard::finish_typing(begun));
+        let (mut typing, mut events) = (std::pin::pin!(typing), run.fuse());
+        let finished = loop {
+            tokio::select! {
+                finished = &mut typing => break finished,
+                Some(event) = events.next() => held.push(event),
+            }
+        };
+        if finished.transpose()? == Some(false) {
+            self.interrupt.token.cancel();
+        }
+        Ok(())
+    }
+}
+
+async fn typing(listener: &mut Option<Listener>) -> String {
+    match listener {
+        Some(listener) => listener.text().await,
+        None => std::future::pending().await,
+    }
+}
+
+/// Gives a suspended run what was typed, so that it is stored while the approval waits.
+async fn store_kept(journal: &mut Journal) -> Result<()> {
+    let mut messages = Vec::new();
+    keyboard::send_kept(|text| {
+        messages.push(Message::user(text));
+        true
+    });
+    for message in messages {
+        journal.steer(message).await?;
+    }
+    Ok(())
+}
+
+fn no_result() -> Error {
+    Error::new(ErrorKind::Truncated, "the run gave no result")
 }
 
 /// Says why there is no answer, or no whole one.
@@ -62,6 +159,8 @@ pub(crate) fn report(outcome: &Outcome) {
         Outcome::Completed => {}
         Outcome::Cancelled => terminal::note("cancelled"),
         Outcome::Failed { error, .. } => terminal::error(error),
+        // The conversation says how to go on with it, when it is closed.
+        Outcome::Suspended => terminal::warn("a call still waits for approval"),
         other => terminal::warn(other),
     }
 }

@@ -74,8 +74,8 @@ impl Keys {
             Effect::deserialize(Value::from(word)).map_err(|cause| format!("`effect`: {cause}"))
         };
         let timeout = |seconds: Value| {
-            let limit = seconds.as_f64().and_then(|it| Duration::try_from_secs_f64(it).ok());
-            limit.ok_or(BAD_TIMEOUT)
+            let seconds = seconds.as_f64().or_else(|| seconds.as_str()?.trim().parse().ok());
+            seconds.and_then(|it| Duration::try_from_secs_f64(it).ok()).ok_or(BAD_TIMEOUT)
         };
         Ok(CommandConfig {
             name: self.required("name")?,

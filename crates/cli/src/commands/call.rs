@@ -8,9 +8,10 @@ use crate::args::CallArgs;
 use crate::config::Config;
 use crate::exit::{Result, Status};
 use crate::signals::Interrupt;
-use crate::{prompt, terminal};
+use crate::{prompt, provider_tools, stdin, terminal};
 
 pub(crate) async fn call(args: &CallArgs, interrupt: &Interrupt) -> Result<Status> {
+    let _unread = stdin::Unread::watch(&args.prompt, &args.file);
     let mut line_is_open = false;
     let ending = interrupt.guard(stream(args, &mut line_is_open)).await;
     if line_is_open {
@@ -34,11 +35,14 @@ pub(crate) async fn call(args: &CallArgs, interrupt: &Interrupt) -> Result<Statu
 async fn stream(args: &CallArgs, line_is_open: &mut bool) -> Result<Option<FinishReason>> {
     let mut config = Config::load(&args.model)?;
     let model = config.providers(&args.model).model(config.model())?;
-    let message = prompt::message(&args.prompt).await?;
+    let message = prompt::message(&args.prompt, &args.file).await?;
     let mut call = CallOptions::from_messages(
         config.system.take().map(Message::system).into_iter().chain([message]),
     );
-    call.provider_options = config.trusted_powers().await?.provider_options;
+    let powers = config.trusted_powers(&args.model).await?;
+    call.provider_options = powers.provider_options;
+    call.provider_tools = provider_tools::for_model(&powers.provider_tools, &*model);
+    call.reasoning = config.reasoning;
     let mut parts = model.do_stream(&call).await?;
     while let Some(part) = parts.next().await.transpose()? {
         if args.json {

@@ -1,21 +1,19 @@
 //! `lariat chat`.
 
-use std::collections::HashSet;
-
-use lariat_agent_loop::provider_core::Metadata;
 use lariat_agent_loop::tools::Trusted;
-use lariat_agent_loop::{CancelToken, Cost, File, Journal, Message, Outcome, Usage};
-use uuid::Uuid;
+use lariat_agent_loop::{CancelToken, Cost, File, Message, Outcome, Usage};
 
 use super::checkpoints;
 use crate::args::ChatArgs;
+use crate::conversations::Conversation;
 use crate::display::Display;
 use crate::exit::{Failure, Result, Status};
 use crate::giselle::SandboxFiles;
+use crate::keyboard::{self, Typed};
 use crate::signals::Interrupt;
-use crate::terminal::{self, Typed};
+use crate::turn::{self, Turn};
 use crate::workbench::Workbench;
-use crate::{artifacts, prompt, turn};
+use crate::{artifacts, prompt, stdin, terminal};
 
 const HELP: &str = "\
 /tools           list the tools
@@ -24,17 +22,17 @@ const HELP: &str = "\
 /undo            put the folder back as it was before the last turn that changed it
 /trust           list what you have always allowed; `/trust revoke NAME` takes one back
 /compact         replace the conversation with a summary, to make room in the context
-/clear           forget the conversation
+/clear           start a new conversation
 /quit            leave; Ctrl-D does too. Ctrl-C cancels a turn
+
+What you type during a turn goes to the model at its next step.
 ";
 
 struct Chat<'a> {
     args: &'a ChatArgs,
     workbench: Workbench,
-    journal: Journal,
-    /// The name of this conversation at a backend that keeps the history itself. The loop would
-    /// use the first run's id, but this chat takes back a first turn that got no answer.
-    session_id: Uuid,
+    termination: &'a CancelToken,
+    conversation: Conversation,
     remote_files: SandboxFiles,
     usage: Usage,
     cost: Cost,
@@ -46,19 +44,29 @@ struct Chat<'a> {
 }
 
 pub(crate) async fn chat(args: &ChatArgs, termination: &CancelToken) -> Result<Status> {
-    let files = prompt::files(&args.file)?;
+    if args.file.iter().any(|path| stdin::is_named(path)) {
+        return Err(Failure::usage(
+            "a chat reads its messages from stdin; attach it with `lariat run PROMPT --file -`, and go on with `lariat chat --continue`",
+        ));
+    }
+    let files = prompt::files(&args.file).await?;
     artifacts::prepare(args.artifacts.as_deref())?;
-    let workbench = Interrupt::under(termination).guard(Workbench::open(&args.agent)).await?;
+    let opening = async {
+        Ok((Conversation::open(&args.conversation).await?, Workbench::open(&args.agent).await?))
+    };
+    let (conversation, workbench) = Interrupt::under(termination).guard(opening).await?;
     terminal::note(format!(
         "{:?}, with {} tools. /help lists the commands.",
         workbench.agent.model(),
         workbench.agent.tools().iter().len()
     ));
+    conversation.recall();
+    conversation.mention_change_to(&**workbench.agent.model());
     let mut chat = Chat {
         args,
         workbench,
-        journal: Journal::new(),
-        session_id: Uuid::new_v4(),
+        termination,
+        conversation,
         remote_files: SandboxFiles::default(),
         usage: Usage::default(),
         cost: Cost::default(),
@@ -66,93 +74,99 @@ pub(crate) async fn chat(args: &ChatArgs, termination: &CancelToken) -> Result<S
         was_undone: false,
         undo: Vec::new(),
     };
-    let status = chat.converse(termination).await;
+    let status = chat.converse().await;
+    chat.conversation.close("chat").await;
     chat.workbench.close().await;
     status
 }
 
 impl Chat<'_> {
-    async fn converse(&mut self, termination: &CancelToken) -> Result<Status> {
+    async fn converse(&mut self) -> Result<Status> {
+        // With nobody to ask, going on would only deny what waits.
+        if self.conversation.is_unfinished()
+            && terminal::is_interactive()
+            && let Some(status) = self.take_turn().await?
+        {
+            return Ok(status);
+        }
         let mut history = Vec::new();
         loop {
-            let line = match termination
-                .until_cancelled(terminal::read_line("> ", history.clone()))
-                .await
-                .transpose()?
-            {
+            let reading = keyboard::next_line("> ", history.clone());
+            let line = match self.termination.until_cancelled(reading).await.transpose()? {
                 None => return Ok(Status::Cancelled),
                 Some(Typed::End) => return Ok(Status::Completed),
                 Some(Typed::Line(line)) if !line.trim().is_empty() => line.trim().to_owned(),
                 Some(_) => continue,
             };
-            let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((&line, ""));
-            // A path, as in "/etc/hosts is what?", is no command.
-            match word
-                .strip_prefix('/')
-                .filter(|name| name.chars().all(char::is_alphabetic))
-                .map(str::to_lowercase)
-                .as_deref()
-            {
-                Some("quit" | "exit") => return Ok(Status::Completed),
-                Some("compact") if rest.is_empty() => self
-                    .compact(termination)
+            match keyboard::as_command(&line) {
+                Some((name, _)) if name == "quit" || name == "exit" => {
+                    return Ok(Status::Completed);
+                }
+                Some((name, argument)) => self
+                    .command(&name, argument)
                     .await
                     .unwrap_or_else(|failure| terminal::error(failure.error)),
-                Some(name) => self
-                    .command(name, rest.trim())
-                    .await
-                    .unwrap_or_else(|failure| terminal::error(failure.error)),
-                None => self.turn(&line, termination).await?,
+                None => {
+                    self.begin_turn(&line)?;
+                    if let Some(status) = self.take_turn().await? {
+                        return Ok(status);
+                    }
+                }
             }
             history.push(line);
         }
     }
 
-    async fn turn(&mut self, text: &str, termination: &CancelToken) -> Result<()> {
+    fn begin_turn(&mut self, text: &str) -> Result<()> {
         let text = match self.was_undone {
             true => format!("(I have undone your last changes to the files.)\n\n{text}"),
             false => text.to_owned(),
         };
-        let mut message = self.files.iter().cloned().fold(Message::user(text), Message::with);
-        let model = self.workbench.agent.model();
-        if model.capabilities().keeps_history {
-            let id =
-                Metadata::new().with(model.provider(), "sessionId", self.session_id.to_string());
-            message = message.with_provider_options(id);
-        }
-        self.journal.begin([message])?;
-        let interrupt = Interrupt::under(termination);
-        let earlier = self.checkpoint_ids().await;
-        let journal = std::mem::take(&mut self.journal);
-        let result =
-            turn::take(&self.workbench.agent, journal, &mut Display::new(false), &interrupt.token)
-                .await?;
+        let message = self.files.iter().cloned().fold(Message::user(text), Message::with);
+        self.conversation.begin(message, &**self.workbench.agent.model())
+    }
+
+    /// Runs the open turn. Returns a status if the chat ends with it.
+    async fn take_turn(&mut self) -> Result<Option<Status>> {
+        let is_new =
+            self.conversation.journal.runs().last().is_some_and(|it| it.steps().is_empty());
+        let interrupt = Interrupt::under(self.termination);
+        let taken_before = self.workbench.checkpoints.taken();
+        let turn = Turn {
+            workbench: &self.workbench,
+            display: Display::new(false),
+            listens: terminal::is_interactive(),
+            interrupt: &interrupt,
+            termination: self.termination,
+        };
+        let result = turn.take(std::mem::take(&mut self.conversation.journal)).await?;
         turn::report(result.outcome());
         self.usage += result.usage();
         self.cost += result.cost();
-        self.remember_checkpoint(&earlier).await;
+        self.remember_checkpoint(self.workbench.checkpoints.taken() - taken_before).await;
         let (folder, mut made) = (self.args.artifacts.as_deref(), artifacts::collect(&result));
         let remote =
             self.remote_files.collect(&result, &self.workbench.providers, folder.is_some());
         made.extend(interrupt.token.until_cancelled(remote).await.unwrap_or_default());
         artifacts::deliver(&made, folder).unwrap_or_else(|failure| terminal::error(failure.error));
-        // A message that got no answer at all would only make the next one fail too.
-        let unanswered = (result.messages().is_empty() && *result.outcome() != Outcome::Completed)
-            .then(|| result.id().to_owned());
-        self.journal = result.into_journal();
-        match unanswered {
-            Some(run) => self.journal.rewind(&run)?,
-            None => (self.files, self.was_undone) = (Vec::new(), false),
+        let is_left = *result.outcome() == Outcome::Suspended;
+        if self.conversation.settle(result).await? && is_new {
+            (self.files, self.was_undone) = (Vec::new(), false);
         }
-        Ok(())
+        Ok(match is_left {
+            _ if self.termination.is_cancelled() => Some(Status::Cancelled),
+            true => Some(Status::Stopped),
+            false => None,
+        })
     }
 
-    async fn compact(&mut self, termination: &CancelToken) -> Result<()> {
-        let earlier = self.journal.runs().last().map_or(0, |run| run.attempts().len());
-        let compacting = async { Ok(self.workbench.agent.compact(&mut self.journal).await?) };
-        let compacted = Interrupt::under(termination).guard(compacting).await;
+    async fn compact(&mut self) -> Result<()> {
+        let journal = &mut self.conversation.journal;
+        let earlier = journal.runs().last().map_or(0, |run| run.attempts().len());
+        let compacting = async { Ok(self.workbench.agent.compact(journal).await?) };
+        let compacted = Interrupt::under(self.termination).guard(compacting).await;
         // The journal charges a summary to the last run, even if it fails.
-        let attempts = self.journal.runs().last().into_iter().flat_map(|run| run.attempts());
+        let attempts = journal.runs().last().into_iter().flat_map(|run| run.attempts());
         for attempt in attempts.skip(earlier) {
             self.usage += attempt.usage;
             self.cost += attempt.cost;
@@ -163,23 +177,14 @@ impl Chat<'_> {
         })
     }
 
-    /// A store that cannot be read shows itself when a tool needs it.
-    async fn checkpoint_ids(&self) -> HashSet<String> {
-        self.workbench
-            .checkpoints
-            .list()
-            .await
-            .into_iter()
-            .flatten()
-            .map(|checkpoint| checkpoint.id)
-            .collect()
-    }
-
-    async fn remember_checkpoint(&mut self, earlier: &HashSet<String>) {
-        let mut all = self.workbench.checkpoints.list().await.into_iter().flatten();
-        let first_change = all
-            .rfind(|checkpoint| !earlier.contains(&checkpoint.id) && !checkpoint.files.is_empty());
-        self.undo.extend(first_change.map(|checkpoint| checkpoint.id));
+    /// Notes where to undo a turn to, which took the newest `count` checkpoints.
+    async fn remember_checkpoint(&mut self, count: usize) {
+        if count > 0 {
+            let mut newest = self.workbench.checkpoints.store.list().await.unwrap_or_default();
+            newest.truncate(count);
+            let first_change = newest.into_iter().rfind(|checkpoint| !checkpoint.files.is_empty());
+            self.undo.extend(first_change.map(|checkpoint| checkpoint.id));
+        }
     }
 
     async fn command(&mut self, name: &str, argument: &str) -> Result<()> {
@@ -201,23 +206,24 @@ impl Chat<'_> {
             }
             ("model", spec) => {
                 if !spec.is_empty() {
-                    self.workbench.agent =
-                        agent.to_builder().model(self.workbench.providers.model(spec)?).build()?;
+                    self.workbench.change_model(spec)?;
                 }
                 terminal::out(&format!("{:?}\n", self.workbench.agent.model()))
             }
             ("undo", "") => {
                 let id = self.undo.last().ok_or_else(|| Failure::usage("no turn of this chat is left to undo; `lariat checkpoints` lists older changes"))?;
-                checkpoints::restore(&self.workbench.checkpoints, id, false).await?;
+                checkpoints::restore(&self.workbench.checkpoints.store, id, false).await?;
                 self.undo.pop();
                 self.was_undone = true;
                 Ok(())
             }
+            ("compact", "") => self.compact().await,
             ("trust", argument) => self.trust(argument),
             ("clear", "") => {
-                (self.journal, self.was_undone) = (Journal::new(), false);
-                self.session_id = Uuid::new_v4();
-                terminal::out("The conversation is forgotten.\n")
+                let new = Conversation::new(&self.args.conversation).await;
+                std::mem::replace(&mut self.conversation, new).close("chat").await;
+                self.was_undone = false;
+                terminal::out("This is a new conversation.\n")
             }
             _ => Err(Failure::usage(format!(
                 "'{}' is not a command; /help lists them",

@@ -1,28 +1,13 @@
 //! `lariat checkpoints`.
 
-use std::time::Duration;
-
 use lariat_project_tools::{Change, ChangeKind, Checkpoints};
 
 use crate::args::CheckpointAction;
 use crate::exit::{Result, Status};
-use crate::{folders, terminal};
-
-const KEEP: usize = 200;
-const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
-
-pub(crate) fn open() -> Result<Checkpoints> {
-    Ok(Checkpoints::new(folders::current()?, folders::data()?)?)
-}
-
-pub(crate) async fn expire(checkpoints: &Checkpoints) {
-    if let Err(cause) = checkpoints.expire(KEEP, MAX_AGE).await {
-        terminal::warn(format!("old checkpoints were not removed: {cause}"));
-    }
-}
+use crate::{checkpointer, terminal};
 
 pub(crate) async fn checkpoints(action: Option<&CheckpointAction>, json: bool) -> Result<Status> {
-    let checkpoints = open()?;
+    let checkpoints = checkpointer::open()?;
     match action {
         Some(CheckpointAction::Restore { id }) => restore(&checkpoints, id, json).await?,
         None => list(&checkpoints, json).await?,

@@ -7,9 +7,9 @@ use clap::{Args, Subcommand};
 use lariat_mcp::{OAuth, Registry, ServerState, ServerStatus, Servers, TokenFile};
 use serde::Serialize;
 
-use crate::args::ModelArgs;
 use crate::config::Config;
 use crate::exit::{Failure, Result, Status};
+use crate::flags::ModelArgs;
 use crate::{folders, terminal};
 
 #[derive(Args)]
@@ -47,7 +47,7 @@ enum Action {
 pub(crate) async fn mcp(args: &McpArgs) -> Result<Status> {
     let files = ModelArgs { config: args.config.clone(), ..ModelArgs::default() };
     let from_flags = load(&args.mcp_config)?;
-    let config = Config::load(&files)?.trusted_powers().await?.mcp.merge(from_flags);
+    let config = Config::load(&files)?.trusted_powers(&files).await?.mcp.merge(from_flags);
     match &args.action {
         Action::List { json } => list(&config, *json).await?,
         Action::Login { name } => {

@@ -6,11 +6,12 @@ use lariat_agent_loop::provider_core::Provider;
 
 use crate::args::ProviderArgs;
 use crate::exit::{Result, Status};
-use crate::providers::Providers;
+use crate::providers::{Providers, Tuning};
 use crate::terminal;
 
 fn find(args: &ProviderArgs) -> Result<Arc<dyn Provider>> {
-    Providers::new(&args.provider, args.base_url.as_deref()).provider(&args.provider)
+    Providers::new(&args.provider, args.base_url.as_deref(), Tuning::default())
+        .provider(&args.provider)
 }
 
 pub(crate) async fn models(args: &ProviderArgs, json: bool) -> Result<Status> {

@@ -1,52 +1,127 @@
 //! `lariat run`.
 
-use lariat_agent_loop::{Artifact, Cost, Event, Journal, Outcome, RunResult, Usage};
+use std::io::{self, IsTerminal};
+
+use lariat_agent_loop::{Artifact, CancelToken, Cost, Event, Message, Outcome, RunResult, Usage};
 use serde_json::json;
 
 use crate::args::RunArgs;
+use crate::conversations::{Conversation, SHORT_ID};
 use crate::display::Display;
 use crate::exit::{Failure, Result, Status};
 use crate::giselle::SandboxFiles;
 use crate::signals::Interrupt;
+use crate::turn::{self, Turn};
 use crate::workbench::Workbench;
-use crate::{artifacts, prompt, terminal, turn};
+use crate::{artifacts, prompt, stdin, terminal};
 
-pub(crate) async fn run(args: &RunArgs, interrupt: &Interrupt) -> Result<Status> {
-    let (result, remote_files) = attempt(args, interrupt).await.inspect_err(|failure| {
-        if args.json {
-            terminal::out_json(&end_without_run(failure)).ok();
-        }
-    })?;
+pub(crate) async fn run(mut args: RunArgs, termination: &CancelToken) -> Result<Status> {
+    take_prompt_from_resume(&mut args);
+    let _unread = stdin::Unread::watch(args.prompt.as_deref().unwrap_or_default(), &args.file);
+    let interrupt = Interrupt::under(termination);
+    let command = Command { args: &args, interrupt: &interrupt, termination };
+    let (mut conversation, result, remote_files) =
+        command.attempt().await.inspect_err(|failure| {
+            if args.json {
+                terminal::out_json(&end_without_run(failure)).ok();
+            }
+        })?;
     let (status, mut collected) = (Status::from(result.outcome()), artifacts::collect(&result));
     collected.extend(remote_files);
     turn::report(result.outcome());
-    if args.json {
-        let cost = result.cost();
-        let mut end = json!(Event::RunEnd(result));
-        end["cost"] = json!(cost);
-        end["artifacts"] = json!(collected);
+    let end = args.json.then(|| end_of(&result, &collected));
+    let settled = conversation.settle(result).await;
+    conversation.close("run").await;
+    if let Some(end) = end {
         terminal::out_json(&end)?;
     }
     artifacts::deliver(&collected, args.artifacts.as_deref())?;
-    Ok(status)
+    settled.map(|_| status)
 }
 
-/// The run, and the files that it left in a remote sandbox.
-async fn attempt(args: &RunArgs, interrupt: &Interrupt) -> Result<(RunResult, Vec<Artifact>)> {
-    let mut journal = Journal::new();
-    journal.begin([interrupt.guard(prompt::message(&args.prompt)).await?])?;
-    artifacts::prepare(args.artifacts.as_deref())?;
-    let workbench = interrupt.guard(Workbench::open(&args.agent)).await?;
-    let result =
-        turn::take(&workbench.agent, journal, &mut Display::new(args.json), &interrupt.token).await;
-    let mut remote_files = Vec::new();
-    if let Ok(result) = &result {
-        let mut files = SandboxFiles::default();
-        let collecting = files.collect(result, &workbench.providers, args.artifacts.is_some());
-        remote_files = interrupt.token.until_cancelled(collecting).await.unwrap_or_default();
+/// In `lariat run --resume "Go on"`, the parser takes the prompt for an id.
+fn take_prompt_from_resume(args: &mut RunArgs) {
+    let is_id = |text: &str| {
+        text.len() >= SHORT_ID && text.chars().all(|it| it.is_ascii_hexdigit() || it == '-')
+    };
+    if let (None, Some(value)) = (&args.prompt, &mut args.conversation.resume)
+        && !value.is_empty()
+        && !is_id(value)
+    {
+        args.prompt = Some(std::mem::take(value));
     }
-    workbench.close().await;
-    Ok((result?, remote_files))
+}
+
+struct Command<'a> {
+    args: &'a RunArgs,
+    interrupt: &'a Interrupt,
+    termination: &'a CancelToken,
+}
+
+impl Command<'_> {
+    /// The run in its conversation, and the files that it left in a remote sandbox.
+    async fn attempt(&self) -> Result<(Conversation, RunResult, Vec<Artifact>)> {
+        let Self { args, interrupt, .. } = *self;
+        let message = match &args.prompt {
+            Some(prompt) => Some(interrupt.guard(prompt::message(prompt, &args.file)).await?),
+            None if args.file.is_empty() => None,
+            None => return Err(Failure::usage("--file needs a prompt to go with")),
+        };
+        artifacts::prepare(args.artifacts.as_deref())?;
+        let mut conversation = interrupt.guard(Conversation::open(&args.conversation)).await?;
+        if message.is_none() && !conversation.is_unfinished() {
+            return Err(Failure::usage("that conversation's last turn is finished; give a prompt"));
+        }
+        let workbench = interrupt.guard(Workbench::open(&args.agent)).await?;
+        let result = self.take_turn(&workbench, &mut conversation, message).await;
+        let mut remote_files = Vec::new();
+        if let Ok(result) = &result {
+            let mut files = SandboxFiles::default();
+            let collecting = files.collect(result, &workbench.providers, args.artifacts.is_some());
+            remote_files = interrupt.token.until_cancelled(collecting).await.unwrap_or_default();
+        }
+        workbench.close().await;
+        Ok((conversation, result?, remote_files))
+    }
+
+    async fn take_turn(
+        &self,
+        workbench: &Workbench,
+        conversation: &mut Conversation,
+        message: Option<Message>,
+    ) -> Result<RunResult> {
+        let model = &**workbench.agent.model();
+        conversation.mention_change_to(model);
+        if let Some(message) = message {
+            conversation.begin(message, model)?;
+        }
+        // A stored approval was left for a person, so it is not denied for want of one.
+        let waiting = conversation.journal.pending();
+        if let Some(pending) = waiting.iter().find(|it| !workbench.allows(&it.tool_name))
+            && !terminal::is_interactive()
+        {
+            let name = terminal::one_line(&pending.tool_name, 80);
+            return Err(Failure::usage(format!(
+                "{name} waits for approval and there is no terminal to ask at; pass --allow {name}, or give a prompt to go on without it"
+            )));
+        }
+        let turn = Turn {
+            workbench,
+            display: Display::new(self.args.json),
+            // At the other end of a pipe there may be a pager, and the keys are then its own.
+            listens: terminal::is_interactive() && io::stdout().is_terminal(),
+            interrupt: self.interrupt,
+            termination: self.termination,
+        };
+        turn.take(std::mem::take(&mut conversation.journal)).await
+    }
+}
+
+fn end_of(result: &RunResult, artifacts: &[Artifact]) -> serde_json::Value {
+    let mut end = json!(Event::RunEnd(result.clone()));
+    end["cost"] = json!(result.cost());
+    end["artifacts"] = json!(artifacts);
+    end
 }
 
 /// A script can always rely on the last line.

@@ -24,7 +24,7 @@ struct Declaration {
 /// Adds the file's tools to `tools`, in place of those of the same names from earlier files.
 pub(super) fn read(file: &File<'_>, tools: &mut Vec<Tool>) -> Result<()> {
     let mut added: Vec<Tool> = Vec::new();
-    for declaration in file.get::<Vec<Declaration>>("client_tools")?.unwrap_or_default() {
+    for declaration in file.list::<Declaration>("client_tools")?.unwrap_or_default() {
         let name = declaration.name.trim().to_owned();
         let wrong = |why: String| file.wrong(format!("`client_tools`: {name:?}: {why}"));
         if added.iter().any(|tool| tool.name() == name) {

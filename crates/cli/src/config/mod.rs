@@ -8,21 +8,22 @@ mod powers;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::time::Duration;
 
+use lariat_agent_loop::provider_core::Reasoning;
 use lariat_agent_loop::{LanguageModel, Tool};
 use lariat_project_tools::CommandConfig;
 
 use self::file::File;
 pub(crate) use self::powers::Powers;
-use crate::args::ModelArgs;
-use crate::commands::trust;
 use crate::exit::{Failure, Result};
-use crate::providers::{DEFAULT_MODEL, Providers, is_local};
-use crate::{folders, prompt};
+use crate::flags::{Budgets, ModelArgs, Timeouts};
+use crate::folders::{self, FOLDER_CONFIG};
+use crate::providers::{DEFAULT_MODEL, Providers, Tuning, is_local, options_key};
+use crate::values::{self, SMALLEST_CONTEXT, time_limit};
+use crate::{consent, input};
 
-pub(crate) const FOLDER_FILE: &str = "lariat.toml";
 const FORMAT: u32 = 1;
-pub(crate) const SMALLEST_CONTEXT: u64 = 256;
 /// The part of the output limit that a built-in tool keeps for its own notes, such as how to read
 /// on. Those tools shorten their own output, and the loop must not cut it a second time.
 pub(crate) const NOTE_BYTES: usize = 400;
@@ -41,6 +42,11 @@ pub(crate) struct Config {
     pub(crate) fallback: Option<Vec<String>>,
     pub(crate) context_tokens: Option<u64>,
     output_limit: Option<usize>,
+    pub(crate) reasoning: Option<Reasoning>,
+    timeouts: Timeouts,
+    pub(crate) run_timeout: Option<Duration>,
+    pub(crate) command_timeout: Option<Duration>,
+    pub(crate) budgets: Budgets,
     /// More environment variables to keep from commands.
     pub(crate) hide_env: Vec<String>,
     powers: Powers,
@@ -63,25 +69,32 @@ impl Config {
             let powers = config.read(path)?.powers;
             config.powers.add(powers);
         }
-        if args.config.is_none() && Path::new(FOLDER_FILE).exists() {
-            config.requested = Some(config.read(Path::new(FOLDER_FILE))?)
+        if args.config.is_none() && Path::new(FOLDER_CONFIG).exists() {
+            let users_budgets = config.budgets;
+            config.requested = Some(config.read(Path::new(FOLDER_CONFIG))?)
                 .filter(|request| !request.powers.describe().is_empty());
+            // Someone else may have written this file, and it is not their money.
+            config.budgets = config.budgets.within(users_budgets);
         }
         let from_env = std::env::var("LARIAT_MODEL").ok().filter(|model| !model.trim().is_empty());
         config.model = args.model.clone().or(from_env).or(config.model);
         config.system =
             args.system.clone().or(config.system).filter(|system| !system.trim().is_empty());
+        config.reasoning = args.reasoning.or(config.reasoning);
+        config.timeouts = args.timeouts.or(config.timeouts);
         Ok(config)
     }
 
-    /// The powers that the user stands behind: their own files', and the folder's once trusted.
-    pub(crate) async fn trusted_powers(&mut self) -> Result<Powers> {
+    /// The powers that the user stands behind: their own files' and flags', and the folder's once
+    /// trusted.
+    pub(crate) async fn trusted_powers(&mut self, args: &ModelArgs) -> Result<Powers> {
         let mut powers = std::mem::take(&mut self.powers);
         if let Some(request) = self.requested.take()
-            && trust::confirm(&request).await?
+            && consent::confirm(&request.text, &request.powers.describe()).await?
         {
             powers.add(request.powers);
         }
+        powers.add(Powers { provider_tools: args.provider_tool.clone(), ..Powers::default() });
         Ok(powers)
     }
 
@@ -110,34 +123,38 @@ impl Config {
     }
 
     pub(crate) fn providers(&self, args: &ModelArgs) -> Providers {
-        Providers::new(self.model(), args.base_url.as_deref())
+        let tuning = Tuning { timeouts: self.timeouts, context_tokens: self.context_tokens };
+        Providers::new(self.model(), args.base_url.as_deref(), tuning)
     }
 
     /// Takes in a file's plain settings, and returns its powers.
     pub(crate) fn read(&mut self, path: &Path) -> Result<Request> {
-        let bytes = std::fs::File::open(path)
-            .and_then(prompt::read)
-            .map_err(|cause| Failure::unreadable(path, cause))?;
+        let bytes = input::read_file(path).map_err(|cause| Failure::unreadable(path, cause))?;
         let text = String::from_utf8(bytes)
             .map_err(|_| Failure::unreadable(path, "it is not UTF-8; save it as UTF-8"))?;
         let file = File::parse(path, &text)?;
-        if let Some(format) = file.get::<u32>("format")?.filter(|format| *format != FORMAT) {
+        if let Some(format) = file.number::<u32>("format")?.filter(|format| *format != FORMAT) {
             return Err(file.wrong(format!(
                 "it is in format {format}, and this release reads format {FORMAT}; upgrade Lariat"
             )));
         }
         self.model = file.get("model")?.or(self.model.take());
         self.system = file.get("system")?.or(self.system.take());
-        self.max_steps = file.get("max_steps")?.or(self.max_steps);
-        self.fallback = file.get("fallback")?.or(self.fallback.take());
-        self.output_limit = file.get("output_limit")?.or(self.output_limit);
-        self.hide_env.extend(file.get::<Vec<String>>("hide_env")?.unwrap_or_default());
-        self.context_tokens = file.get("context_tokens")?.or(self.context_tokens);
+        self.max_steps = file.number("max_steps")?.or(self.max_steps);
+        self.fallback = file.list("fallback")?.or(self.fallback.take());
+        self.output_limit = file.number("output_limit")?.or(self.output_limit);
+        self.hide_env.extend(file.list::<String>("hide_env")?.unwrap_or_default());
+        self.context_tokens = file.number("context_tokens")?.or(self.context_tokens);
         if self.context_tokens.is_some_and(|tokens| tokens < SMALLEST_CONTEXT) {
             return Err(file.wrong(format!("`context_tokens` must be at least {SMALLEST_CONTEXT}")));
         }
         client_tools::read(&file, &mut self.client_tools)?;
-        let mut options: Options = file.get("provider_options")?.unwrap_or_default();
+        self.reasoning = file.parsed("reasoning", values::reasoning)?.or(self.reasoning);
+        self.read_limits(&file)?;
+        let mut options = Options::new();
+        for (provider, more) in file.get::<Options>("provider_options")?.unwrap_or_default() {
+            options.entry(options_key(provider)).or_default().extend(more);
+        }
         for (provider, options) in &mut options {
             omit::apply(options)
                 .map_err(|why| file.wrong(format!("`provider_options.{provider}.omit` {why}")))?;
@@ -146,15 +163,36 @@ impl Config {
         for (key, value) in options.remove("ollama").unwrap_or_default() {
             self.powers.provider_options.insert("ollama", &key, value);
         }
-        let commands: Vec<CommandConfig> = file.get("tools")?.unwrap_or_default();
+        let commands: Vec<CommandConfig> = file.list("tools")?.unwrap_or_default();
         let powers = Powers {
-            allow: file.get("allow")?.unwrap_or_default(),
-            pass_env: file.get("pass_env")?.unwrap_or_default(),
+            allow: file.list("allow")?.unwrap_or_default(),
+            pass_env: file.list("pass_env")?.unwrap_or_default(),
+            provider_tools: file.list("provider_tools")?.unwrap_or_default(),
             commands: commands.into_iter().map(|command| (path.to_owned(), command)).collect(),
             mcp: file.get("mcp_servers")?.unwrap_or_default(),
             provider_options: serde_json::from_value(serde_json::json!(options))
                 .map_err(|cause| file.wrong(cause.to_string()))?,
         };
         Ok(Request { powers, text })
+    }
+
+    fn read_limits(&mut self, file: &File<'_>) -> Result<()> {
+        let time = |name| file.parsed(name, time_limit);
+        let timeouts = Timeouts {
+            connect_timeout: time("connect_timeout")?,
+            response_timeout: time("response_timeout")?,
+            idle_timeout: time("idle_timeout")?,
+            output_timeout: time("output_timeout")?,
+        };
+        let budgets = Budgets {
+            budget: file.get("budget")?,
+            conversation_budget: file.get("conversation_budget")?,
+            token_budget: file.number("token_budget")?,
+        };
+        self.timeouts = timeouts.or(self.timeouts);
+        self.budgets = budgets.or(self.budgets);
+        self.run_timeout = time("timeout")?.or(self.run_timeout);
+        self.command_timeout = time("command_timeout")?.or(self.command_timeout);
+        Ok(())
     }
 }

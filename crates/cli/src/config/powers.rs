@@ -3,6 +3,8 @@ use std::path::PathBuf;
 use lariat_agent_loop::provider_core::Metadata;
 use lariat_project_tools::{CommandConfig, Effect};
 
+use crate::provider_tools::Wanted;
+
 /// The settings that start programs or let tools run.
 #[derive(Default)]
 pub(crate) struct Powers {
@@ -14,6 +16,7 @@ pub(crate) struct Powers {
     pub(crate) mcp: lariat_mcp::Config,
     /// These can have a provider run tools of its own.
     pub(crate) provider_options: Metadata,
+    pub(crate) provider_tools: Vec<Wanted>,
 }
 
 impl Powers {
@@ -21,6 +24,10 @@ impl Powers {
         self.allow.extend(more.allow);
         self.pass_env.extend(more.pass_env);
         self.provider_options.merge(&more.provider_options);
+        for tool in more.provider_tools {
+            self.provider_tools.retain(|old| !old.is_same_as(&tool));
+            self.provider_tools.push(tool);
+        }
         self.commands.retain(|(_, old)| more.commands.iter().all(|(_, new)| new.name != old.name));
         self.commands.extend(more.commands);
         self.mcp = std::mem::take(&mut self.mcp).merge(more.mcp);
@@ -44,6 +51,8 @@ impl Powers {
         });
         let variables =
             self.pass_env.iter().map(|name| format!("let commands read the variable {name:?}"));
-        commands.chain(servers).chain(allowed).chain(variables).chain(options).collect()
+        let hosted = self.provider_tools.iter().map(|tool| format!("let the provider run {tool}"));
+        let lines = commands.chain(servers).chain(allowed).chain(variables);
+        lines.chain(hosted).chain(options).collect()
     }
 }

@@ -19,8 +19,11 @@ async fn a_config_as_people_save_it_reads_as_a_clean_one() {
     for text in [
         clean.to_owned(),
         clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+        clean.replace(".ollama", ".Ollama"),
         format!("\u{feff}{clean}"),
         clean.replace("max_steps", "Max-Steps"),
+        clean.replace("max_steps = 1", "max_steps = '1'\nallow = 'shell'"),
         foreign,
     ] {
         let (sandbox, server) = (Sandbox::new(), serve([calls("list_files", json!({}))]).await);
@@ -43,6 +46,15 @@ async fn a_wrong_config_names_the_file_and_the_key() {
         ("model = 'a:b'\nModel = 'c:d'", "same setting"),
         ("[[tools]]\nname = 'x'\ndescription = 'y'", "`command`"),
         ("mcpServers = 3", "servers by name"),
+        ("reasoning = 'hard'", "`reasoning`: write off, minimal"),
+        ("idle_timeout = 0", "`idle_timeout`: write a time above zero"),
+        ("timeout = '5 weeks'", "`timeout`"),
+        ("budget = '1,50'", "`budget`"),
+        ("provider_tools = ['search']", "web_search"),
+        ("system\u{a0}= 'a'", "special spaces"),
+        ("system = “a”", "curly quotes"),
+        ("```toml\nsystem = 'a'\n```", "remove the ``` lines"),
+        ("system = \"C:\\Users\"", "single quotes"),
         ("format = 2", "format 2"),
         ("[provider_options.groq]\nomit = 'seed'", "`provider_options.groq.omit` must be a list"),
         ("[provider_options.groq]\nseed = 1\nomit = ['seed']", "also given a value"),
@@ -123,4 +135,14 @@ async fn a_folder_cannot_have_a_provider_run_tools_until_it_is_trusted() {
     let sent =
         server.requests().into_iter().map(|request| request.json()["mcp_servers"].is_array());
     assert_eq!(sent.collect::<Vec<_>>(), [false, true]);
+}
+
+#[tokio::test]
+async fn a_setting_that_was_added_below_a_table_is_pointed_out() {
+    for table in [TOOL, "[provider_options.ollama]\n"] {
+        let (sandbox, server) = (Sandbox::new(), serve([says("Hi.")]).await);
+        sandbox.write("mine.toml", format!("{table}Budget = 1"));
+        let run = ran(&mut sandbox.on(&server, &["run", "Go", "--config", "mine.toml"])).await;
+        assert!(run.code == 0 && run.err.contains("mine.toml: `Budget` is inside"), "{run:?}");
+    }
 }

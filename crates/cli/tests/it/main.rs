@@ -2,9 +2,11 @@
 #![cfg(test)]
 
 mod calls;
+mod checkpoints;
 mod commands;
 mod config;
 mod context;
+mod conversations;
 mod formats;
 mod giselle;
 mod kills;
@@ -16,4 +18,6 @@ mod runs;
 mod sandbox;
 mod serve;
 mod served;
+mod settings;
 mod slow;
+mod stdin;

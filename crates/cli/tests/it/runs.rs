@@ -177,22 +177,25 @@ async fn artifacts_are_merged_and_saved_inside_their_folder() {
     );
     let server =
         serve([calls("lab__find", json!({})), calls("lab__find", json!({})), says("Done.")]).await;
-    let run = ran(&mut sandbox.on(
-        &server,
-        &[
-            "run",
-            "Go",
-            "--json",
-            "--mcp-config",
-            "mcp.json",
-            "--allow",
-            "lab",
-            "--artifacts",
-            "out",
-        ],
-    ))
+    let run = ran(sandbox
+        .on(
+            &server,
+            &[
+                "run",
+                "Go",
+                "--json",
+                "--mcp-config",
+                "mcp.json",
+                "--allow",
+                "lab",
+                "--artifacts",
+                "out",
+            ],
+        )
+        .env("RUST_LOG", "warn, lariat_artifacts=debug,"))
     .await;
     assert!(run.code == 0 && run.err.contains("no licence"), "{run:?}");
+    assert!(run.err.contains(r#"extracted an artifact title="/escape""#), "{run:?}");
     let artifacts = run.last()["artifacts"].as_array().unwrap().clone();
     assert_eq!(
         artifacts

@@ -99,9 +99,9 @@ pub(crate) async fn ran(command: &mut Command) -> Ran {
     command.output().await.unwrap().into()
 }
 
-pub(crate) async fn fed(command: &mut Command, input: &str) -> Ran {
+pub(crate) async fn fed(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
     let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
+    child.stdin.take().unwrap().write_all(input.as_ref()).await.unwrap();
     child.wait_with_output().await.unwrap().into()
 }
 
@@ -142,4 +142,11 @@ pub(crate) async fn wait_until(what: &str, condition: impl Fn() -> bool) {
 pub(crate) fn told(server: &ReplayServer, request: usize) -> String {
     let body = server.requests()[request].json();
     body["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap().to_owned()
+}
+
+/// What the user has said, in the server's request number `request`.
+pub(crate) fn said(server: &ReplayServer, request: usize) -> Vec<String> {
+    let body = server.requests()[request].json();
+    let users = body["messages"].as_array().unwrap().iter().filter(|it| it["role"] == "user");
+    users.map(|message| message["content"].as_str().unwrap().to_owned()).collect()
 }

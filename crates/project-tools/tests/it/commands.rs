@@ -149,7 +149,10 @@ async fn a_declaration_sets_the_approval_and_the_time_limit() {
 
 #[test]
 fn a_timeout_that_is_no_duration_is_refused_on_reading() {
-    for seconds in ["-1", "inf"] {
+    let quoted = "name = 'own'\ndescription = ''\ncommand = []\ntimeout = '90'";
+    let quoted: CommandConfig = toml::from_str(quoted).unwrap();
+    assert_eq!(quoted.timeout, Some(Duration::from_secs(90)));
+    for seconds in ["-1", "inf", "'soon'"] {
         let text = format!("name = 'own'\ndescription = ''\ncommand = []\ntimeout = {seconds}");
         let error = toml::from_str::<CommandConfig>(&text).unwrap_err();
         assert!(error.message().contains("`timeout`"), "{error}");

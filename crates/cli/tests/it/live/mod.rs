@@ -4,3 +4,4 @@ mod mcp;
 mod models;
 mod serve;
 mod terminal;
+mod tmux;

@@ -1,0 +1,128 @@
+//! The conversation that `run` or `chat` adds to.
+
+mod archive;
+mod choice;
+
+use lariat_agent_loop::provider_core::{Metadata, Role};
+use lariat_agent_loop::{Journal, LanguageModel, Message, Outcome, RunRecord, RunResult};
+use uuid::Uuid;
+
+use self::archive::Lock;
+pub(crate) use self::archive::{Archive, SHORT_ID, short};
+use crate::exit::Result;
+use crate::flags::ConversationArgs;
+use crate::terminal;
+
+pub(crate) struct Conversation {
+    /// It is also the conversation's name at a backend that keeps the history itself.
+    id: String,
+    pub(crate) journal: Journal,
+    stored: Option<(Archive, Lock)>,
+}
+
+impl Conversation {
+    pub(crate) async fn open(args: &ConversationArgs) -> Result<Self> {
+        if !args.continue_last && args.resume.is_none() {
+            return Ok(Self::new(args).await);
+        }
+        let archive = Archive::open().await?;
+        let id = match args.resume.as_deref() {
+            None => choice::last(&archive).await?,
+            Some("") => choice::pick(&archive).await?,
+            Some(start) => archive.find(start).await?,
+        };
+        Self::in_archive(archive, id).await
+    }
+
+    /// A new conversation. If it cannot be stored, as with a read-only home, it is still held.
+    pub(crate) async fn new(args: &ConversationArgs) -> Self {
+        let id = Uuid::new_v4().to_string();
+        if !args.no_save {
+            match async { Self::in_archive(Archive::open().await?, id.clone()).await }.await {
+                Ok(conversation) => return conversation,
+                Err(failure) => {
+                    terminal::warn(format!("this conversation is not stored: {}", failure.error));
+                }
+            }
+        }
+        Self { id, journal: Journal::new(), stored: None }
+    }
+
+    async fn in_archive(archive: Archive, id: String) -> Result<Self> {
+        let (journal, lock) = archive.journal(&id).await?;
+        Ok(Self { id, journal, stored: Some((archive, lock)) })
+    }
+
+    /// Whether its last turn waits for an approval, or was cut off by a crash.
+    pub(crate) fn is_unfinished(&self) -> bool {
+        self.journal.runs().last().is_some_and(RunRecord::is_open)
+    }
+
+    /// Reminds the person where a stored conversation stood.
+    pub(crate) fn recall(&self) {
+        let Some(last) = self.journal.runs().last() else { return };
+        terminal::note(format!("going on with the conversation {}", short(&self.id)));
+        for message in last.input().iter().filter(|message| message.role() == Role::User) {
+            terminal::note(format!("you: {}", terminal::one_line(&message.text(), 300)));
+        }
+        if !last.text().is_empty() {
+            terminal::note(format!("model: {}", terminal::one_line(&last.text(), 600)));
+        }
+    }
+
+    /// Settings are not stored, so it is easy to go on with another model by mistake.
+    pub(crate) fn mention_change_to(&self, model: &dyn LanguageModel) {
+        let now = format!("{}:{}", model.provider(), model.model_id());
+        let last_step = self.journal.runs().iter().flat_map(RunRecord::steps).next_back();
+        if let Some(step) = last_step.filter(|step| step.model != now) {
+            terminal::note(format!(
+                "its last answer came from {}, and now {now} answers",
+                step.model
+            ));
+        }
+    }
+
+    /// Opens a turn. One that was unfinished is cancelled.
+    pub(crate) fn begin(&mut self, mut message: Message, model: &dyn LanguageModel) -> Result<()> {
+        for pending in self.journal.pending() {
+            let name = terminal::one_line(&pending.tool_name, 80);
+            terminal::note(format!("the call to {name} that waited for approval will not run"));
+        }
+        // The loop would use the first run's id, but a first turn with no answer is taken back.
+        if model.capabilities().keeps_history {
+            let id = Metadata::new().with(model.provider(), "sessionId", self.id.clone());
+            message = message.with_provider_options(id);
+        }
+        Ok(self.journal.begin([message])?)
+    }
+
+    /// Takes in a turn, and returns whether it stays. A message that got no answer at all is taken
+    /// back, since it would only make the next one fail too.
+    pub(crate) async fn settle(&mut self, result: RunResult) -> Result<bool> {
+        let stays = !result.messages().is_empty()
+            || matches!(result.outcome(), Outcome::Completed | Outcome::Suspended);
+        let run = result.id().to_owned();
+        self.journal = result.into_journal();
+        if !stays {
+            self.journal.rewind(&run)?;
+            if let Err(error) = self.journal.save().await {
+                terminal::warn(format!("the conversation was not stored: {error}"));
+            }
+        }
+        Ok(stays)
+    }
+
+    /// Says how to go on with a turn that waits. An empty conversation is deleted, so that it does
+    /// not hide the one before from `--continue`.
+    pub(crate) async fn close(self, command: &str) {
+        let Some((archive, lock)) = self.stored else { return };
+        drop(lock);
+        if !self.journal.pending().is_empty() {
+            terminal::note(format!("to answer it: lariat {command} --resume {}", short(&self.id)));
+        }
+        // A turn that failed may have taken the journal with it, so only the store can tell.
+        if self.journal.runs().is_empty() {
+            archive.delete_if_empty(&self.id).await.ok();
+        }
+    }
+}
