@@ -27,7 +27,7 @@ pub(crate) enum Command {
     /// The agent of `run` over HTTP, for useChat; approvals suspend
     Serve(crate::serve::ServeArgs),
     /// List the MCP servers and their tools, or log in to one
-    Mcp(crate::commands::mcp::McpArgs),
+    Mcp(McpArgs),
     /// List a provider's models
     Models {
         #[command(flatten)]
@@ -136,4 +136,36 @@ pub(crate) struct ChatArgs {
     /// Save what tools made for people in this folder
     #[arg(long, value_name = "DIR")]
     pub(crate) artifacts: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct McpArgs {
+    #[command(subcommand)]
+    pub(crate) action: McpAction,
+    /// A config file, in place of the folder's lariat.toml
+    #[arg(long, value_name = "FILE", global = true)]
+    pub(crate) config: Option<PathBuf>,
+    /// A JSON file of mcpServers; may be repeated
+    #[arg(long, value_name = "FILE", global = true)]
+    pub(crate) mcp_config: Vec<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum McpAction {
+    /// Start each server, and show its state, its tools and those that are skipped
+    List {
+        /// One JSON object a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Sign in to a server that uses OAuth
+    Login {
+        /// The server's name in the config
+        name: String,
+    },
+    /// Forget the login to a server
+    Logout {
+        /// The server's name in the config
+        name: String,
+    },
 }

@@ -18,6 +18,7 @@ mod giselle;
 mod input;
 mod keyboard;
 mod logging;
+mod mcp_servers;
 mod media;
 mod prices;
 mod prompt;

@@ -6,14 +6,13 @@ use lariat_mcp::Servers;
 use lariat_project_tools::Project;
 
 use crate::checkpointer::Expiring;
-use crate::commands::mcp;
 use crate::config::{Config, NOTE_BYTES, Powers};
 use crate::exit::{Failure, Result};
 use crate::flags::AgentArgs;
 use crate::prices::ListOrFree;
 use crate::provider_tools::{self, Wanted};
 use crate::providers::Providers;
-use crate::{folders, terminal};
+use crate::{folders, mcp_servers, terminal};
 
 pub(crate) struct Workbench {
     pub(crate) agent: Agent,
@@ -77,7 +76,7 @@ impl Workbench {
                 .map_err(|cause| wrong(&cause))?;
         }
         let checkpoints = Expiring::open()?;
-        let servers = mcp::start(&mcp, &registry).await?;
+        let servers = mcp_servers::start(&mcp, &registry).await?;
         if let Some(instructions) = servers.instructions() {
             agent = agent.system(instructions);
         }
@@ -173,7 +172,7 @@ fn project(config: &Config, args: &AgentArgs, pass_env: &[String]) -> Result<Pro
 }
 
 async fn powers(config: &mut Config, args: &AgentArgs) -> Result<Powers> {
-    let mcp = mcp::load(&args.mcp_config)?;
+    let mcp = mcp_servers::load(&args.mcp_config)?;
     let from_flags = Powers { allow: args.allow.clone(), mcp, ..Powers::default() };
     let mut powers = config.trusted_powers(&args.model).await?;
     powers.add(from_flags);

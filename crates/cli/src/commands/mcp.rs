@@ -1,56 +1,24 @@
-//! `lariat mcp`, and the start of the MCP servers of the other commands.
+//! `lariat mcp`.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 
-use clap::{Args, Subcommand};
-use lariat_mcp::{OAuth, Registry, ServerState, ServerStatus, Servers, TokenFile};
+use lariat_mcp::{Registry, ServerState, ServerStatus, Servers};
 use serde::Serialize;
 
+use crate::args::{McpAction, McpArgs};
 use crate::config::Config;
 use crate::exit::{Failure, Result, Status};
 use crate::flags::ModelArgs;
-use crate::{folders, terminal};
-
-#[derive(Args)]
-pub(crate) struct McpArgs {
-    #[command(subcommand)]
-    action: Action,
-    /// A config file, in place of the folder's lariat.toml
-    #[arg(long, value_name = "FILE", global = true)]
-    config: Option<PathBuf>,
-    /// A JSON file of mcpServers; may be repeated
-    #[arg(long, value_name = "FILE", global = true)]
-    mcp_config: Vec<PathBuf>,
-}
-
-#[derive(Subcommand)]
-enum Action {
-    /// Start each server, and show its state, its tools and those that are skipped
-    List {
-        /// One JSON object a line
-        #[arg(long)]
-        json: bool,
-    },
-    /// Sign in to a server that uses OAuth
-    Login {
-        /// The server's name in the config
-        name: String,
-    },
-    /// Forget the login to a server
-    Logout {
-        /// The server's name in the config
-        name: String,
-    },
-}
+use crate::mcp_servers::{load, login_advice, oauth};
+use crate::terminal;
 
 pub(crate) async fn mcp(args: &McpArgs) -> Result<Status> {
     let files = ModelArgs { config: args.config.clone(), ..ModelArgs::default() };
     let from_flags = load(&args.mcp_config)?;
     let config = Config::load(&files)?.trusted_powers(&files).await?.mcp.merge(from_flags);
     match &args.action {
-        Action::List { json } => list(&config, *json).await?,
-        Action::Login { name } => {
+        McpAction::List { json } => list(&config, *json).await?,
+        McpAction::Login { name } => {
             let show = |address: &str| {
                 terminal::note(format!(
                     "To sign in to '{name}', open this in a browser:\n{address}"
@@ -59,45 +27,14 @@ pub(crate) async fn mcp(args: &McpArgs) -> Result<Status> {
             oauth()?.login(&config, name, show).await.map_err(failure)?;
             terminal::note(format!("Logged in to '{name}'."));
         }
-        Action::Logout { name } => match oauth()?.logout(&config, name).await.map_err(failure)? {
-            true => terminal::note(format!("Logged out of '{name}'.")),
-            false => terminal::note(format!("There was no login to '{name}'.")),
-        },
-    }
-    Ok(Status::Completed)
-}
-
-/// The servers of these JSON files. A later file wins.
-pub(crate) fn load(files: &[PathBuf]) -> Result<lariat_mcp::Config> {
-    files.iter().try_fold(lariat_mcp::Config::new(), |config, file| {
-        Ok(config.merge(lariat_mcp::Config::load(file).map_err(Failure::usage)?))
-    })
-}
-
-/// Starts the servers with the user's logins, and warns of whatever is left out.
-pub(crate) async fn start(config: &lariat_mcp::Config, registry: &Registry) -> Result<Servers> {
-    let servers = Servers::start_with_oauth(config, registry, &oauth()?).await;
-    for status in servers.statuses() {
-        let name = &status.name;
-        match (status.state, servers.failures().iter().find(|failure| failure.server == *name)) {
-            (ServerState::NeedsLogin, Some(failure)) => {
-                terminal::warn(format!("{failure}\n{}", login_advice(name)));
+        McpAction::Logout { name } => {
+            match oauth()?.logout(&config, name).await.map_err(failure)? {
+                true => terminal::note(format!("Logged out of '{name}'.")),
+                false => terminal::note(format!("There was no login to '{name}'.")),
             }
-            (_, Some(failure)) => terminal::warn(failure),
-            (_, None) => status.warnings.iter().for_each(terminal::warn),
         }
     }
-    for skipped in servers.skipped() {
-        terminal::warn(format!(
-            "a tool of the MCP server {} is left out: {}",
-            skipped.source, skipped.reason
-        ));
-    }
-    Ok(servers)
-}
-
-fn oauth() -> Result<OAuth> {
-    Ok(OAuth::new(TokenFile::new(folders::data()?.join("mcp-tokens.json"))))
+    Ok(Status::Completed)
 }
 
 /// A name that is unknown, or whose server cannot have a login, is wrong usage.
@@ -106,14 +43,6 @@ fn failure(error: lariat_mcp::Error) -> Failure {
         lariat_mcp::ErrorKind::InvalidRequest => Failure::usage(error),
         _ => error.into(),
     }
-}
-
-fn login_advice(name: &str) -> String {
-    // People paste this into a shell, and the name may come from a project's config.
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    let word =
-        if is_plain { name.to_owned() } else { format!("'{}'", name.replace('\'', r"'\''")) };
-    format!("To sign in, run `lariat mcp login {word}`")
 }
 
 async fn list(config: &lariat_mcp::Config, json: bool) -> Result<()> {

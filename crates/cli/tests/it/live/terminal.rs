@@ -199,3 +199,20 @@ async fn resume_picks_from_a_list() {
     terminal.reply("", "status 0", &[]).await;
     assert_eq!(said(&server, 3), ["About pears", "And these?"]);
 }
+
+#[tokio::test]
+#[ignore = "needs tmux"]
+async fn a_long_paste_is_one_message_and_ctrl_c_in_a_message_cancels_the_turn() {
+    let (sandbox, server) = (Sandbox::new(), serve([waits(), says("Next.")]).await);
+    let pasted = "a line of a long log\n".repeat(400);
+    sandbox.write("../pasted", &pasted);
+    let terminal = Terminal::open(&sandbox, &server, "chat --allow shell").await;
+    terminal.reply("/help", ">", &["Begin", "Enter"]).await;
+    terminal.reply("", "… shell is running", &[]).await;
+    terminal.tmux(&["load-buffer", "../pasted", ";", "paste-buffer", "-p"]).await;
+    terminal.reply("", "a line of a long log", &["never min"]).await;
+    terminal.reply("", "steer> never min", &["C-c"]).await;
+    terminal.reply("cancelled", ">", &["Again", "Enter"]).await;
+    wait_until("the model is asked again", || server.requests().len() == 2).await;
+    assert_eq!(said(&server, 1), ["Begin", pasted.trim(), "Again"]);
+}
