@@ -58,6 +58,8 @@ impl Display {
         match event {
             _ if self.mode == Mode::Json => return terminal::out_json(event),
             Event::StepStart { .. } => self.step_has_text = false,
+            // After a steering message, another answer follows this one.
+            Event::StepEnd { .. } if self.open == OpenLine::Text => self.end_line()?,
             Event::TextDelta { delta, .. } if self.mode == Mode::Stream => {
                 self.switch_to(OpenLine::Text)?;
                 self.step_has_text = true;

@@ -4,6 +4,7 @@ use std::io;
 
 use console::Style;
 use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
 use crate::terminal;
@@ -22,6 +23,8 @@ pub(crate) fn start(is_service: bool) {
         }
     }
     let log = tracing_subscriber::fmt::layer().with_writer(|| Stderr).with_target(asked.is_some());
+    // A run, a request and a tool call are spans, which show only if their ends are logged.
+    let log = log.with_span_events(if asked.is_some() { FmtSpan::CLOSE } else { FmtSpan::NONE });
     tracing_subscriber::registry().with(log.with_filter(filter)).try_init().ok();
 }
 

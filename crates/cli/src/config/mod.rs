@@ -161,6 +161,9 @@ impl Config {
         }
         // Ollama's options only tune the model, so they need no trust.
         for (key, value) in options.remove("ollama").unwrap_or_default() {
+            // None of them takes a number as text, so one in quotes can only mean the number.
+            let number = value.as_str().and_then(|text| text.trim().parse().ok());
+            let value = number.map_or(value, serde_json::Value::Number);
             self.powers.provider_options.insert("ollama", &key, value);
         }
         let commands: Vec<CommandConfig> = file.list("tools")?.unwrap_or_default();

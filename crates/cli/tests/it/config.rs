@@ -20,6 +20,7 @@ async fn a_config_as_people_save_it_reads_as_a_clean_one() {
         clean.to_owned(),
         clean.replace('\n', "\r\n"),
         clean.replace('\n', "\r"),
+        clean.replace("99", "'99'"),
         clean.replace(".ollama", ".Ollama"),
         format!("\u{feff}{clean}"),
         clean.replace("max_steps", "Max-Steps"),

@@ -155,3 +155,12 @@ async fn a_wrong_rust_log_is_named_and_the_run_goes_on() {
     let run = ran(sandbox.on(&server, &["run", "Go"]).env("RUST_LOG", "lariat=loud")).await;
     assert!(run.out == "Hi.\n" && run.err.contains("RUST_LOG is ignored"), "{run:?}");
 }
+
+#[tokio::test]
+async fn rust_log_shows_each_request_and_no_key() {
+    let (sandbox, server) = (Sandbox::new(), serve([says("Hi.")]).await);
+    let variables = [("RUST_LOG", "trace"), ("OLLAMA_API_KEY", "hunter2")];
+    let run = ran(sandbox.on(&server, &["run", "Go"]).envs(variables)).await;
+    assert_eq!(run.out, "Hi.\n");
+    assert!(run.err.contains("gen_ai.request.model") && !run.err.contains("hunter2"), "{run:?}");
+}

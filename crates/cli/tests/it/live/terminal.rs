@@ -216,3 +216,17 @@ async fn a_long_paste_is_one_message_and_ctrl_c_in_a_message_cancels_the_turn() 
     wait_until("the model is asked again", || server.requests().len() == 2).await;
     assert_eq!(said(&server, 1), ["Begin", pasted.trim(), "Again"]);
 }
+
+#[tokio::test]
+#[ignore = "needs tmux"]
+async fn a_message_in_mid_answer_gets_an_answer_on_a_line_of_its_own() {
+    let words = (0..20).map(|_| delta("la "));
+    let slow =
+        Response::ndjson(words.chain([done("stop")])).split(40).pace(Duration::from_millis(100));
+    let (sandbox, server) = (Sandbox::new(), serve([slow, says("Hushed.")]).await);
+    let terminal = Terminal::open(&sandbox, &server, "chat").await;
+    terminal.reply("/help", ">", &["Sing", "Enter"]).await;
+    terminal.reply("", "la", &["Stop", "Enter"]).await;
+    terminal.reply("\nHushed.", ">", &[]).await;
+    assert_eq!(said(&server, 1), ["Sing", "Stop"]);
+}
