@@ -66,7 +66,6 @@ pub(crate) struct AgentArgs {
 
 /// The limits on waiting for a provider. Those that are not set are the backend's own.
 #[derive(Args, Clone, Copy, Default)]
-#[expect(clippy::struct_field_names, reason = "they name the flags")]
 pub(crate) struct Timeouts {
     /// The longest wait for a connection, such as 30, 5m or 1h [default: 10]
     #[arg(long, value_name = "TIME", value_parser = time_limit, help_heading = "Limits")]
@@ -94,7 +93,6 @@ impl Timeouts {
 }
 
 #[derive(Args, Clone, Copy, Default)]
-#[expect(clippy::struct_field_names, reason = "they name the flags")]
 pub(crate) struct Budgets {
     /// Start no further request once a run, or a turn of a chat, has cost this much
     #[arg(long, value_name = "USD", help_heading = "Limits")]

@@ -140,7 +140,6 @@ fn key(id: &str) -> String {
     format!("{PREFIX}{id}")
 }
 
-#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde calls it so")]
 fn by_name<S: serde::Serializer>(status: &Status, to: S) -> std::result::Result<S::Ok, S::Error> {
     to.serialize_str(status.as_str())
 }
