@@ -39,7 +39,7 @@ fn script(word: &str) -> Script {
         QUIET => script.text("Let me think.").hang(),
         CLOCK => (0..3000).fold(script, |script, _| {
             let script = script.wait(Duration::from_millis(20));
-            script.write(|out| out.text(&format!("{} ", now().as_micros())))
+            script.write(|out| out.text(format!("{} ", now().as_micros())))
         }),
         PAY => script.call("pay", json!({"cents": 100})),
         _ => script.text("Done."),
