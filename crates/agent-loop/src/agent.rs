@@ -62,6 +62,12 @@ impl Agent {
         self.0.tools.union(&self.0.scheduler.tools())
     }
 
+    /// Whether it was given a [`timeout`](AgentBuilder::timeout).
+    #[doc(hidden)]
+    pub fn has_timeout(&self) -> bool {
+        self.0.timeout.is_some()
+    }
+
     /// Its scheduler, which has the active calls and the statistics.
     pub fn scheduler(&self) -> &Scheduler {
         &self.0.scheduler

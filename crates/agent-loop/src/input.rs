@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use lariat_tools::Values;
 
-use crate::{CancelToken, Journal, Message};
+use crate::{CancelToken, Error, Journal, Message};
 
 /// What a run starts from: a prompt, a [`Message`], a conversation, or a [`Journal`] whose open
 /// run it resumes. Each of those converts into this, so name it only to add something.
@@ -17,6 +17,7 @@ pub struct RunInput {
     pub(crate) pause: Option<CancelToken>,
     pub(crate) store_patience: Option<Duration>,
     pub(crate) conversation_id: Option<String>,
+    pub(crate) deadline: Option<(Duration, Error)>,
 }
 
 impl RunInput {
@@ -56,6 +57,20 @@ impl RunInput {
     #[doc(hidden)]
     pub fn store_patience(mut self, limit: Duration) -> Self {
         self.store_patience = Some(limit);
+        self
+    }
+
+    /// Like [`value`](Self::value), for each of `values`.
+    #[doc(hidden)]
+    pub fn values(mut self, values: &Values) -> Self {
+        self.values.merge(values);
+        self
+    }
+
+    /// Fails the run with `error` if it is still going after `wait`.
+    #[doc(hidden)]
+    pub fn fail_after(mut self, wait: Duration, error: Error) -> Self {
+        self.deadline = Some((wait, error));
         self
     }
 

@@ -25,6 +25,15 @@ impl RunResult {
         Self(Box::new(Inner { outcome, journal, position, unbegun: RunRecord::default() }))
     }
 
+    /// The result of a run that another process drove, unless it is running or is not there.
+    #[doc(hidden)]
+    pub fn stored(journal: Journal, run_id: &str) -> Option<Self> {
+        let position = journal.runs().iter().rposition(|run| run.id() == run_id)?;
+        let outcome = journal.runs()[position].outcome()?.clone();
+        let (position, unbegun) = (Some(position), RunRecord::default());
+        Some(Self(Box::new(Inner { outcome, journal, position, unbegun })))
+    }
+
     /// How it ended.
     pub fn outcome(&self) -> &Outcome {
         &self.0.outcome

@@ -12,7 +12,12 @@ use serde_json::Value;
 use crate::machine::OutputRules;
 use crate::output::{Output, convert, find_json};
 use crate::partial::PartialObject;
-use crate::{Agent, Error, ErrorKind, Outcome, Run, RunError, RunInput, RunRecord, RunResult};
+use crate::{
+    Agent, Error, ErrorKind, Journal, Outcome, Run, RunError, RunInput, RunRecord, RunResult,
+};
+
+/// Whether a run's answer holds its value under the key `value`. It is part of the stored format.
+const IS_WRAPPED_NOTE: &str = "lariat.outputIsWrapped";
 
 /// An [`Agent`] whose runs end in a `T`. Made by [`Agent::typed`].
 ///
@@ -52,22 +57,45 @@ impl Agent {
     /// For a typed agent, the last [partial object](crate::Event::PartialObject) of a stored run.
     #[doc(hidden)]
     pub fn object_of(&self, run: &RunRecord) -> Option<Value> {
-        let output = self.0.rules.output.as_ref()?;
-        let last = run.messages().iter().rfind(|message| message.role() != Role::User)?;
-        if last.role() != Role::Assistant || last.tool_calls().next().is_some() {
-            return None;
+        last_object(run, self.0.rules.output.as_ref()?.is_wrapped)
+    }
+
+    /// For a typed agent, notes on the last run what [`RunRecord::noted_object`] needs.
+    #[doc(hidden)]
+    pub fn note_output(&self, journal: &mut Journal) -> Result<(), Error> {
+        match &self.0.rules.output {
+            Some(output) => journal.note(IS_WRAPPED_NOTE, output.is_wrapped),
+            None => Ok(()),
         }
-        let mut partial = PartialObject::default();
-        let object = partial.push(&run.text()).or_else(|| partial.finish())?;
-        Some(output.unwrapped(object))
     }
 }
 
-impl<T> TypedAgent<T> {
-    /// The agent with its type erased. Its runs still check their answers against the type.
+impl RunRecord {
+    /// Like [`Agent::object_of`], for a process that does not have the agent.
     #[doc(hidden)]
-    pub fn into_agent(self) -> Agent {
-        self.agent
+    pub fn noted_object(&self) -> Option<Value> {
+        last_object(self, self.note(IS_WRAPPED_NOTE)?.as_bool()?)
+    }
+}
+
+fn last_object(run: &RunRecord, is_wrapped: bool) -> Option<Value> {
+    let last = run.messages().iter().rfind(|message| message.role() != Role::User)?;
+    if last.role() != Role::Assistant || last.tool_calls().next().is_some() {
+        return None;
+    }
+    let mut partial = PartialObject::default();
+    let mut object = partial.push(&run.text()).or_else(|| partial.finish())?;
+    Some(if is_wrapped {
+        object.get_mut("value").map(Value::take).unwrap_or_default()
+    } else {
+        object
+    })
+}
+
+/// Erases the type. The agent's runs still check their answers against it.
+impl<T> From<TypedAgent<T>> for Agent {
+    fn from(typed: TypedAgent<T>) -> Self {
+        typed.agent
     }
 }
 

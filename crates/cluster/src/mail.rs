@@ -42,7 +42,7 @@ pub(crate) struct Sender {
     pub(crate) inbox: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Request {
     /// Starts the relay of the turn's events, or keeps it going for this much longer.
@@ -51,6 +51,8 @@ pub(crate) enum Request {
     },
     Unwatch,
     Stop,
+    /// Asks only whether the turn goes on, and to be told when it is over.
+    Ping,
 }
 
 #[derive(Serialize, Deserialize)]

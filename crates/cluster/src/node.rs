@@ -115,6 +115,12 @@ impl Node {
         stop::stop_run(&self.inner.postbox, journal, self.inner.lease.length).await
     }
 
+    /// Waits until no living driver has the journal's run, and catches the journal up. Returns
+    /// whether the last driver left without giving the run up.
+    pub async fn wait_for_driver(&self, journal: &mut Journal) -> Result<bool, Error> {
+        stop::wait_for_driver(&self.inner.postbox, journal, self.inner.lease.length).await
+    }
+
     /// Makes sure that the run under `key` will be found if this replica dies. Call it before the
     /// append that [names](Turn::sign_as_replica) the turn.
     pub async fn track(&self, turn: &Turn, key: &str) -> Result<(), Error> {

@@ -1,4 +1,4 @@
-//! Stops a run from any node.
+//! Stops a run from any node, or waits for its driver to leave it.
 
 use std::time::Duration;
 
@@ -19,7 +19,8 @@ pub(crate) async fn stop_run(
     let last_run = |journal: &Journal| journal.runs().last().map(|run| run.id().to_owned());
     let run = last_run(journal);
     while let Some(driver) = driver_of(journal) {
-        wait_for_stop(Exchange::open(postbox, driver.clone()), journal, lease).await?;
+        let exchange = Exchange::open(postbox, driver.clone());
+        wait_for_turn_end(exchange, Request::Stop, journal, lease).await?;
         // The caller has not seen a run that began meanwhile. It may be the very one that the
         // caller means to begin, if a request was sent to two replicas.
         if last_run(journal) != run {
@@ -34,30 +35,49 @@ pub(crate) async fn stop_run(
     journal.save().await
 }
 
+pub(crate) async fn wait_for_driver(
+    postbox: &Postbox,
+    journal: &mut Journal,
+    lease: Duration,
+) -> Result<bool, Error> {
+    while let Some(driver) = driver_of(journal) {
+        let exchange = Exchange::open(postbox, driver.clone());
+        wait_for_turn_end(exchange, Request::Ping, journal, lease).await?;
+        if driver_of(journal) == Some(driver) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 fn driver_of(journal: &Journal) -> Option<Address> {
     Address::of(journal).filter(|_| journal.status() == Status::Running)
 }
 
 /// Waits for as long as the driver has the run and answers. One that has been silent for a lease
 /// counts as dead.
-async fn wait_for_stop(
+async fn wait_for_turn_end(
     mut exchange: Exchange,
+    request: Request,
     journal: &mut Journal,
     lease: Duration,
 ) -> Result<(), Error> {
-    let mut heard = Instant::now();
+    // Only the time spent listening counts, since a store that hangs keeps the replies back too.
+    let round = (lease / 4).clamp(Duration::from_millis(10), LONGEST_SILENCE);
+    let mut silence = Duration::ZERO;
     loop {
-        exchange.ask(Request::Stop);
-        let ask_again = Instant::now() + (lease / 4).min(LONGEST_SILENCE);
+        exchange.ask(request);
+        let ask_again = Instant::now() + round;
+        silence += round;
         while let Some(reply) = exchange.reply(ask_again).await {
             match reply {
-                Reply::Alive { .. } => heard = Instant::now(),
+                Reply::Alive { .. } => silence = Duration::ZERO,
                 _ => return journal.catch_up().await,
             }
         }
         journal.catch_up().await?;
         // A reply can take two polls to arrive, however short the lease is.
-        let is_dead = heard.elapsed() >= lease.max(LONGEST_SILENCE);
+        let is_dead = silence >= lease.max(LONGEST_SILENCE);
         if is_dead || driver_of(journal).as_ref() != Some(&exchange.driver) {
             return Ok(());
         }

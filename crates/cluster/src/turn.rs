@@ -36,8 +36,8 @@ struct Relay {
     steps_before: usize,
     events: Vec<Event>,
     watchers: HashMap<Sender, Watcher>,
-    /// Those who asked for a stop, and want to know when the turn is over.
-    stoppers: HashSet<Sender>,
+    /// Those who want to know when the turn is over.
+    waiters: HashSet<Sender>,
     has_finished: bool,
 }
 
@@ -95,10 +95,12 @@ impl Turns {
             (Some(shared), Request::Watch { millis }) => {
                 lock(&shared.relay).watch(sender, Duration::from_millis(millis), outbox);
             }
-            (Some(shared), Request::Stop) => {
-                shared.stop.cancel();
+            (Some(shared), request @ (Request::Stop | Request::Ping)) => {
+                if matches!(request, Request::Stop) {
+                    shared.stop.cancel();
+                }
                 outbox.reply(&sender, Reply::Alive { sent: 0 });
-                lock(&shared.relay).stoppers.insert(sender);
+                lock(&shared.relay).waiters.insert(sender);
             }
         }
     }
@@ -209,7 +211,7 @@ impl Drop for Turn {
             let reply = if relay.has_finished { Reply::Finished { sent } } else { Reply::Gone };
             self.outbox.reply(sender, reply);
         }
-        relay.stoppers.iter().for_each(|sender| self.outbox.reply(sender, Reply::Gone));
+        relay.waiters.iter().for_each(|sender| self.outbox.reply(sender, Reply::Gone));
     }
 }
 

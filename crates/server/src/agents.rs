@@ -34,7 +34,7 @@ impl From<Agent> for Agents {
 /// The value, as far as it has come, is the part `data-object` of the answer.
 impl<T> From<TypedAgent<T>> for Agents {
     fn from(agent: TypedAgent<T>) -> Self {
-        agent.into_agent().into()
+        Agent::from(agent).into()
     }
 }
 

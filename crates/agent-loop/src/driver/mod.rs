@@ -17,6 +17,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use attempt::Next;
+use clock::Clock;
 use runner::{Runner, Started};
 use setup::Setup;
 use signals::Signals;
@@ -53,8 +54,16 @@ pub(crate) async fn drive(
     events: Events,
     steering: Steering,
 ) -> Event {
-    let RunInput { mut journal, messages, values, cancel, pause, store_patience, conversation_id } =
-        input;
+    let RunInput {
+        mut journal,
+        messages,
+        values,
+        cancel,
+        pause,
+        store_patience,
+        conversation_id,
+        deadline,
+    } = input;
     let span = spans::agent(&config);
     span.record("gen_ai.conversation.id", conversation_id);
     let opened = open(&config, &mut journal, messages);
@@ -65,7 +74,8 @@ pub(crate) async fn drive(
         Err(error) => RunResult::new(error.into(), journal, false),
         Ok(()) => {
             let patience = Patience::of_run(store_patience, &cancel);
-            let signals = Signals::new(cancel, pause, setup.config.timeout);
+            let mut signals = Signals::new(cancel, pause, setup.config.timeout);
+            signals.deadline = deadline.map(|(wait, error)| (Clock::start(wait), error));
             let start = Input::Start { driver: Some(Uuid::new_v4().to_string()) };
             let mut driver =
                 Driver::new(&mut journal, setup.clone(), signals, Some(events), steering.clone());

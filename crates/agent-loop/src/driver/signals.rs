@@ -19,6 +19,8 @@ pub(super) struct Signals {
     run_limit: Option<Clock>,
     /// For a sub-agent, the time limit of its tool.
     pub(super) tool_limit: Option<Clock>,
+    /// A time limit that whoever drives the run has set, and the error for it.
+    pub(super) deadline: Option<(Clock, Error)>,
 }
 
 impl Signals {
@@ -35,6 +37,7 @@ impl Signals {
             pause,
             run_limit: run_limit.map(Clock::start),
             tool_limit: None,
+            deadline: None,
         }
     }
 
@@ -48,16 +51,17 @@ impl Signals {
                 .and_then(|clock| clock.poll_expired(cx).is_ready().then_some(clock.limit))
         };
         let late = expired(&mut self.run_limit)
-            .map(|limit| (limit, "agent"))
-            .or_else(|| Some((expired(&mut self.tool_limit)?, "tool")));
+            .map(|limit| too_slow(limit, "agent"))
+            .or_else(|| Some(too_slow(expired(&mut self.tool_limit)?, "tool")));
+        let late = late.or_else(|| {
+            Some(self.deadline.take_if(|(clock, _)| clock.poll_expired(cx).is_ready())?.1)
+        });
         let outcome = match late {
             _ if cancelled.poll_unpin(cx).is_ready() => Outcome::Cancelled,
-            Some((limit, owner)) => {
+            Some(error) => {
                 // Tools learn of the time limit through the cancel signal.
                 self.cancel.cancel();
-                let message =
-                    format!("the run did not finish within {limit:?}; raise the {owner}'s timeout");
-                Error::new(ErrorKind::Timeout, message).with_retryable(false).into()
+                error.into()
             }
             None if self.paused.take_if(|paused| paused.poll_unpin(cx).is_ready()).is_some() => {
                 return Poll::Ready(Input::Pause);
@@ -67,4 +71,9 @@ impl Signals {
         self.cancelled = None;
         Poll::Ready(Input::Stop(outcome))
     }
+}
+
+fn too_slow(limit: Duration, owner: &str) -> Error {
+    let message = format!("the run did not finish within {limit:?}; raise the {owner}'s timeout");
+    Error::new(ErrorKind::Timeout, message).with_retryable(false)
 }

@@ -70,14 +70,7 @@ impl Journal {
         let Some(Waiting { path, own_id, pending }) =
             self.waiting().into_iter().find(|it| it.pending.id == id)
         else {
-            let answered = |entry: &Entry| match entry {
-                Entry::Answered { id: old, .. } => old == id,
-                Entry::Child { path, entry } => {
-                    matches!(&**entry, Entry::Answered { id: old, .. } if full_id(path, old) == id)
-                }
-                _ => false,
-            };
-            return Err(match self.entries.iter().any(answered) {
+            return Err(match self.answer_to(id).is_some() {
                 true => {
                     Error::new(ErrorKind::Conflict, format!("'{id}' has already been answered"))
                 }
@@ -167,6 +160,17 @@ impl Journal {
     ///
     /// Fails with [`ErrorKind::Conflict`] if the run has ended meanwhile. Begin a new one then.
     pub async fn steer(&mut self, message: Message) -> Result<(), Error> {
+        self.steer_unless(message, |_| false).await
+    }
+
+    /// Like [`steer`](Self::steer), and stores nothing once `is_known` says that someone else has
+    /// stored the same message.
+    #[doc(hidden)]
+    pub async fn steer_unless(
+        &mut self,
+        message: Message,
+        is_known: impl Fn(&Self) -> bool,
+    ) -> Result<(), Error> {
         const TRIES: usize = 100;
         history::check_steering(&message)?;
         let open_run = |journal: &Self| journal.state.open_run().map(|run| run.id.clone());
@@ -179,6 +183,9 @@ impl Journal {
                 Ok(true) => return Ok(()),
                 Err(error) if error.kind() != ErrorKind::Conflict => return Err(error),
                 _ => self.catch_up().await?,
+            }
+            if is_known(self) {
+                return Ok(());
             }
             if open_run(self).as_ref() != Some(&run_id) {
                 return Err(Error::new(
@@ -272,6 +279,29 @@ impl Journal {
     /// fails with [`ErrorKind::Conflict`]. A journal that was not [opened](Self::open) has no store.
     pub async fn save(&mut self) -> Result<(), Error> {
         self.flush(&Patience::default()).await
+    }
+
+    /// The answer that was given to the pending call `id`.
+    #[doc(hidden)]
+    pub fn answer_to(&self, id: &str) -> Option<&Answer> {
+        self.entries.iter().rev().find_map(|entry| {
+            let (path, entry) = match entry {
+                Entry::Child { path, entry } => (&path[..], &**entry),
+                _ => (&[][..], entry),
+            };
+            match entry {
+                Entry::Answered { id: own_id, answer } if full_id(path, own_id) == id => {
+                    Some(answer)
+                }
+                _ => None,
+            }
+        })
+    }
+
+    /// Ends the open run, if there is one, as failed. Its calls all get a result.
+    #[doc(hidden)]
+    pub fn fail(&mut self, error: Error) -> Result<(), Error> {
+        self.end(error.into())
     }
 
     /// The steering messages of the open run that the model has not been given yet.

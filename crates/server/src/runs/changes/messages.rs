@@ -106,7 +106,9 @@ impl Changes {
             }
             (Some(open), OnMessage::Steer) if beginning.replaces.is_none() => {
                 let run_id = open.id().to_owned();
-                journal.steer(notes::steering_message(question)).await?;
+                // The same message may have gone to another replica too.
+                let is_known = |journal: &Journal| find(journal, &question.id).is_some();
+                journal.steer_unless(notes::steering_message(question), is_known).await?;
                 return self.join(chat, journal, &run_id);
             }
             _ => {}

@@ -101,7 +101,7 @@ impl Translator {
         }
         below.into_iter().for_each(|pending| self.ask(pending));
         let agent = self.presenter.agent.as_ref();
-        if let Some(object) = agent.and_then(|agent| agent.object_of(run)) {
+        if let Some(object) = agent.map_or_else(|| run.noted_object(), |it| it.object_of(run)) {
             self.object(object);
         }
         self.set_artifacts(run.artifacts());
