@@ -48,9 +48,13 @@ async function answerSubAgent(page) {
 
 const scenarios = {
   async text() {
-    const chat = await asked();
+    const chat = new Chat();
+    const sent = chat.sendMessage({ text: "Hello" });
+    // The model says no more until the first piece has been shown.
+    await until(chat, () => chat.shown.includes("Olá,"));
+    await release();
+    await sent;
     await chat.ends("Olá,\n\ndata: world", 1);
-    assert(chat.shown.includes("Olá,"), "the text did not come in pieces");
     const { parts, metadata } = chat.lastMessage;
     const types = parts.map((part) => part.type);
     assert.deepEqual(types, ["step-start", "reasoning", "text", "source-url"]);

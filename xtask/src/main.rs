@@ -5,6 +5,7 @@ mod release;
 mod semver;
 mod shell;
 mod suites;
+mod temporal;
 mod workspace;
 
 use std::process::ExitCode;
@@ -18,7 +19,12 @@ cargo xtask live [--all]    test on real servers and a real model; --all adds th
 cargo xtask semver REV      fail if a library's API breaks that of the commit REV
 cargo xtask release         use the packages, and a git URL, from outside the checkout
 cargo xtask bench [ARGS]    measure against rig and genai; --help lists its arguments
-cargo xtask bench server    load replicas of the server on Postgres";
+cargo xtask bench server    load replicas of the server on Postgres
+cargo xtask temporal        lint and test lariat-temporal; --all adds its rustdoc and its build with no feature
+    --kills N [--seed S]    only kill and freeze its workers N times
+    --long                  only run 2,000 steps, and a 3 MB result
+    --bench [--release]     only measure a step, and how work spreads
+    --record VERSION        only save workflow histories for the replay test";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -35,6 +41,9 @@ fn main() -> ExitCode {
             run(cargo("run --quiet --release --package bench-server --").args(rest))
         }
         ["bench", ref rest @ ..] => bench(rest),
+        ["temporal"] => temporal::check(),
+        ["temporal", "--all"] => temporal::check().and_then(|()| temporal::docs_and_features()),
+        ["temporal", ref rest @ ..] if temporal::is_trial(rest) => temporal::trial(rest),
         ["--help" | "-h" | "help"] => {
             println!("{USAGE}");
             Ok(())

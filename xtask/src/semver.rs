@@ -16,7 +16,8 @@ pub fn check(revision: &str) -> Result {
     // "minor" refuses every break, whatever the version numbers allow.
     let mut check = cargo("semver-checks --all-features --release-type minor --baseline-rev");
     check.arg(commit);
-    for folder in folders.lines().filter(|folder| *folder != "cli") {
+    // The first is a program, and the second is in another workspace.
+    for folder in folders.lines().filter(|folder| !["cli", "temporal"].contains(folder)) {
         check.args(["--package", &workspace.package(&format!("lariat-{folder}"))?.name]);
     }
     // It would otherwise build all dependencies again for each crate and each side.

@@ -1,15 +1,18 @@
 //! The npm `ai` client, versions 6 and 7, against the server. What the client must see is in
 //! `tests/ai-client/scenarios.mjs`; what the model and the tools must see is here.
+//!
+//! The tests of `lariat-temporal` include this file, and give it a server of their own.
 
+use std::convert::identity;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
 use lariat_agent_loop::tools::{ApprovalDetails, ToolReply};
-use lariat_agent_loop::{Agent, Artifact, CancelToken, MemoryStore, Tool};
+use lariat_agent_loop::{Agent, Artifact, CancelToken, Tool};
 use lariat_provider_core::*;
 use lariat_server::axum::{self, routing::post};
-use lariat_server::{Agents, OnMessage, Server};
+use lariat_server::{Agents, OnMessage};
 use lariat_testkit::{Script, ScriptedModel};
 use serde_json::json;
 
@@ -84,11 +87,11 @@ impl Seen {
 
 /// Runs a scenario with each version of the client, on a server of its own.
 async fn play(scenario: &'static str, scripts: &[Script], check: impl Fn(Seen)) {
-    play_on(Agents::from, OnMessage::Interrupt, scenario, scripts, check).await;
+    play_on(identity, OnMessage::Interrupt, scenario, scripts, check).await;
 }
 
-async fn play_on(
-    served: impl Fn(Agent) -> Agents,
+async fn play_on<A: Into<Agents> + Into<Agent>>(
+    served: impl Fn(Agent) -> A,
     on_message: OnMessage,
     scenario: &'static str,
     scripts: &[Script],
@@ -101,7 +104,7 @@ async fn play_on(
         let agent = agent.tools(tools(saved.clone())).build().unwrap();
         let helper = agent.as_tool("helper", "A sub-agent with the same model and tools");
         let agent = served(agent.to_builder().tool(helper).build().unwrap());
-        let server = Server::builder(agent, MemoryStore::new());
+        let (server, _workers) = super::chat_server(agent).await;
         let server = server.on_message(on_message).build().unwrap();
         let listener = server.bind(([127, 0, 0, 1], 0).into()).unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
@@ -110,7 +113,7 @@ async fn play_on(
 
         let mut node = Command::new("node");
         node.args(["scenarios.mjs", version, scenario, &origin]);
-        node.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/ai-client"));
+        node.current_dir(super::AI_CLIENT);
         let output = tokio::task::spawn_blocking(move || node.output()).await.unwrap();
         let output = output.expect("node is not on PATH");
         assert!(
@@ -137,6 +140,7 @@ async fn text_streams_and_the_conversation_goes_on() {
     let first = Script::new()
         .write(|out| out.reasoning("Greet them."))
         .text("Olá,")
+        .text(PAUSE)
         .text("\n\ndata: world")
         .write(|out| out.source(Source::url("https://example.com/", None)))
         .usage(3, 4);
@@ -231,7 +235,7 @@ async fn a_sub_agents_approvals_and_client_tool_are_answered_in_turn() {
 #[tokio::test]
 #[ignore = "needs Node and `npm ci` in tests/ai-client"]
 async fn a_typed_agents_object_fills_in() {
-    let typed = |agent: Agent| agent.typed::<Vec<String>>().unwrap().into();
+    let typed = |agent: Agent| agent.typed::<Vec<String>>().unwrap();
     let scripts = [says(r#"{"value":["a","b"#).text(PAUSE).text(r#"c"]}"#)];
     play_on(typed, OnMessage::Interrupt, "typed", &scripts, |seen| assert_eq!(seen.calls.len(), 1))
         .await;
@@ -242,7 +246,7 @@ async fn a_typed_agents_object_fills_in() {
 async fn a_message_steers_the_answer_under_way() {
     let [save, done] = save_then_answer();
     let scripts = [says("Before. ").text(PAUSE), save, done];
-    play_on(Agents::from, OnMessage::Steer, "steer", &scripts, |seen| {
+    play_on(identity, OnMessage::Steer, "steer", &scripts, |seen| {
         assert_eq!(seen.prompt(), ["Hello", "Before. ", "Save it", "", "saved"]);
     })
     .await;
@@ -252,7 +256,7 @@ async fn a_message_steers_the_answer_under_way() {
 #[ignore = "needs Node and `npm ci` in tests/ai-client"]
 async fn a_rejected_message_can_be_sent_again_later() {
     let scripts = [says("Before").text(PAUSE).text(" and after"), says("Second")];
-    play_on(Agents::from, OnMessage::Reject, "reject", &scripts, |seen| {
+    play_on(identity, OnMessage::Reject, "reject", &scripts, |seen| {
         assert_eq!(seen.prompt(), ["Hello", "Before and after", "More"]);
     })
     .await;
