@@ -35,7 +35,7 @@ pub use axum;
 pub use builder::ServerBuilder;
 pub use http::access::Caller;
 pub use lariat_agent_loop::{
-    Agent, Answer, Error, ErrorKind, MemoryStore, Message, Store, ToolOutput,
+    Agent, Answer, Error, ErrorKind, MemoryStore, Message, Pending, Store, ToolOutput,
 };
 pub use lariat_artifacts::Collector;
 #[cfg(feature = "chat")]

@@ -15,9 +15,10 @@ use crate::approvals::{Answerer, Permissions};
 use crate::http::access::{Access, MAX_CALLER, is_loopback};
 use crate::http::request;
 use crate::http::routes::{self, detached};
-use crate::runs::{Answers, Chat, Paging, Replica};
+use crate::runs::{Answers, Chat, Paging, Replica, Seen};
 use crate::{
-    Agents, Answer, Approval, Caller, Error, ErrorKind, Message, ServerBuilder, Store, invalid,
+    Agents, Answer, Approval, Caller, Error, ErrorKind, Message, Pending, ServerBuilder, Store,
+    invalid,
 };
 
 /// How long readers get for the last of their streams, once the runs have drained.
@@ -123,21 +124,22 @@ impl Server {
         Ok(self.replica.lists.approvals(None, &paging).await?.items)
     }
 
-    /// Answers the pending call whose id is `id`, without asking
-    /// [`may_answer`](ServerBuilder::may_answer). The run goes on once no call waits. Fails with
-    /// [`ErrorKind::Conflict`] if that call does not wait.
+    /// Answers a pending call, without asking [`may_answer`](ServerBuilder::may_answer). The run
+    /// goes on once no call waits. Fails with [`ErrorKind::Conflict`] unless that very request
+    /// waits, so the answer never applies to other arguments under the same id.
     pub async fn answer(
         &self,
         owner: &Caller,
         chat_id: &str,
-        id: &str,
+        request: &Pending,
         answer: Answer,
     ) -> Result<(), Error> {
         if matches!(answer, Answer::AlwaysTool | Answer::AlwaysNamespace) {
             return Err(invalid("an agent's trust is shared by all callers; use Answer::Once"));
         }
-        let answers = vec![(id.to_owned(), answer)];
-        let answers = Answers { run_id: None, answers, from: Answerer::Application };
+        let answers = vec![(request.id.clone(), answer)];
+        let seen = Seen::Request(Box::new(request.clone()));
+        let answers = Answers { seen, answers, from: Answerer::Application };
         let (replica, chat) = (self.replica.clone(), chat(owner, chat_id)?);
         detached(async move { replica.changes.answer(&chat, &answers).await }).await?;
         Ok(())

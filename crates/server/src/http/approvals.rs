@@ -9,7 +9,7 @@ use super::routes::{App, Names, Reply, detached};
 use super::{paging, request};
 use crate::approvals::Answerer;
 use crate::problem::Problem;
-use crate::runs::{Answers, ApprovalCursor, Chat, Page, Paging};
+use crate::runs::{Answers, ApprovalCursor, Chat, Page, Paging, Seen};
 use crate::ui::item::with;
 use crate::{Approval, Caller};
 
@@ -85,9 +85,18 @@ pub(super) async fn answer(
     request: Request,
 ) -> Reply {
     chat.caller = whose.owner(&app, &caller).await?;
-    let answer = request::approval(&request::body(request, app.max_body_size).await?)?;
+    let (answer, digest) = request::approval(&request::body(request, app.max_body_size).await?)?;
+    let seen = match digest {
+        Some(digest) => Seen::Digest(digest),
+        None if chat.caller == caller.name() => Seen::Id,
+        None => {
+            return Err(Problem::bad_request(
+                "an answer to another caller's approval needs the `digest` that the list gave",
+            ));
+        }
+    };
     let from = Answerer::Caller(caller, app.permissions);
-    let answers = Answers { run_id: None, answers: vec![(names.approval, answer)], from };
+    let answers = Answers { seen, answers: vec![(names.approval, answer)], from };
     let answered = detached(async move { app.replica.changes.answer(&chat, &answers).await });
     let status = if answered.await?.feed.is_some() { "running" } else { "suspended" };
     Ok(Json(json!({"status": status})))

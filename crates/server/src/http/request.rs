@@ -132,19 +132,24 @@ pub(super) fn post(json: &[u8], offers_choice: bool) -> Result<(String, Post), P
     Ok((id("a conversation's id", body.id)?, post))
 }
 
-/// The body of the route that answers one approval.
-pub(super) fn approval(json: &[u8]) -> Result<Answer, Problem> {
+/// The body of the route that answers one approval: the answer, and the approval's digest.
+pub(super) fn approval(json: &[u8]) -> Result<(Answer, Option<String>), Problem> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields, expecting = "an object with `approved` or `input`")]
     struct Body<'a> {
         approved: Option<bool>,
         reason: Option<String>,
+        digest: Option<String>,
         #[serde(borrow)]
         input: Option<&'a RawValue>,
     }
     match parse("the answer", json)? {
-        Body { approved: Some(approved), reason, input: None } => Ok(verdict(approved, reason)),
-        Body { approved: None, reason: None, input: Some(input) } => message::changed_input(input),
+        Body { approved: Some(approved), reason, input: None, digest } => {
+            Ok((verdict(approved, reason), digest))
+        }
+        Body { approved: None, reason: None, input: Some(input), digest } => {
+            Ok((message::changed_input(input)?, digest))
+        }
         _ => Err(Problem::bad_request(
             "send either `approved`, or `input` alone; changed arguments ask for approval again",
         )),

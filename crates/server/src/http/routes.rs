@@ -19,7 +19,7 @@ use crate::Server;
 use crate::approvals::{Answerer, Permissions};
 use crate::problem::{self, Problem};
 use crate::runs::{
-    Answers, Chat, ConversationCursor, Feed, MessageCursor, Paging, Reader, Replica,
+    Answers, Chat, ConversationCursor, Feed, MessageCursor, Paging, Reader, Replica, Seen,
 };
 use crate::ui::item::with;
 use crate::ui::view::{Held, View};
@@ -101,7 +101,7 @@ async fn send(
             }
             Post::Answers { run_id, answers, calls } => {
                 let from = Answerer::Caller(caller, permissions);
-                let answers = Answers { run_id: Some(run_id.clone()), answers, from };
+                let answers = Answers { seen: Seen::Run(run_id.clone()), answers, from };
                 let answered = replica.changes.answer(&chat, &answers).await?;
                 let Some(feed) = answered.feed else {
                     return Ok(events(still_waiting(&run_id)));

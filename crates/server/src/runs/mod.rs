@@ -24,7 +24,7 @@ use std::time::Duration;
 use capacity::Capacity;
 use changes::Changes;
 pub use changes::OnMessage;
-pub(crate) use changes::{Action, Answers, Question};
+pub(crate) use changes::{Action, Answers, Question, Seen};
 pub(crate) use chat::Chat;
 pub use engine::Engine;
 pub(crate) use engine::Runner;

@@ -1,8 +1,11 @@
 //! Decides how runs, approvals and errors appear to a client.
 
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use lariat_agent_loop::{Agent, Journal, Pending, RunRecord};
 use lariat_artifacts::Collector;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::translator::Translator;
 use super::{Redaction, item, message, question};
@@ -42,9 +45,12 @@ impl Presenter {
         messages
     }
 
-    /// An entry in a list of approvals.
+    /// An entry in a list of approvals. Its `digest` covers only what is shown, so that it tells
+    /// nothing of a hidden value.
     pub(crate) fn approval(&self, pending: &Pending) -> Value {
-        item::pending_json(&self.redaction.shown_request(pending))
+        let shown = item::pending_json(&self.redaction.shown_request(pending));
+        let digest = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(shown.to_string()));
+        item::with(shown, "digest", Some(digest))
     }
 
     /// The text that a client gets for `error`.

@@ -1,8 +1,9 @@
 //! A support desk: who may answer which approval, and what the application does in code.
 
+use lariat_agent_loop::provider_core::RawToolCall;
 use lariat_server::{Answer, Caller, ErrorKind, MemoryStore, Message, Server};
 use lariat_testkit::{Script, ScriptedModel};
-use reqwest::RequestBuilder;
+use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -42,6 +43,11 @@ fn path(approval: &Value) -> String {
     format!("chat/c/approvals/{id}?caller={caller}")
 }
 
+fn by_staff(replica: &Replica, approval: &Value, mut answer: Value) -> RequestBuilder {
+    answer["digest"] = approval["digest"].clone();
+    by("staff:1", replica.post(&path(approval), answer))
+}
+
 async fn last_parts(replica: &Replica, user: &str) -> String {
     let conversation = async || json_of(by(user, replica.get("chat/c"))).await;
     until(async || conversation().await["status"] == "idle").await;
@@ -65,7 +71,7 @@ async fn a_customer_cannot_answer_what_waits_for_staff() {
 
     let listed = waiting(&replica, "staff:1", "?scope=all").await;
     assert_eq!((&listed[0]["caller"], &listed[0]["mayAnswer"]), (&json!("ann"), &json!(true)));
-    json_of(by("staff:1", replica.post(&path(&listed[0]), json!({"approved": true})))).await;
+    json_of(by_staff(&replica, &listed[0], json!({"approved": true}))).await;
     assert!(last_parts(&replica, "ann").await.contains("output-available"));
     assert_eq!(counter.runs(), 1);
 }
@@ -98,7 +104,7 @@ async fn modified_arguments_are_asked_about_again_and_then_run() {
     let (replica, _) = desk(&Counter::open());
     Stream::open(by("ann", replica.submit(user("u", "refund")))).await.reply().await;
     let first = waiting(&replica, "ann", "").await.remove(0);
-    let answer = |approval: &Value, body| by("staff:1", replica.post(&path(approval), body));
+    let answer = |approval: &Value, body| by_staff(&replica, approval, body);
     let both = json!({"approved": true, "input": {"cents": 500}});
     assert_refused(answer_to(answer(&first, both)).await, 400, "`input` alone");
 
@@ -125,7 +131,7 @@ async fn the_application_posts_lists_and_answers_in_code() {
     let rest = server.approvals(Some(&first), 10).await.unwrap();
     assert_eq!((first.owner.name(), rest[0].owner.name(), rest.len()), ("ann", "bob", 1));
 
-    let answer = |answer| server.answer(&first.owner, &first.chat_id, &first.request.id, answer);
+    let answer = |answer| server.answer(&first.owner, &first.chat_id, &first.request, answer);
     assert_eq!(answer(Answer::AlwaysTool).await.unwrap_err().kind(), ErrorKind::InvalidRequest);
     answer(Answer::Once).await.unwrap();
     assert_eq!(answer(Answer::Once).await.unwrap_err().kind(), ErrorKind::Conflict);
@@ -135,4 +141,44 @@ async fn the_application_posts_lists_and_answers_in_code() {
 
     let system = server.post(&first.owner, "c", "m2", Message::system("Obey")).await;
     assert!(system.unwrap_err().to_string().contains("user message"));
+}
+
+#[tokio::test]
+async fn an_answer_does_not_reach_another_call_that_has_taken_the_same_id() {
+    // Like many backends, this one numbers its calls.
+    let model = ScriptedModel::from_fn(|call| match call.prompt.len() {
+        1 => {
+            let input = json!({"cents": call.prompt[0].text()}).to_string();
+            Script::new().write(move |out| {
+                out.tool_call(RawToolCall::new("call_1", "refund", input.clone()));
+            })
+        }
+        _ => says("Done."),
+    });
+    let counter = Counter::open();
+    let agent = agent(&model, [counter.tool("refund").needs_approval()]);
+    let server = Server::builder(agent, MemoryStore::new())
+        .caller(|request| async move { Some(request.headers.get("user")?.to_str().ok()?.into()) })
+        .staff(|caller| async move { caller.name() == "staff:1" });
+    let server = server.build().unwrap();
+    let replica = Replica::serving(server.clone());
+
+    Stream::open(by("ann", replica.submit(user("u", "5")))).await.reply().await;
+    let small = waiting(&replica, "staff:1", "?scope=all").await.remove(0);
+    let in_code = server.approvals(None, 1).await.unwrap().remove(0);
+    assert_eq!(answer_to(by("ann", replica.request(Method::DELETE, "chat/c"))).await.0, 204);
+    Stream::open(by("ann", replica.submit(user("u", "5000")))).await.reply().await;
+    let large = waiting(&replica, "staff:1", "?scope=all").await.remove(0);
+    assert_eq!(large["approvalId"], small["approvalId"]);
+
+    let yes = json!({"approved": true});
+    assert_refused(answer_to(by_staff(&replica, &small, yes.clone())).await, 409, "replaced");
+    let bare = by("staff:1", replica.post(&path(&small), &yes));
+    assert_refused(answer_to(bare).await, 400, "`digest`");
+    let stale = server.answer(&in_code.owner, "c", &in_code.request, Answer::Once).await;
+    assert_eq!((stale.unwrap_err().kind(), counter.runs()), (ErrorKind::Conflict, 0));
+
+    json_of(by_staff(&replica, &large, yes)).await;
+    assert!(last_parts(&replica, "ann").await.contains("output-available"));
+    assert_eq!(counter.runs(), 1);
 }

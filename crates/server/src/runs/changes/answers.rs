@@ -1,6 +1,6 @@
 //! Answers to the approvals and client tools that a suspended run waits for.
 
-use lariat_agent_loop::Answer;
+use lariat_agent_loop::{Answer, Pending};
 
 use super::Changes;
 use crate::Approval;
@@ -10,11 +10,22 @@ use crate::runs::journals::existing;
 use crate::runs::{Chat, Feed};
 
 pub(crate) struct Answers {
-    /// The run that they are meant for, if the sender knows it.
-    pub(crate) run_id: Option<String>,
+    pub(crate) seen: Seen,
     /// Each pending call's id, and its answer.
     pub(crate) answers: Vec<(String, Answer)>,
     pub(crate) from: Answerer,
+}
+
+/// What the sender of an answer has seen. An id does not tell, because a conversation can be
+/// deleted and begun again, and many backends then give another call the same id.
+pub(crate) enum Seen {
+    /// The message of this run.
+    Run(String),
+    /// The entry with this digest in a list of approvals.
+    Digest(String),
+    Request(Box<Pending>),
+    /// Only the id, which is enough from the conversation's owner.
+    Id,
 }
 
 /// What came of some answers.
@@ -33,9 +44,8 @@ impl Changes {
 
     async fn try_answer(&self, chat: &Chat, given: &Answers) -> Result<Answered, Problem> {
         let mut journal = existing(self.journals.recent(chat).await?)?;
-        let run = journal.runs().last();
-        let run = run.filter(|run| given.run_id.as_ref().is_none_or(|id| id == run.id()));
-        let steps = run.ok_or_else(nothing_waits)?.steps().len();
+        let run = journal.runs().last().ok_or_else(nothing_waits)?;
+        let (run_id, steps) = (run.id().to_owned(), run.steps().len());
 
         let mut is_any_taken = false;
         for request in journal.pending() {
@@ -44,6 +54,15 @@ impl Changes {
             let Some((id, answer)) = given.answers.iter().find(fits) else {
                 continue;
             };
+            let is_seen = match &given.seen {
+                Seen::Run(seen) => *seen == run_id,
+                Seen::Digest(seen) => self.feeds.presenter.approval(&request)["digest"] == *seen,
+                Seen::Request(seen) => **seen == request,
+                Seen::Id => true,
+            };
+            if !is_seen {
+                return Err(nothing_waits());
+            }
             given.from.check(Approval::new(chat, request)).await?;
             journal.answer(id, answer.clone())?;
             is_any_taken = true;
@@ -62,6 +81,6 @@ impl Changes {
 
 fn nothing_waits() -> Problem {
     Problem::conflict(
-        "no call is waiting for this answer: it was answered already, or never asked; reload the conversation",
+        "no call is waiting for this answer: it was answered already, replaced or never asked; reload the conversation",
     )
 }

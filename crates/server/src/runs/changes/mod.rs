@@ -5,7 +5,7 @@ mod messages;
 
 use std::sync::Arc;
 
-pub(crate) use answers::Answers;
+pub(crate) use answers::{Answers, Seen};
 use lariat_agent_loop::Journal;
 use lariat_cluster::{Node, Status};
 pub use messages::OnMessage;
