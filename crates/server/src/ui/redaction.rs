@@ -135,9 +135,14 @@ impl Redaction {
         let bare = pending.tool_name.strip_prefix("provider__").filter(|_| is_providers);
         let input = self.shown_input(bare.unwrap_or(&pending.tool_name), &pending.input);
         let mut shown = pending.clone();
+        // After its colon, a note quotes the tool's error about changed arguments, or those.
+        if self.error.is_some() || self.input.is_some() || self.result.is_some() {
+            let note = pending.note.as_deref();
+            shown.note = note.and_then(|note| note.split(':').next()).map(str::to_owned);
+        }
         if *input != pending.input {
             shown.approval = shown.approval.map(|_| ApprovalDetails::info(input.to_string()));
-            (shown.input, shown.note) = (input.into_owned(), None);
+            shown.input = input.into_owned();
         }
         shown
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use lariat_agent_loop::provider_core::RawToolCall;
 use lariat_agent_loop::tools::ApprovalDetails;
-use lariat_agent_loop::{Retry, Tool};
+use lariat_agent_loop::{Retry, Tool, ToolError};
 use lariat_server::{Agent, Error, ErrorKind, MemoryStore, Redaction, Server, ToolOutput};
 use lariat_testkit::{Script, ScriptedModel};
 use serde_json::{Value, json};
@@ -135,6 +135,29 @@ async fn an_input_and_a_result_are_hidden_through_an_approval_that_changes_them(
     assert_eq!([&call["input"], &call["output"]], [&json!({"sum": 2}); 2]);
     assert_hidden(&server, &reply).await;
     assert!(json!(model.calls()[1].prompt[2]).to_string().contains("secret too"));
+}
+
+#[tokio::test]
+async fn the_note_on_refused_arguments_quotes_no_error() {
+    for redaction in [hiding_errors(), hiding_cards()] {
+        let preview = |input: Value| async move {
+            match input.get("sum").is_some() {
+                true => Err(ToolError::new("down", "the secret ledger is down")),
+                false => Ok(ApprovalDetails::exec("pay")),
+            }
+        };
+        let pay = Counter::open().tool("pay").needs_approval().with_approval_details(preview);
+        let server = serve(agent(&ScriptedModel::new([calls("pay")]), [pay]), redaction);
+        server.say("Go").await;
+        let listed = json_of(server.get("approvals")).await;
+        let id = listed["approvals"][0]["approvalId"].as_str().unwrap();
+        json_of(server.post(&format!("chat/c/approvals/{id}"), json!({"input": {"sum": 2}}))).await;
+
+        let mut reply = server.last_message().await;
+        let note = reply.part("data-approval")["data"]["note"].clone();
+        assert_eq!(note, "the changed arguments were not taken");
+        assert_hidden(&server, &reply).await;
+    }
 }
 
 #[tokio::test]
