@@ -1,5 +1,6 @@
 //! Messages that arrive while a run is open, regenerating, and retrying.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -78,7 +79,7 @@ async fn a_rejected_message_changes_nothing_and_is_taken_after_the_run() {
 }
 
 #[tokio::test]
-async fn an_interrupt_waits_longer_than_a_lease_for_a_tool_that_uninterruptible() {
+async fn an_interrupt_waits_longer_than_a_lease_for_a_tool_that_must_finish() {
     let (counter, store) = (Counter::default(), MemoryStore::new());
     let agent = repeating(counter.tool("work").uninterruptible());
     let lease = std::time::Duration::from_secs(2);
@@ -155,5 +156,33 @@ async fn a_message_that_is_sent_to_two_replicas_at_once_is_stored_and_answered_o
             assert_eq!((&*reply.text(), &*reply.ending), ("1", "stop"), "{policy:?}");
         }
         assert_eq!(model.calls().len(), if is_open { 2 } else { 3 }, "{policy:?}");
+    }
+}
+
+#[tokio::test]
+async fn of_two_steering_messages_with_one_id_at_once_only_one_is_stored() {
+    for (texts, wanted) in [(["B", "B"], [200, 200]), (["B", "C"], [200, 409])] {
+        let link = Link::to(&MemoryStore::new());
+        let agent = repeating(Counter::open().tool("work").needs_approval());
+        let replicas = [(); 2].map(|()| {
+            let server = Server::builder(agent.clone(), link.clone());
+            Replica::start(server.on_message(OnMessage::Steer))
+        });
+        let mut reply = replicas[0].say("A").await;
+
+        // Both replicas have read the journal before either writes.
+        link.holds_writers.store(true, Ordering::SeqCst);
+        let posts = [0, 1]
+            .map(|at: usize| tokio::spawn(answer_to(replicas[at].submit(user("u2", texts[at])))));
+        until(async || link.writers_held.load(Ordering::SeqCst) == 2).await;
+        link.holds_writers.store(false, Ordering::SeqCst);
+        let mut statuses: Vec<u16> =
+            join_all(posts).await.into_iter().map(|post| post.unwrap().0).collect();
+        let taken = texts[statuses.iter().position(|status| *status == 200).unwrap()];
+        statuses.sort_unstable();
+        assert_eq!(statuses, wanted);
+
+        reply.approve(true);
+        assert_eq!(replicas[1].go_on(reply).await.text(), format!("A+{taken}"));
     }
 }

@@ -79,6 +79,9 @@ pub(crate) struct Link {
     pub(crate) cut: AtomicBool,
     /// It lists nothing, so its replica hears no request from another.
     pub(crate) deaf: AtomicBool,
+    /// Appends to journals that exist wait while this is set, and are counted in `writers_held`.
+    pub(crate) holds_writers: AtomicBool,
+    pub(crate) writers_held: AtomicUsize,
     pub(crate) journal_entries_read: AtomicUsize,
     pub(crate) mail_sent: AtomicUsize,
 }
@@ -126,6 +129,12 @@ impl Store for Link {
         entries: &[String],
     ) -> Result<(), Error> {
         tokio::task::yield_now().await;
+        if self.holds_writers.load(Ordering::SeqCst) {
+            self.writers_held.fetch_add(1, Ordering::SeqCst);
+            while self.holds_writers.load(Ordering::SeqCst) {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        }
         self.store()?.append_to(key, first, expected, entries).await
     }
 

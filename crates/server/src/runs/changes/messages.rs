@@ -109,6 +109,11 @@ impl Changes {
                 // The same message may have gone to another replica too.
                 let is_known = |journal: &Journal| find(journal, &question.id).is_some();
                 journal.steer_unless(notes::steering_message(question), is_known).await?;
+                // If the other replica stored it, it may be in a later run, or have other content.
+                let run_id = match find(&journal, &question.id) {
+                    Some(stored) => stored.run_of_repeat(question)?,
+                    None => run_id,
+                };
                 return self.join(chat, journal, &run_id);
             }
             _ => {}
