@@ -1,11 +1,13 @@
 //! Drives a run in this process.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use lariat_agent_loop::{Agent, Event, Journal, RunInput};
 use lariat_cluster::{Node, Turn};
+use tokio::time::Instant;
 
 use super::Chat;
 use super::feed::FeedWriter;
@@ -13,18 +15,36 @@ use super::feeds::Publication;
 use crate::ui::Presenter;
 use crate::{Caller, Error, ErrorKind};
 
-/// A flag that tells the failover that the store may hold runs for this replica that it does not
-/// drive.
+/// How long after it was given up an append may still arrive in the store.
+const LATEST_APPEND: Duration = Duration::from_secs(300);
+
+/// Tells the failover that the store may hold runs for this replica that it does not drive.
 #[derive(Clone, Default)]
-pub(super) struct DroppedRuns(Arc<AtomicBool>);
+pub(super) struct DroppedRuns {
+    flag: Arc<AtomicBool>,
+    /// The drivers whose claim may or may not be stored, and when each failed.
+    in_doubt: Arc<Mutex<HashMap<String, Instant>>>,
+}
 
 impl DroppedRuns {
     pub(super) fn raise(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.flag.store(true, Ordering::Relaxed);
     }
 
     pub(super) fn take(&self) -> bool {
-        self.0.swap(false, Ordering::Relaxed)
+        self.flag.swap(false, Ordering::Relaxed)
+    }
+
+    /// Whether a journal that does not name `driver` may yet come to.
+    pub(super) fn is_in_doubt(&self, driver: &str) -> bool {
+        let in_doubt = self.in_doubt.lock().unwrap_or_else(PoisonError::into_inner);
+        in_doubt.get(driver).is_some_and(|failed| failed.elapsed() < LATEST_APPEND)
+    }
+
+    fn doubt(&self, driver: String) {
+        let mut in_doubt = self.in_doubt.lock().unwrap_or_else(PoisonError::into_inner);
+        in_doubt.retain(|_, failed| failed.elapsed() < LATEST_APPEND);
+        in_doubt.insert(driver, Instant::now());
     }
 }
 
@@ -59,12 +79,15 @@ impl Driver {
         node.track(&driver.turn, &chat.key()).await?;
         match journal.save().await {
             Ok(()) => Ok(driver),
-            // After any other failure the claim may be stored, and the run must stay findable.
             Err(error) if error.kind() == ErrorKind::Conflict => {
                 driver.settle().await;
                 Err(error)
             }
-            Err(error) => Err(error),
+            // The claim may be stored, now or later, so the run must stay findable.
+            Err(error) => {
+                dropped_runs.doubt(driver.turn.address());
+                Err(error)
+            }
         }
     }
 

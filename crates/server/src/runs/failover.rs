@@ -139,6 +139,9 @@ impl Failover {
             {
                 self.resume(&chat, journal).await?;
                 self.node.revoke(&orphan.driver);
+            } else if self.launcher.dropped_runs.is_in_doubt(&orphan.driver) {
+                // It stays tracked, so that a later audit looks again.
+                return Ok(());
             }
         }
         Ok(self.node.untrack(&orphan.driver).await?)

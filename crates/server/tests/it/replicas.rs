@@ -158,6 +158,22 @@ async fn a_replica_goes_on_with_its_own_run_once_its_store_is_back() {
 }
 
 #[tokio::test]
+async fn a_run_that_reaches_the_store_after_its_append_timed_out_is_taken_up() {
+    let link = Link::to(&MemoryStore::new());
+    let agent = agent(&ScriptedModel::new([says("Yes")]), []);
+    let server = Replica::start(Server::builder(agent, link.clone()).lease(SHORT));
+    link.times_out.store(true, Ordering::SeqCst);
+    assert_refused(answer_to(server.submit(user("u", "Hi"))).await, 503, "timed out");
+
+    // The replica looks for the run meanwhile, and finds none.
+    tokio::time::sleep(SHORT * 2).await;
+    let entries = link.delayed.lock().unwrap().clone();
+    link.store.append("chat//c", 0, &entries).await.unwrap();
+    assert_eq!(server.last_message().await.text(), "Yes");
+    until(async || link.store.list("live/").await.unwrap().is_empty()).await;
+}
+
+#[tokio::test]
 async fn a_run_whose_driver_is_gone_can_be_stopped() {
     let model = ScriptedModel::from_fn(|_| says("So far").hang());
     let ([driver, other], links) = pair(&agent(&model, []), SHORT);

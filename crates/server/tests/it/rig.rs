@@ -1,7 +1,7 @@
 //! A running server, and tools and stores that a test can steer.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use lariat_agent_loop::{CancelToken, LogInfo, Retry, Tool, async_trait};
@@ -82,6 +82,9 @@ pub(crate) struct Link {
     /// Appends to journals that exist wait while this is set, and are counted in `writers_held`.
     pub(crate) holds_writers: AtomicBool,
     pub(crate) writers_held: AtomicUsize,
+    /// The next new journal times out, and its entries are left in `delayed`.
+    pub(crate) times_out: AtomicBool,
+    pub(crate) delayed: Mutex<Vec<String>>,
     pub(crate) journal_entries_read: AtomicUsize,
     pub(crate) mail_sent: AtomicUsize,
 }
@@ -103,6 +106,10 @@ impl Store for Link {
         // Lets others in between a read and a write, as a database would.
         tokio::task::yield_now().await;
         self.mail_sent.fetch_add(key.contains("/mail/").into(), Ordering::SeqCst);
+        if key.starts_with("chat/") && self.times_out.swap(false, Ordering::SeqCst) {
+            *self.delayed.lock().unwrap() = entries.to_vec();
+            return Err(Error::new(ErrorKind::Storage, "the append timed out"));
+        }
         self.store()?.append(key, expected, entries).await
     }
 
