@@ -9,6 +9,7 @@ use lariat_agent_loop::{Journal, Store};
 use lariat_store::SqliteStore;
 use serde::Serialize;
 
+use super::best_effort::BestEffort;
 use crate::exit::{Failure, Result};
 use crate::{folders, terminal};
 
@@ -74,6 +75,13 @@ impl Archive {
     pub(super) async fn journal(&self, id: &str) -> Result<(Journal, Lock)> {
         let lock = self.lock(id)?;
         Ok((Journal::open(self.store.clone(), key(id)).await?, lock))
+    }
+
+    /// The journal of a new conversation. Nobody asked for it to be stored, so it outlives a failure
+    /// of the store.
+    pub(super) async fn new_journal(&self, id: &str) -> Result<(Journal, Lock, BestEffort)> {
+        let (lock, store) = (self.lock(id)?, BestEffort::new(self.store.clone()));
+        Ok((Journal::open(store.clone(), key(id)).await?, lock, store))
     }
 
     pub(crate) async fn delete(&self, id: &str) -> Result<()> {

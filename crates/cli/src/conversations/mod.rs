@@ -1,6 +1,7 @@
 //! The conversation that `run` or `chat` adds to.
 
 mod archive;
+mod best_effort;
 mod choice;
 
 use lariat_agent_loop::provider_core::{Metadata, Role};
@@ -9,6 +10,7 @@ use uuid::Uuid;
 
 use self::archive::Lock;
 pub(crate) use self::archive::{Archive, SHORT_ID, short};
+use self::best_effort::BestEffort;
 use crate::exit::Result;
 use crate::flags::ConversationArgs;
 use crate::terminal;
@@ -18,6 +20,8 @@ pub(crate) struct Conversation {
     id: String,
     pub(crate) journal: Journal,
     stored: Option<(Archive, Lock)>,
+    /// The journal's store, if the conversation is new.
+    best_effort: Option<BestEffort>,
 }
 
 impl Conversation {
@@ -31,26 +35,28 @@ impl Conversation {
             Some("") => choice::pick(&archive).await?,
             Some(start) => archive.find(start).await?,
         };
-        Self::in_archive(archive, id).await
+        let (journal, lock) = archive.journal(&id).await?;
+        Ok(Self { id, journal, stored: Some((archive, lock)), best_effort: None })
     }
 
     /// A new conversation. If it cannot be stored, as with a read-only home, it is still held.
     pub(crate) async fn new(args: &ConversationArgs) -> Self {
         let id = Uuid::new_v4().to_string();
         if !args.no_save {
-            match async { Self::in_archive(Archive::open().await?, id.clone()).await }.await {
+            match Self::in_archive(id.clone()).await {
                 Ok(conversation) => return conversation,
                 Err(failure) => {
                     terminal::warn(format!("this conversation is not stored: {}", failure.error));
                 }
             }
         }
-        Self { id, journal: Journal::new(), stored: None }
+        Self { id, journal: Journal::new(), stored: None, best_effort: None }
     }
 
-    async fn in_archive(archive: Archive, id: String) -> Result<Self> {
-        let (journal, lock) = archive.journal(&id).await?;
-        Ok(Self { id, journal, stored: Some((archive, lock)) })
+    async fn in_archive(id: String) -> Result<Self> {
+        let archive = Archive::open().await?;
+        let (journal, lock, store) = archive.new_journal(&id).await?;
+        Ok(Self { id, journal, stored: Some((archive, lock)), best_effort: Some(store) })
     }
 
     /// Whether its last turn waits for an approval, or was cut off by a crash.
@@ -117,7 +123,8 @@ impl Conversation {
     pub(crate) async fn close(self, command: &str) {
         let Some((archive, lock)) = self.stored else { return };
         drop(lock);
-        if !self.journal.pending().is_empty() {
+        let is_whole = !self.best_effort.as_ref().is_some_and(BestEffort::has_stopped);
+        if is_whole && !self.journal.pending().is_empty() {
             terminal::note(format!("to answer it: lariat {command} --resume {}", short(&self.id)));
         }
         // A turn that failed may have taken the journal with it, so only the store can tell.

@@ -85,3 +85,19 @@ async fn a_run_that_cannot_be_stored_is_still_answered() {
     let run = ran(&mut sandbox.on(&server, &["run", "Go"])).await;
     assert!(run.code == 0 && run.out == "Hi.\n" && run.err.contains("not stored"), "{run:?}");
 }
+
+/// A limit on the size of files stands in for the disk. The prompt fits, and the answer does not.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_run_is_still_answered_when_the_disk_fills_up() {
+    let answer = "word ".repeat(200_000);
+    let (sandbox, server) = (Sandbox::new(), serve([says(&answer)]).await);
+    // With the signal ignored, a write past the limit fails and does not end the process.
+    let script = r#"trap '' XFSZ; ulimit -f 900; exec "$@""#;
+    let mut command = sandbox.program("sh");
+    command.args(["-c", script, "sh", env!("CARGO_BIN_EXE_lariat"), "run", "Go"]);
+    let run = ran(command.env("LARIAT_MODEL", "ollama:m").env("OLLAMA_HOST", server.url())).await;
+    assert!(run.code == 0 && run.out.trim_end() == answer.trim_end(), "{}", run.err);
+    assert_eq!(run.err.matches("is not stored").count(), 1, "{}", run.err);
+    assert_eq!(listed(&sandbox).await[0]["title"], "Go");
+}
