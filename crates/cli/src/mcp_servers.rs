@@ -19,12 +19,13 @@ pub(crate) async fn start(config: &lariat_mcp::Config, registry: &Registry) -> R
     let servers = Servers::start_with_oauth(config, registry, &oauth()?).await;
     for status in servers.statuses() {
         let name = &status.name;
+        status.warnings.iter().for_each(terminal::warn);
         match (status.state, servers.failures().iter().find(|failure| failure.server == *name)) {
             (ServerState::NeedsLogin, Some(failure)) => {
                 terminal::warn(format!("{failure}\n{}", login_advice(name)));
             }
             (_, Some(failure)) => terminal::warn(failure),
-            (_, None) => status.warnings.iter().for_each(terminal::warn),
+            (_, None) => {}
         }
     }
     for skipped in servers.skipped() {

@@ -107,6 +107,17 @@ impl Server {
         listing::entries(self.config.max_message_size, page).await
     }
 
+    /// What is wrong with its setup, and did not keep it from being tried.
+    pub(crate) async fn warnings(&self) -> Vec<String> {
+        let mut lacks = Vec::new();
+        if let Some(account) = &self.access.account {
+            let fault = timeout(self.config.startup_timeout, account.store_fault()).await;
+            lacks.extend(fault.ok().flatten().map(|why| format!("any stored login: {why}")));
+        }
+        let name = &self.name;
+        lacks.iter().map(|what| format!("the MCP server '{name}' goes without {what}")).collect()
+    }
+
     pub(crate) fn needs_login(&self) -> bool {
         self.access.needs_login.load(Ordering::SeqCst)
     }

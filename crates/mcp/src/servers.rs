@@ -73,6 +73,12 @@ impl Servers {
                 Err(why) => all.fail(server.failure(&why), ServerState::Failed),
             }
         }
+        for status in &mut all.statuses {
+            let server = all.servers.iter().find(|server| server.name == status.name);
+            if let Some(server) = server {
+                status.warnings.extend(server.warnings().await);
+            }
+        }
         all.statuses.sort_by(|one, other| one.name.cmp(&other.name));
         all
     }

@@ -28,7 +28,7 @@ pub struct ServerStatus {
     pub instructions: Option<String>,
     /// The server's own names of the tools that the config leaves out.
     pub excluded: Vec<String>,
-    /// What is wrong with tools that are offered all the same, such as a slip in a schema.
+    /// What is wrong but is no failure, such as a slip in a tool's schema or a damaged token file.
     pub warnings: Vec<String>,
 }
 

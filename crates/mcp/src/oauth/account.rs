@@ -1,6 +1,7 @@
 //! The stored login of one server, which supplies the token for each request.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use reqwest::Url;
 
@@ -16,6 +17,8 @@ pub(crate) struct Account {
     store: Arc<dyn TokenStore>,
     /// Calls that find the token expired at the same time refresh it once.
     writing: Arc<tokio::sync::Mutex<()>>,
+    /// Whether the store has ever given a login for this server.
+    had_login: Arc<AtomicBool>,
 }
 
 impl Account {
@@ -23,7 +26,7 @@ impl Account {
         url.set_query(None);
         url.set_fragment(None);
         url.set_username("").and_then(|()| url.set_password(None)).ok();
-        Self { url, secrets, store, writing: Arc::default() }
+        Self { url, secrets, store, writing: Arc::default(), had_login: Arc::default() }
     }
 
     /// The access token, or `None` without a login. `rejected` is one that the server has just
@@ -31,7 +34,12 @@ impl Account {
     pub(crate) async fn token(&self, rejected: Option<String>) -> Result<Option<String>, String> {
         let is_good =
             move |login: &Login| !login.is_due() && rejected.as_ref() != Some(&login.access_token);
-        match self.load().await? {
+        let stored = match self.load().await {
+            // Many servers need no login, and a faulty store must not take those away.
+            Err(_) if !self.had_login.load(Ordering::SeqCst) => None,
+            stored => stored?,
+        };
+        match stored {
             Some(login) if !is_good(&login) => {}
             login => return Ok(login.map(|login| login.access_token)),
         }
@@ -47,6 +55,11 @@ impl Account {
             Ok(login.map(|login| login.access_token))
         });
         refresh.await.map_err(|cause| cause.to_string())?
+    }
+
+    /// Why the store cannot be read, if it cannot.
+    pub(crate) async fn store_fault(&self) -> Option<String> {
+        self.load().await.err().map(|why| self.secrets.redact(&why))
     }
 
     /// Notes the scopes that a request lacked, for the next login.
@@ -72,6 +85,7 @@ impl Account {
     /// A login that cannot be read counts as none, so that a new one replaces it.
     pub(super) async fn load(&self) -> Result<Option<Login>, String> {
         let text = self.store.load(self.url.as_str()).await.map_err(|error| error.to_string())?;
+        self.had_login.fetch_or(text.is_some(), Ordering::SeqCst);
         Ok(text.and_then(|text| Login::parse(&text, &self.secrets)))
     }
 

@@ -6,6 +6,7 @@ use lariat_testkit::{ReplayServer, Request, Response};
 use serde_json::json;
 
 use crate::authority::{Authority, visit};
+use crate::fake;
 use crate::rig::program;
 
 fn is_call(request: &Request) -> bool {
@@ -242,6 +243,27 @@ async fn the_token_file_is_private_and_one_that_cannot_be_read_is_left_alone() {
         let error = authority.login().await.unwrap_err().to_string();
         assert!(error.contains("tokens.json") && error.contains(cause), "{error}");
         assert_eq!(std::fs::read_to_string(&file).unwrap(), text);
+    }
+}
+
+#[tokio::test]
+async fn a_damaged_token_file_stops_only_the_servers_that_need_a_login() {
+    let authority = Authority::start().await;
+    let client = authority.client().await;
+    std::fs::write(authority.folder.path().join("data/tokens.json"), "{").unwrap();
+    // A session that had a login does not go on as nobody.
+    let error = client.call().await.unwrap_err();
+    assert!(error.message().contains("damaged"), "{error}");
+
+    let log = authority.folder.path().join("open");
+    let open = ReplayServer::from_fn(move |request| fake::over_http(&log, request, false));
+    let open = open.await.unwrap();
+    let config = authority.config().server("open", ServerConfig::url(open.url()));
+    let servers = authority.connect(&config).await.servers;
+    let states: Vec<_> = servers.statuses().iter().map(|status| status.state).collect();
+    assert_eq!(states, [ServerState::NeedsLogin, ServerState::Ready]);
+    for status in servers.statuses() {
+        assert!(status.warnings.concat().contains("tokens.json"), "{status:?}");
     }
 }
 
