@@ -59,6 +59,8 @@ pub struct ServerConfig {
     pub(crate) target: Target,
     pub(crate) args: Vec<String>,
     pub(crate) env: BTreeMap<String, String>,
+    /// Whether the entry has an `envFile`, which is not read.
+    pub(crate) has_env_file: bool,
     pub(crate) cwd: Option<PathBuf>,
     pub(crate) headers: BTreeMap<String, String>,
     pub(crate) trusted: bool,
@@ -109,6 +111,7 @@ impl ServerConfig {
             target,
             args: Vec::new(),
             env: BTreeMap::new(),
+            has_env_file: false,
             cwd: None,
             headers: BTreeMap::new(),
             trusted: false,

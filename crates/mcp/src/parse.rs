@@ -122,6 +122,7 @@ impl<'a> Entry<'a> {
         Ok(ServerConfig {
             args: self.list(&["args"])?.unwrap_or_default(),
             env: self.table("env")?,
+            has_env_file: matches!(self.text(&["envFile"]), Ok(Some(_))),
             cwd: self.text(&["cwd"])?.map(Into::into),
             headers: self.table("headers")?,
             trusted: self.flag("trust")?.unwrap_or(usual.trusted),

@@ -110,6 +110,9 @@ impl Server {
     /// What is wrong with its setup, and did not keep it from being tried.
     pub(crate) async fn warnings(&self) -> Vec<String> {
         let mut lacks = Vec::new();
+        if self.config.has_env_file {
+            lacks.push("its `envFile`, which is not read; set those variables in `env`".to_owned());
+        }
         if let Some(account) = &self.access.account {
             let fault = timeout(self.config.startup_timeout, account.store_fault()).await;
             lacks.extend(fault.ok().flatten().map(|why| format!("any stored login: {why}")));

@@ -57,3 +57,12 @@ async fn one_that_has_no_value_fails_the_server_and_is_named() {
         assert!(failure.message.contains(said), "{failure}");
     }
 }
+
+#[tokio::test]
+async fn an_env_file_is_not_ignored_in_silence() {
+    let folder = TempDir::new().unwrap();
+    let file = folder.path().join(".vscode/mcp.json");
+    start(&file, json!({"command": "true", "envFile": ".env"})).await;
+    let servers = Servers::start(&Config::load(&file).unwrap(), &Registry::new()).await;
+    assert!(servers.statuses()[0].warnings.concat().contains("`envFile`, which is not read"));
+}
