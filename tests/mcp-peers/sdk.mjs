@@ -36,7 +36,8 @@ function create() {
   server.registerTool("grow", {}, () => {
     hasGrown = true;
     // Over HTTP each request has a server of its own, so the handler tells the subscribers.
-    handler ? handler.notify.toolsChanged() : addGrown();
+    if (handler) handler.notify.toolsChanged();
+    else addGrown();
     return text("grown");
   });
   if (hasGrown) addGrown();
