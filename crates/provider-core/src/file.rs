@@ -73,7 +73,7 @@ impl File {
             return None;
         }
         let text = String::from_utf8(self.to_bytes().ok()?).ok()?;
-        let text = text.trim_start_matches('\u{feff}');
+        let text = crate::text_file::without_bom(&text);
         Some(match &self.filename {
             Some(name) => format!("File {name}:\n{text}"),
             None => text.to_owned(),

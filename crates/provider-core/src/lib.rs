@@ -47,6 +47,8 @@ mod registry;
 mod reply;
 mod rewrite;
 mod source;
+#[doc(hidden)]
+pub mod text_file;
 mod tool_call;
 mod tool_result;
 mod tool_spec;
