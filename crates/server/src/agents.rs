@@ -3,12 +3,12 @@ use std::sync::Arc;
 use lariat_agent_loop::{Agent, TypedAgent};
 #[cfg(feature = "chat")]
 use lariat_chat::ChatService;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Collector;
+use crate::choice::Choice;
+use crate::engine::{Engine, Runner};
 use crate::problem::Problem;
-use crate::runs::{Engine, Runner};
 use crate::ui::Presenter;
 
 /// What a server serves. Make it from an [`Agent`], a [`TypedAgent`] or, with the feature `chat`,
@@ -31,7 +31,8 @@ impl From<Agent> for Agents {
     }
 }
 
-/// The value, as far as it has come, is the part `data-object` of the answer.
+/// Clients get the typed value, as far as the model has written it, in the answer's `data-object`
+/// part.
 impl<T> From<TypedAgent<T>> for Agents {
     fn from(agent: TypedAgent<T>) -> Self {
         Agent::from(agent).into()
@@ -44,19 +45,6 @@ impl From<ChatService> for Agents {
     fn from(service: ChatService) -> Self {
         Self(Source::Chat(service))
     }
-}
-
-/// Which agent a request asks for. It is stored with the run, for whoever takes that up.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Choice {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    agent: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    provider: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    command: Option<String>,
 }
 
 #[cfg_attr(not(feature = "chat"), expect(unused_variables))]
@@ -74,7 +62,8 @@ impl Agents {
         }
     }
 
-    /// Whether requests choose an agent. If not, keys of those names are the application's own.
+    /// Whether a request can choose its agent. If not, the body's `agent`, `provider`, `model` and
+    /// `command` are ignored, so the application may use those keys itself.
     pub(crate) fn offers_choice(&self) -> bool {
         !matches!(self.0, Source::One(_) | Source::Engine(..))
     }

@@ -7,8 +7,11 @@ use futures::future::BoxFuture;
 use lariat_agent_loop::Pending;
 
 use crate::Caller;
+use crate::conversation::Chat;
 use crate::problem::Problem;
-use crate::runs::{ApprovalCursor, Chat};
+
+/// The journal's key and the id of a page's last approval.
+pub(crate) type ApprovalCursor = (String, String);
 
 /// A call that waits for approval in one of the server's conversations.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,7 +53,8 @@ impl Permissions {
         }
     }
 
-    /// The caller must already be known to be the conversation's owner, or staff.
+    /// Asks the application's `may_answer` hook. Call this only for the conversation's owner or for
+    /// staff, because it allows everything when there is no hook.
     pub(crate) async fn may_answer(&self, caller: &Caller, approval: Approval) -> bool {
         match &self.may_answer {
             Some(may_answer) => may_answer(caller.clone(), approval).await,
@@ -73,7 +77,7 @@ impl Answerer {
         };
         let is_allowed = match call.request.approval {
             Some(_) => permissions.may_answer(caller, call).await,
-            // A client tool runs in the owner's browser.
+            // Only the owner may give a client tool's result, since it runs in their browser.
             None => *caller == call.owner,
         };
         match is_allowed {

@@ -25,8 +25,15 @@ pub struct ServerBuilder {
     max_body_size: usize,
 }
 
+impl Server {
+    /// Starts to build a server that keeps its conversations in `store`.
+    pub fn builder(agents: impl Into<Agents>, store: impl Store + 'static) -> ServerBuilder {
+        ServerBuilder::new(agents.into(), Arc::new(store))
+    }
+}
+
 impl ServerBuilder {
-    pub(crate) fn new(agents: Agents, store: Arc<dyn Store>) -> Self {
+    fn new(agents: Agents, store: Arc<dyn Store>) -> Self {
         let settings = Settings {
             presenter: agents.presenter(),
             agents,
@@ -119,6 +126,14 @@ impl ServerBuilder {
 
     /// How long a replica may be silent before its runs are taken over. 10 seconds by default.
     /// Give all replicas the same.
+    ///
+    /// A replica that cannot renew its lease drops its runs just before the lease expires. One that
+    /// was only paused finds its next write refused, so it starts no further tool.
+    ///
+    /// A run fails if it is taken over 20 times without storing a step, or if its agent cannot be
+    /// built for three leases. Failover keeps retrying while a chat service's settings cannot be
+    /// read at all. It also keeps retrying a journal that it cannot read, since a newer release may
+    /// have written it; a warning names the journal's key at each attempt.
     pub fn lease(mut self, lease: Duration) -> Self {
         self.settings.lease = lease;
         self
@@ -176,7 +191,7 @@ fn host(host: &str) -> Result<String, Error> {
     name.ok_or_else(|| invalid(format!("{host:?} is not a host; write one like chat.example.com")))
 }
 
-/// As a browser writes it: with no path, and no port if that is the scheme's usual one.
+/// Normalises an origin to the form that browsers send: no path, and no default port.
 fn origin(origin: &str) -> Result<String, Error> {
     let uri = origin.trim().parse::<Uri>().unwrap_or_default();
     match (uri.scheme_str(), uri.authority(), uri.path(), uri.port_u16()) {

@@ -1,7 +1,7 @@
 //! Serves agents over HTTP to the AI SDK's `useChat`, versions 6 and 7.
 //!
-//! The server holds the history, and a run outlives its connection and its process: any replica
-//! on the same [`Store`] can stream it, stop it, approve its calls or take it up after a crash.
+//! The server holds the history, and a run outlives its connection and its process: any replica on
+//! the same [`Store`] can stream it, stop it, approve its calls or resume it after a crash.
 //!
 //! ```no_run
 //! use lariat_server::{Agent, MemoryStore, Server};
@@ -16,12 +16,16 @@
 //! # Ok(()) }
 //! ```
 //!
-//! `lariat-store` has stores that last. With the feature `chat`, a `ChatService` can stand in
-//! the agent's place.
+//! `lariat-store` has the stores for SQLite and Postgres. With the feature `chat`, you can pass a
+//! `ChatService` instead of an agent.
 
 mod agents;
 mod approvals;
 mod builder;
+mod caller;
+mod choice;
+mod conversation;
+mod engine;
 mod http;
 mod notes;
 mod problem;
@@ -33,15 +37,15 @@ pub use agents::Agents;
 pub use approvals::Approval;
 pub use axum;
 pub use builder::ServerBuilder;
-pub use http::access::Caller;
+pub use caller::Caller;
+#[doc(hidden)]
+pub use engine::Engine;
 pub use lariat_agent_loop::{
     Agent, Answer, Error, ErrorKind, MemoryStore, Message, Pending, Store, ToolOutput,
 };
 pub use lariat_artifacts::Collector;
 #[cfg(feature = "chat")]
 pub use lariat_chat::{self as chat, ChatService};
-#[doc(hidden)]
-pub use runs::Engine;
 pub use runs::OnMessage;
 pub use server::Server;
 pub use ui::Redaction;

@@ -1,4 +1,5 @@
-//! What the server keeps with each run of a journal. The names are part of the stored format.
+//! The notes that the server stores with each run of a journal. Their names are part of the stored
+//! format.
 
 use std::borrow::Cow;
 
@@ -8,14 +9,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::agents::Choice;
-use crate::runs::Question;
+use crate::choice::Choice;
 
 /// The client's id for the message that began the run.
 pub(crate) const MESSAGE_ID: &str = "lariat.messageId";
-/// That message's metadata, as JSON text. Parsed, small values take a hundred times the memory.
+/// The first message's metadata. It is kept as JSON text, because JSON made of many small values
+/// takes a hundred times the memory once it is parsed.
 pub(crate) const METADATA: &str = "lariat.metadataJson";
-/// That message's `data-*` parts, as the JSON text of an array.
+/// The first message's `data-*` parts, as the JSON text of an array.
 pub(crate) const DATA_PARTS: &str = "lariat.dataPartsJson";
 /// The metadata as a value, which is how the first release stored it.
 const PARSED_METADATA: &str = "lariat.metadata";
@@ -36,7 +37,8 @@ pub(crate) fn message_id(run: &RunRecord) -> &str {
     run.note(MESSAGE_ID).and_then(Value::as_str).unwrap_or_default()
 }
 
-/// The notes that the run's question left, to be copied when it is answered anew.
+/// The notes that belong to the run's first message. They are copied when its answer is
+/// regenerated.
 pub(crate) fn of_question(run: &RunRecord) -> Vec<(&'static str, Value)> {
     let names = [METADATA, DATA_PARTS, PARSED_METADATA, PARSED_DATA_PARTS].into_iter();
     names.filter_map(|name| Some((name, run.note(name)?.clone()))).collect()
@@ -46,6 +48,7 @@ pub(crate) fn choice(run: &RunRecord) -> Choice {
     run.note(CHOICE).and_then(|note| Choice::deserialize(note).ok()).unwrap_or_default()
 }
 
+/// How many times in a row the run has failed over without storing a step.
 pub(crate) fn takeovers(run: &RunRecord) -> u64 {
     let number = |name| run.note(name).and_then(Value::as_u64);
     let has_progressed = number(TAKEOVER_STEP).is_some_and(|then| run.steps().len() as u64 > then);
@@ -60,16 +63,17 @@ pub(crate) fn warning(run: &RunRecord) -> Option<&str> {
     run.note(WARNING)?.as_str()
 }
 
-/// A message that steers a run has no run of its own, so its notes are provider options under this
-/// name, which no backend reads.
+/// A steering message has no run of its own to carry notes. They go in its provider options under
+/// this provider name, which no backend reads.
 const STEERING: &str = "lariat";
 
-pub(crate) fn steering_message(question: &Question) -> Message {
-    let mut options = Metadata::new().with(STEERING, MESSAGE_ID, &*question.id);
-    for (name, value) in question.notes.iter().cloned() {
+/// A copy of `message` that carries the client's `id` and the `notes`.
+pub(crate) fn steering_message(id: &str, message: &Message, notes: &[(&str, Value)]) -> Message {
+    let mut options = Metadata::new().with(STEERING, MESSAGE_ID, id);
+    for (name, value) in notes.iter().cloned() {
         options.insert(STEERING, name, value);
     }
-    question.message.clone().with_provider_options(options)
+    message.clone().with_provider_options(options)
 }
 
 /// The note `name` of a message that steered a run.
@@ -104,7 +108,8 @@ impl<'a> Extras<'a> {
 
     fn read(note: impl Fn(&str) -> Option<&'a Value>) -> Self {
         let json = |name, parsed_name| match note(name).and_then(Value::as_str) {
-            // The text goes into a response as it is, so a damaged store must not break that.
+            // Validate the text, because it is copied into a response unparsed and the store may be
+            // damaged.
             Some(text) => serde_json::from_str::<&RawValue>(text).ok().map(|it| it.get().into()),
             None => note(parsed_name).map(|value| value.to_string().into()),
         };

@@ -1,3 +1,5 @@
+//! The error response of every route.
+
 use axum::Extension;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -6,20 +8,20 @@ use axum::response::{IntoResponse, Response};
 use crate::ui::Presenter;
 use crate::{Error, ErrorKind};
 
-/// A refusal. Its body is plain text, because `useChat` shows the body as its error message.
+/// An HTTP error. Its body is plain text, because `useChat` shows the body as its error message.
 #[derive(Clone, Debug)]
 pub(crate) struct Problem {
     status: StatusCode,
     pub(crate) message: String,
     /// Another replica wrote first, so the same change may be tried again.
-    pub(crate) raced: bool,
+    pub(crate) is_write_conflict: bool,
     /// The error that it was made from, if any.
     cause: Option<Error>,
 }
 
 impl Problem {
     pub(crate) fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), raced: false, cause: None }
+        Self { status, message: message.into(), is_write_conflict: false, cause: None }
     }
 
     pub(crate) fn bad_request(message: impl Into<String>) -> Self {
@@ -39,7 +41,7 @@ impl Problem {
     }
 }
 
-/// For the application's own calls, which get an error and no response.
+/// Used by the methods of `Server`, which return an `Error` and not a response.
 impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
         problem.cause.unwrap_or_else(|| {
@@ -58,7 +60,7 @@ impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let problem = match error.kind() {
             ErrorKind::Conflict => Self {
-                raced: true,
+                is_write_conflict: true,
                 ..Self::conflict("others keep changing this conversation; try again")
             },
             ErrorKind::Storage => {
@@ -77,8 +79,8 @@ impl IntoResponse for Problem {
     }
 }
 
-/// The layer that passes a failure through the application's hook. A refusal of the client's own
-/// request keeps its text, which the client needs in order to correct it.
+/// Middleware that passes server and provider errors through the application's redaction hook. An
+/// error in the client's own request keeps its text, which the client needs to correct it.
 pub(crate) async fn redact(State(presenter): State<Presenter>, mut response: Response) -> Response {
     let Some(problem) = response.extensions_mut().remove::<Problem>() else {
         return response;

@@ -12,17 +12,16 @@ use lariat_agent_loop::provider_core::Role;
 use tokio::net::{TcpListener, TcpSocket};
 
 use crate::approvals::{Answerer, Permissions};
-use crate::http::access::{Access, MAX_CALLER, is_loopback};
-use crate::http::request;
-use crate::http::routes::{self, detached};
-use crate::runs::{Answers, Chat, Paging, Replica, Seen};
-use crate::{
-    Agents, Answer, Approval, Caller, Error, ErrorKind, Message, Pending, ServerBuilder, Store,
-    invalid,
-};
+use crate::caller::MAX_CALLER;
+use crate::conversation::Chat;
+use crate::http::access::{Access, is_loopback};
+use crate::http::app::{App, detached};
+use crate::http::{request, routes};
+use crate::runs::{Answers, Paging, Precondition, Replica};
+use crate::{Answer, Approval, Caller, Error, ErrorKind, Message, Pending, invalid};
 
-/// How long readers get for the last of their streams, once the runs have drained.
-const FAREWELL: Duration = Duration::from_secs(2);
+/// How long clients get to read the end of their streams, once the runs have drained.
+const STREAM_GRACE_PERIOD: Duration = Duration::from_secs(2);
 
 /// One replica: the routes, the runs that they start, and the failover of other replicas' runs.
 /// Clones share it.
@@ -35,16 +34,12 @@ pub struct Server {
 }
 
 impl Server {
-    /// Starts to build a server that keeps its conversations in `store`.
-    pub fn builder(agents: impl Into<Agents>, store: impl Store + 'static) -> ServerBuilder {
-        ServerBuilder::new(agents.into(), Arc::new(store))
-    }
-
     /// The routes under `/api`, to merge or nest into an application's own router.
     ///
     /// With neither a token nor a caller hook they answer only to a local `Host`.
     pub fn router<S>(&self) -> Router<S> {
-        routes::router(self.clone())
+        let Self { replica, access, permissions, max_body_size } = self.clone();
+        routes::router(App { replica, permissions, max_body_size }, access)
     }
 
     /// Listens on `address`, for [`serve`](Self::serve). Any address but loopback needs a token
@@ -55,7 +50,7 @@ impl Server {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(cfg!(unix))?;
             socket.bind(address)?;
-            // After a restart, every browser reconnects at once.
+            // The backlog is large because every browser reconnects at once after a restart.
             socket.listen(4096)
         };
         listen().map_err(|cause| network(format!("cannot listen on {address}: {cause}")))
@@ -80,7 +75,7 @@ impl Server {
             shutdown.await;
             self.drain().await;
             drained.cancel();
-            tokio::time::sleep(FAREWELL).await;
+            tokio::time::sleep(STREAM_GRACE_PERIOD).await;
         };
         match select(pin!(serving.into_future()), pin!(ending)).await {
             Either::Left((served, _)) => served.map_err(network),
@@ -89,7 +84,7 @@ impl Server {
     }
 
     /// Refuses new runs, fails the health check, and waits for the runs under way. Those that
-    /// outlast the [timeout](ServerBuilder::drain_timeout) are handed to another replica, or
+    /// outlast the [timeout](crate::ServerBuilder::drain_timeout) are handed to another replica, or
     /// left for the next start.
     pub async fn drain(&self) {
         self.replica.drain().await;
@@ -97,7 +92,12 @@ impl Server {
 
     /// Posts a user message to the owner's conversation, which need not exist yet, and returns
     /// once it is stored. It is treated like one from the browser, under the same
-    /// [policy](ServerBuilder::on_message). Posting the same `message_id` again changes nothing.
+    /// [policy](crate::ServerBuilder::on_message). Posting the same `message_id` again changes
+    /// nothing.
+    ///
+    /// The agent that was last chosen in the conversation answers it. Both the owner and the model
+    /// see it as one of the owner's own messages, so give the model facts that it must trust
+    /// through a tool instead.
     pub async fn post(
         &self,
         owner: &Caller,
@@ -124,9 +124,9 @@ impl Server {
         Ok(self.replica.lists.approvals(None, &paging).await?.items)
     }
 
-    /// Answers a pending call, without asking [`may_answer`](ServerBuilder::may_answer). The run
-    /// goes on once no call waits. Fails with [`ErrorKind::Conflict`] unless that very request
-    /// waits, so the answer never applies to other arguments under the same id.
+    /// Answers a pending call, without asking [`may_answer`](crate::ServerBuilder::may_answer).
+    /// The run goes on once no call waits. Fails with [`ErrorKind::Conflict`] unless that very
+    /// request waits, so the answer never applies to other arguments under the same id.
     pub async fn answer(
         &self,
         owner: &Caller,
@@ -138,8 +138,8 @@ impl Server {
             return Err(invalid("an agent's trust is shared by all callers; use Answer::Once"));
         }
         let answers = vec![(request.id.clone(), answer)];
-        let seen = Seen::Request(Box::new(request.clone()));
-        let answers = Answers { seen, answers, from: Answerer::Application };
+        let precondition = Precondition::Request(Box::new(request.clone()));
+        let answers = Answers { precondition, answers, from: Answerer::Application };
         let (replica, chat) = (self.replica.clone(), chat(owner, chat_id)?);
         detached(async move { replica.changes.answer(&chat, &answers).await }).await?;
         Ok(())

@@ -1,3 +1,5 @@
+//! Access control: the `Host` and `Origin` checks, CORS, the token and the caller hook.
+
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
@@ -11,32 +13,8 @@ use axum::response::{IntoResponse, Response};
 use futures::future::BoxFuture;
 use subtle::ConstantTimeEq;
 
+use crate::caller::{Caller, MAX_CALLER};
 use crate::problem::Problem;
-
-pub(crate) const MAX_CALLER: usize = 256;
-
-/// Who began a run, as the [hook](crate::ServerBuilder::caller) named them. Tools get it with
-/// `context.value::<Caller>()`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Caller(pub(crate) String);
-
-impl Caller {
-    /// The caller of this name, as for [`Server::post`](crate::Server::post) or a tool's test.
-    pub fn new(name: impl Into<String>) -> Self {
-        Self(name.into())
-    }
-
-    /// The owner of the journal under `key`, if that is a server's conversation.
-    #[doc(hidden)]
-    pub fn of_key(key: &str) -> Option<Self> {
-        crate::runs::Chat::of_key(key).map(|chat| Self(chat.caller))
-    }
-
-    /// The name. It is empty on a server with no hook.
-    pub fn name(&self) -> &str {
-        &self.0
-    }
-}
 
 pub(crate) type Hook = Arc<dyn Fn(Parts) -> BoxFuture<'static, Option<String>> + Send + Sync>;
 
@@ -55,8 +33,9 @@ impl Access {
         self.token.is_some() || self.hook.is_some()
     }
 
-    /// A page on any site can reach loopback, under its own name too if it controls its DNS.
-    /// Returns the origin if that is another site's which is allowed.
+    /// Guards against cross-site requests and DNS rebinding, by which any web page could reach a
+    /// server on loopback. Returns the request's origin if it is an allowed one that needs CORS
+    /// headers.
     fn check_site(&self, request: &Request) -> Result<Option<HeaderValue>, Problem> {
         let refuse = |message: &str| Err(Problem::new(StatusCode::FORBIDDEN, message));
         let peer = request.extensions().get::<ConnectInfo<SocketAddr>>();
@@ -65,7 +44,7 @@ impl Access {
         }
         let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
         let host = host.or(request.uri().authority().map(Authority::as_str)).unwrap_or_default();
-        if (self.on_loopback || !self.authenticates()) && !self.is_own(host) {
+        if (self.on_loopback || !self.authenticates()) && !self.is_allowed_host(host) {
             return refuse(
                 "the Host header is not this machine's; use localhost, or allow that host",
             );
@@ -83,7 +62,7 @@ impl Access {
         }
     }
 
-    fn is_own(&self, host: &str) -> bool {
+    fn is_allowed_host(&self, host: &str) -> bool {
         let Ok(host) = host.parse::<Authority>() else {
             return false;
         };
@@ -109,8 +88,8 @@ pub(crate) fn is_loopback(address: IpAddr) -> bool {
     address.to_canonical().is_loopback()
 }
 
-/// Refuses foreign sites, and tells the browsers of allowed ones that they may read the answer.
-pub(super) async fn sites(
+/// Middleware that refuses foreign hosts and origins, and adds CORS headers for allowed origins.
+pub(super) async fn check_origin(
     State(access): State<Arc<Access>>,
     request: Request,
     next: Next,
@@ -140,8 +119,8 @@ fn preflight(asked: &HeaderMap) -> Response {
     (StatusCode::NO_CONTENT, methods, headers, ()).into_response()
 }
 
-/// Checks the token and names the [`Caller`].
-pub(super) async fn callers(
+/// Middleware that checks the token and adds the [`Caller`] to the request's extensions.
+pub(super) async fn authenticate(
     State(access): State<Arc<Access>>,
     request: Request,
     next: Next,

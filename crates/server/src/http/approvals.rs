@@ -5,17 +5,18 @@ use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::routes::{App, Names, Reply, detached};
+use super::app::{App, PathParams, Reply, detached};
 use super::{paging, request};
-use crate::approvals::Answerer;
+use crate::approvals::{Answerer, ApprovalCursor};
+use crate::conversation::Chat;
 use crate::problem::Problem;
-use crate::runs::{Answers, ApprovalCursor, Chat, Page, Paging, Seen};
+use crate::runs::{Answers, Page, Paging, Precondition};
 use crate::ui::item::with;
 use crate::{Approval, Caller};
 
 /// Whose approvals a request means. By default they are its own caller's.
 #[derive(Deserialize)]
-pub(super) struct Whose {
+pub(super) struct OwnerQuery {
     caller: Option<String>,
     scope: Option<Scope>,
 }
@@ -26,7 +27,7 @@ enum Scope {
     All,
 }
 
-impl Whose {
+impl OwnerQuery {
     async fn owner(self, app: &App, caller: &Caller) -> Result<String, Problem> {
         let owner = self.caller.unwrap_or_else(|| caller.name().to_owned());
         if owner != caller.name() {
@@ -39,11 +40,11 @@ impl Whose {
 pub(super) async fn list(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
-    Query(whose): Query<Whose>,
+    Query(query): Query<OwnerQuery>,
     paging: Paging<ApprovalCursor>,
 ) -> Reply {
-    let owner = match whose {
-        Whose { scope: Some(Scope::All), caller: None } => {
+    let owner = match query {
+        OwnerQuery { scope: Some(Scope::All), caller: None } => {
             app.permissions.check_staff(&caller).await?;
             None
         }
@@ -57,10 +58,10 @@ pub(super) async fn list_in(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
     mut chat: Chat,
-    Query(whose): Query<Whose>,
+    Query(query): Query<OwnerQuery>,
     paging: Paging<ApprovalCursor>,
 ) -> Reply {
-    chat.caller = whose.owner(&app, &caller).await?;
+    chat.caller = query.owner(&app, &caller).await?;
     render(&app, &caller, app.replica.lists.approvals_in(&chat, &paging).await?).await
 }
 
@@ -80,15 +81,15 @@ pub(super) async fn answer(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
     mut chat: Chat,
-    Path(names): Path<Names>,
-    Query(whose): Query<Whose>,
+    Path(params): Path<PathParams>,
+    Query(query): Query<OwnerQuery>,
     request: Request,
 ) -> Reply {
-    chat.caller = whose.owner(&app, &caller).await?;
+    chat.caller = query.owner(&app, &caller).await?;
     let (answer, digest) = request::approval(&request::body(request, app.max_body_size).await?)?;
-    let seen = match digest {
-        Some(digest) => Seen::Digest(digest),
-        None if chat.caller == caller.name() => Seen::Id,
+    let precondition = match digest {
+        Some(digest) => Precondition::Digest(digest),
+        None if chat.caller == caller.name() => Precondition::Id,
         None => {
             return Err(Problem::bad_request(
                 "an answer to another caller's approval needs the `digest` that the list gave",
@@ -96,7 +97,7 @@ pub(super) async fn answer(
         }
     };
     let from = Answerer::Caller(caller, app.permissions);
-    let answers = Answers { seen, answers: vec![(names.approval, answer)], from };
+    let answers = Answers { precondition, answers: vec![(params.approval, answer)], from };
     let answered = detached(async move { app.replica.changes.answer(&chat, &answers).await });
     let status = if answered.await?.feed.is_some() { "running" } else { "suspended" };
     Ok(Json(json!({"status": status})))

@@ -1,21 +1,19 @@
 //! Reads a posted UI message.
 //!
-//! As a `serde_json::Value`, JSON made of small rows takes a hundred times its size. So whatever
-//! a client can fill freely stays JSON text here.
+//! JSON made of many small values takes a hundred times its size as a `serde_json::Value`. So the
+//! fields in which a client can put arbitrary JSON are kept as text.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use data_url::DataUrl;
 use lariat_agent_loop::provider_core::nesting::{MAX_DEPTH, text_is_too_deep};
 use lariat_agent_loop::provider_core::{Content, FileData, Role};
 use lariat_agent_loop::{Answer, File, Message, ToolOutput};
-use serde::de::{SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::request::parse;
+use super::json::{for_each, parse};
 use crate::notes;
 use crate::problem::Problem;
 
@@ -65,7 +63,8 @@ struct Approval<'a> {
 impl UiMessage<'_> {
     /// The user's message for the model, and the notes that keep the rest of it.
     pub(super) fn question(&self) -> Result<(Message, Notes), Problem> {
-        if [self.parts].into_iter().chain(self.metadata).any(|it| text_is_too_deep(it.get())) {
+        let is_too_deep = |json: &RawValue| text_is_too_deep(json.get());
+        if is_too_deep(self.parts) || self.metadata.is_some_and(is_too_deep) {
             let why = format!("the message nests past the recursion limit of {MAX_DEPTH} levels");
             return Err(Problem::bad_request(why));
         }
@@ -73,7 +72,7 @@ impl UiMessage<'_> {
         for_each("`parts`", self.parts, |json| {
             let part: Part<'_> = read(Some(json)).unwrap_or_default();
             match &*read::<String>(part.r#type).unwrap_or_default() {
-                "text" => match needed(part.text, "text")? {
+                "text" => match required_string(part.text, "text")? {
                     blank if blank.trim().is_empty() => {}
                     text => content.push(Content::from(text)),
                 },
@@ -96,8 +95,10 @@ impl UiMessage<'_> {
         if content.is_empty() {
             return Err(Problem::bad_request("the message is empty; send text or a file"));
         }
-        let mut notes =
-            Notes::from_iter(self.metadata.map(|it| (notes::METADATA, it.get().into())));
+        let mut notes = Notes::new();
+        if let Some(metadata) = self.metadata {
+            notes.push((notes::METADATA, metadata.get().into()));
+        }
         if !data_parts.is_empty() {
             notes.push((notes::DATA_PARTS, (data_parts + "]").into()));
         }
@@ -106,7 +107,8 @@ impl UiMessage<'_> {
 
     /// The answers in the assistant's message, and the ids of all the calls that it shows.
     ///
-    /// A call's name and input are never read from here: those that run are the stored ones.
+    /// A call's name and input are never read from the client's message. Tools run with the stored
+    /// ones.
     pub(super) fn answers(&self) -> Result<(Answers, HashSet<String>), Problem> {
         let (mut found, mut calls) = (Vec::new(), HashSet::new());
         for_each("`parts`", self.parts, |json| {
@@ -115,7 +117,8 @@ impl UiMessage<'_> {
             found.extend(Reply::of(&part));
             Ok(())
         })?;
-        // The calls that wait are the last ones, so their results are the first to be parsed.
+        // Parse from the end, so that the pending calls, which come last, get the budget of values
+        // first.
         let mut values_left = MAX_VALUES;
         let answers = found.into_iter().rev().map(|(id, reply)| match reply {
             Reply::Answer(answer) => Ok((id, answer)),
@@ -139,7 +142,7 @@ impl<'a> Reply<'a> {
         let reply = match &*read::<String>(part.state)? {
             "approval-responded" => {
                 let Approval { id, approved, reason } = read(part.approval)?;
-                return Some((id, Self::Answer(verdict(approved, read(reason)))));
+                return Some((id, Self::Answer(approval_answer(approved, read(reason)))));
             }
             "output-available" => Self::Output(part.output.map_or("null", RawValue::get)),
             "output-error" => {
@@ -152,13 +155,14 @@ impl<'a> Reply<'a> {
     }
 }
 
-/// A result with more values than are left reaches the model as the text of its JSON.
+/// Parses a client tool's result, and deducts its values from `values_left`. A result that exceeds
+/// that budget is not parsed, and reaches the model as JSON text.
 fn output(json: &str, values_left: &mut usize) -> Result<ToolOutput, Problem> {
     match values_left.checked_sub(count_values(json)) {
         Some(left) => *values_left = left,
         None => return Ok(ToolOutput::text(json)),
     }
-    Ok(match parse("a tool's output", json.as_bytes())? {
+    Ok(match parse("a tool's output", json)? {
         Value::String(text) => ToolOutput::text(text),
         json => ToolOutput::json(json),
     })
@@ -169,10 +173,10 @@ pub(super) fn changed_input(json: &RawValue) -> Result<Answer, Problem> {
     if count_values(json.get()) > MAX_VALUES {
         return Err(Problem::bad_request(format!("`input` takes at most {MAX_VALUES} values")));
     }
-    parse("`input`", json.get().as_bytes()).map(Answer::Modify)
+    parse("`input`", json.get()).map(Answer::Modify)
 }
 
-/// How many values are nested in this JSON, at most.
+/// An upper bound on the number of values nested in `json`, found without parsing it.
 fn count_values(json: &str) -> usize {
     match json.starts_with(['[', '{']) {
         true => json.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count(),
@@ -180,13 +184,15 @@ fn count_values(json: &str) -> usize {
     }
 }
 
-/// There is no "always": an agent's trust is shared by all callers.
-pub(super) fn verdict(approved: bool, reason: Option<String>) -> Answer {
+/// Approves a call once, or denies it. HTTP has no "always" answer, because an agent's trust is
+/// shared by all callers.
+pub(super) fn approval_answer(approved: bool, reason: Option<String>) -> Answer {
     if approved { Answer::Once } else { Answer::Deny(reason) }
 }
 
 fn file(part: &Part<'_>) -> Result<File, Problem> {
-    let (url, media_type) = (needed(part.url, "url")?, needed(part.media_type, "mediaType")?);
+    let (url, media_type) =
+        (required_string(part.url, "url")?, required_string(part.media_type, "mediaType")?);
     let scheme = url.trim_start().split_once(':').unwrap_or_default().0.to_ascii_lowercase();
     let mut file = match DataUrl::process(&url).map(|data| data.decode_to_vec()) {
         Ok(Ok((bytes, _fragment))) => File::from_bytes(media_type, bytes),
@@ -209,37 +215,9 @@ fn read<'a, T: Deserialize<'a>>(field: Option<&'a RawValue>) -> Option<T> {
     serde_json::from_str(field?.get()).ok()
 }
 
-fn needed(field: Option<&RawValue>, name: &str) -> Result<String, Problem> {
+fn required_string(field: Option<&RawValue>, name: &str) -> Result<String, Problem> {
     let missing =
         || Problem::bad_request(format!("a part of the message needs `{name}`, a string"));
     let text = field.map(RawValue::get).filter(|json| json.starts_with('"')).ok_or_else(missing)?;
-    parse("the last message", text.as_bytes())
-}
-
-/// Visits the items of a JSON array without collecting them.
-pub(super) fn for_each<'a>(
-    what: &str,
-    array: &'a RawValue,
-    visit: impl FnMut(&'a RawValue) -> Result<(), Problem>,
-) -> Result<(), Problem> {
-    struct Each<F>(F);
-
-    impl<'a, F: FnMut(&'a RawValue) -> Result<(), Problem>> Visitor<'a> for Each<F> {
-        type Value = Result<(), Problem>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an array")
-        }
-
-        fn visit_seq<A: SeqAccess<'a>>(mut self, mut items: A) -> Result<Self::Value, A::Error> {
-            let mut outcome = Ok(());
-            while let Some(item) = items.next_element()? {
-                outcome = outcome.and_then(|()| self.0(item));
-            }
-            Ok(outcome)
-        }
-    }
-
-    let visited = array.deserialize_seq(Each(visit));
-    visited.map_err(|why| Problem::bad_request(format!("{what} is malformed: {why}")))?
+    parse("the last message", text)
 }

@@ -1,7 +1,9 @@
-//! Who may ask, what they ask, and the routes that answer.
+//! The HTTP layer: access control, request parsing and the routes.
 
 pub(crate) mod access;
+pub(crate) mod app;
 mod approvals;
+mod json;
 mod message;
 mod paging;
 pub(crate) mod request;

@@ -1,4 +1,4 @@
-//! Reads what a client sends. Of its history only the last message is looked at.
+//! Reads request bodies. Of a posted history, only the last message is parsed.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -10,15 +10,16 @@ use lariat_agent_loop::Answer;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::message::{self, UiMessage, verdict};
-use crate::agents::Choice;
+use super::json::{for_each, parse, parse_body};
+use super::message::{self, UiMessage, approval_answer};
+use crate::choice::Choice;
 use crate::problem::Problem;
 use crate::runs::{Action, Question};
 
 const MAX_ID: usize = 200;
-const STALL: Duration = Duration::from_secs(30);
+const BODY_IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The bytes of a JSON body.
+/// Reads a JSON body of at most `limit` bytes.
 pub(super) async fn body(request: Request, limit: usize) -> Result<Vec<u8>, Problem> {
     let (head, body) = request.into_parts();
     let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
@@ -38,7 +39,9 @@ pub(super) async fn body(request: Request, limit: usize) -> Result<Vec<u8>, Prob
     }
     let (mut pieces, mut body) = (body.into_data_stream(), Vec::new());
     let stalled = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving");
-    while let Some(piece) = tokio::time::timeout(STALL, pieces.next()).await.map_err(stalled)? {
+    while let Some(piece) =
+        tokio::time::timeout(BODY_IDLE_TIMEOUT, pieces.next()).await.map_err(stalled)?
+    {
         let piece =
             piece.map_err(|why| Problem::bad_request(format!("the body broke off: {why}")))?;
         if body.len() + piece.len() > limit {
@@ -47,11 +50,6 @@ pub(super) async fn body(request: Request, limit: usize) -> Result<Vec<u8>, Prob
         body.extend_from_slice(&piece);
     }
     Ok(body)
-}
-
-pub(super) fn parse<'a, T: Deserialize<'a>>(what: &str, json: &'a [u8]) -> Result<T, Problem> {
-    serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json))
-        .map_err(|why| Problem::bad_request(format!("{what} is malformed: {why}")))
 }
 
 pub(crate) fn id(what: &str, id: String) -> Result<String, Problem> {
@@ -92,16 +90,16 @@ pub(super) enum Post {
 
 /// The conversation's id, and what is posted to it.
 pub(super) fn post(json: &[u8], offers_choice: bool) -> Result<(String, Post), Problem> {
-    let body: ChatBody<'_> = parse("the request", json)?;
+    let body: ChatBody<'_> = parse_body("the request", json)?;
     let mut last = body.message;
     if let Some(messages) = body.messages {
-        message::for_each("`messages`", messages, |message| {
+        for_each("`messages`", messages, |message| {
             last = Some(message);
             Ok(())
         })?;
     }
     let last = last.ok_or_else(|| Problem::bad_request("`messages` is empty; send a message"))?;
-    let last: UiMessage<'_> = parse("the last message", last.get().as_bytes())?;
+    let last: UiMessage<'_> = parse("the last message", last.get())?;
     let action = match body.trigger {
         Some(Trigger::RegenerateMessage) if body.message_id.is_none() && body.message.is_none() => {
             Action::RegenerateLast
@@ -113,10 +111,10 @@ pub(super) fn post(json: &[u8], offers_choice: bool) -> Result<(String, Post), P
     let post = match &*last.role {
         "user" => {
             let choice =
-                if offers_choice { parse("the request", json)? } else { Choice::default() };
+                if offers_choice { parse_body("the request", json)? } else { Choice::default() };
             let (message, notes) = last.question()?;
-            let made_up = || uuid::Uuid::new_v4().to_string();
-            let id = id("a message's id", last.id.unwrap_or_else(made_up))?;
+            let random_id = || uuid::Uuid::new_v4().to_string();
+            let id = id("a message's id", last.id.unwrap_or_else(random_id))?;
             Post::Question(Question { id, message, notes, choice, action })
         }
         "assistant" if body.trigger != Some(Trigger::RegenerateMessage) => {
@@ -143,9 +141,9 @@ pub(super) fn approval(json: &[u8]) -> Result<(Answer, Option<String>), Problem>
         #[serde(borrow)]
         input: Option<&'a RawValue>,
     }
-    match parse("the answer", json)? {
+    match parse_body("the answer", json)? {
         Body { approved: Some(approved), reason, input: None, digest } => {
-            Ok((verdict(approved, reason), digest))
+            Ok((approval_answer(approved, reason), digest))
         }
         Body { approved: None, reason: None, input: Some(input), digest } => {
             Ok((message::changed_input(input)?, digest))

@@ -1,8 +1,9 @@
+//! The router, and the handlers of all the routes but those for approvals.
+
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{FromRequestParts, Path, Query, Request, State};
-use axum::http::request::Parts;
+use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::{from_fn_with_state, map_response_with_state};
 use axum::response::{IntoResponse, Response};
@@ -10,34 +11,25 @@ use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tracing::Instrument;
 
-use super::access::{self, Caller};
+use super::access::{self, Access};
+use super::app::{App, Reply, detached};
 use super::request::{self, Post};
 use super::{approvals, paging};
-use crate::Server;
-use crate::approvals::{Answerer, Permissions};
-use crate::problem::{self, Problem};
+use crate::Caller;
+use crate::approvals::Answerer;
+use crate::conversation::Chat;
+use crate::problem;
 use crate::runs::{
-    Answers, Chat, ConversationCursor, Feed, MessageCursor, Paging, Reader, Replica, Seen,
+    Answers, ConversationCursor, Feed, MessageCursor, Paging, Precondition, Reader, Replica,
 };
 use crate::ui::item::with;
-use crate::ui::view::{Held, View};
+use crate::ui::view::{ClientState, View};
 
 /// A client sends this header to say that it knows the chunk `reset-step`.
 const RESET_STEP: &str = "x-lariat-reset-step";
 
-#[derive(Clone)]
-pub(super) struct App {
-    pub(super) replica: Arc<Replica>,
-    pub(super) permissions: Permissions,
-    pub(super) max_body_size: usize,
-}
-
-pub(crate) type Reply<T = Json<Value>> = Result<T, Problem>;
-
-pub(crate) fn router<S>(server: Server) -> Router<S> {
-    let Server { replica, access, permissions, max_body_size } = server;
+pub(crate) fn router<S>(app: App, access: Access) -> Router<S> {
     let access = Arc::new(access);
     Router::new()
         .route("/api/chat", post(send).get(list))
@@ -50,38 +42,14 @@ pub(crate) fn router<S>(server: Server) -> Router<S> {
         .route("/api/approvals", get(approvals::list))
         .route("/api/agents", get(agents))
         .route("/api/models", get(models))
-        .route_layer(from_fn_with_state(access.clone(), access::callers))
+        .route_layer(from_fn_with_state(access.clone(), access::authenticate))
         .route("/api/health", get(health))
-        .route_layer(map_response_with_state(replica.settings.presenter.clone(), problem::redact))
-        .route_layer(from_fn_with_state(access, access::sites))
-        .with_state(App { replica, permissions, max_body_size })
-}
-
-/// By name, since the application may mount the routes under parameters of its own.
-#[derive(Deserialize)]
-pub(super) struct Names {
-    id: String,
-    #[serde(default)]
-    pub(super) approval: String,
-}
-
-impl FromRequestParts<App> for Chat {
-    type Rejection = Response;
-
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Response> {
-        let found = <(Extension<Caller>, Path<Names>)>::from_request_parts(parts, app).await?;
-        let (Extension(Caller(caller)), Path(names)) = found;
-        let id = request::id("a conversation's id", names.id).map_err(Problem::into_response)?;
-        Ok(Self { caller, id })
-    }
-}
-
-/// Finishes a change even if the client hangs up in the middle of it.
-pub(crate) async fn detached<T: Send + 'static>(
-    change: impl Future<Output = Reply<T>> + Send + 'static,
-) -> Reply<T> {
-    let failed = |_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "the request was interrupted");
-    tokio::spawn(change.in_current_span()).await.map_err(failed)?
+        .route_layer(map_response_with_state(
+            app.replica.settings.presenter.clone(),
+            problem::redact,
+        ))
+        .route_layer(from_fn_with_state(access, access::check_origin))
+        .with_state(app)
 }
 
 async fn send(
@@ -95,34 +63,37 @@ async fn send(
     drop(body);
     let chat = Chat { caller: caller.name().to_owned(), id };
     detached(async move {
-        let (feed, held) = match post {
+        let (feed, client) = match post {
             Post::Question(question) => {
-                (replica.changes.ask(&chat, &question).await?, Held::default())
+                (replica.changes.ask(&chat, &question).await?, ClientState::default())
             }
             Post::Answers { run_id, answers, calls } => {
                 let from = Answerer::Caller(caller, permissions);
-                let answers = Answers { seen: Seen::Run(run_id.clone()), answers, from };
+                let answers =
+                    Answers { precondition: Precondition::Run(run_id.clone()), answers, from };
                 let answered = replica.changes.answer(&chat, &answers).await?;
                 let Some(feed) = answered.feed else {
                     return Ok(events(still_waiting(&run_id)));
                 };
-                (feed, Held { steps: answered.steps, calls })
+                (feed, ClientState { steps: answered.steps, calls })
             }
         };
-        Ok(follow(&replica, chat, feed, held, can_reset))
+        Ok(follow(&replica, chat, feed, client, can_reset))
     })
     .await
 }
 
+/// The stream for answers that leave other calls pending. It ends at once, as the run stays
+/// suspended.
 fn still_waiting(run_id: &str) -> Body {
-    let mut view = View::new(run_id, Held::default(), false);
+    let mut view = View::new(run_id, ClientState::default(), false);
     view.end_with(&json!({"type": "finish", "finishReason": "tool-calls"}));
     std::iter::from_fn(|| view.next_frame()).flatten().collect::<Vec<u8>>().into()
 }
 
 async fn stream(State(app): State<App>, chat: Chat, headers: HeaderMap) -> Reply<Response> {
     Ok(match app.replica.feeds.find(&chat, None).await? {
-        Some(feed) => follow(&app.replica, chat, feed, Held::default(), can_reset(&headers)),
+        Some(feed) => follow(&app.replica, chat, feed, ClientState::default(), can_reset(&headers)),
         None => StatusCode::NO_CONTENT.into_response(),
     })
 }
@@ -130,13 +101,19 @@ async fn stream(State(app): State<App>, chat: Chat, headers: HeaderMap) -> Reply
 async fn retry(State(app): State<App>, chat: Chat, headers: HeaderMap) -> Reply<Response> {
     detached(async move {
         let feed = app.replica.changes.retry(&chat).await?;
-        Ok(follow(&app.replica, chat, feed, Held::default(), can_reset(&headers)))
+        Ok(follow(&app.replica, chat, feed, ClientState::default(), can_reset(&headers)))
     })
     .await
 }
 
-fn follow(replica: &Replica, chat: Chat, feed: Feed, held: Held, can_reset: bool) -> Response {
-    let view = View::new(&feed.run_id, held, can_reset);
+fn follow(
+    replica: &Replica,
+    chat: Chat,
+    feed: Feed,
+    client: ClientState,
+    can_reset: bool,
+) -> Response {
+    let view = View::new(&feed.run_id, client, can_reset);
     events(Reader::body(replica.feeds.clone(), chat, feed, view))
 }
 

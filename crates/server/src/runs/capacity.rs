@@ -25,7 +25,8 @@ impl Capacity {
     }
 
     pub(super) fn acquire(&self) -> Result<Permit, Problem> {
-        // The permit is counted first, so that a drain either refuses it or waits for it.
+        // Count the permit before checking for a drain, so that a concurrent drain either refuses
+        // it or waits for it.
         let mut in_use = 0;
         self.state.send_modify(|state| {
             state.in_use += 1;

@@ -9,60 +9,69 @@ use lariat_agent_loop::{Agent, Event, Journal, RunInput};
 use lariat_cluster::{Node, Turn};
 use tokio::time::Instant;
 
-use super::Chat;
 use super::feed::FeedWriter;
 use super::feeds::Publication;
+use crate::conversation::Chat;
 use crate::ui::Presenter;
+use crate::ui::translator::Translator;
 use crate::{Caller, Error, ErrorKind};
 
-/// How long after it was given up an append may still arrive in the store.
-const LATEST_APPEND: Duration = Duration::from_secs(300);
+/// How long after a failed append we allow for it to reach the store after all.
+const MAX_APPEND_DELAY: Duration = Duration::from_secs(300);
 
-/// Tells the failover that the store may hold runs for this replica that it does not drive.
+/// Tells the failover task that the store may assign runs to this replica that it is not driving.
+/// The task then looks for them, which is called an audit.
 #[derive(Clone, Default)]
 pub(super) struct DroppedRuns {
-    flag: Arc<AtomicBool>,
-    /// The drivers whose claim may or may not be stored, and when each failed.
-    in_doubt: Arc<Mutex<HashMap<String, Instant>>>,
+    needs_audit: Arc<AtomicBool>,
+    /// The drivers whose claim failed to save but may still be stored, each with the time of the
+    /// failure.
+    unconfirmed_claims: Arc<Mutex<HashMap<String, Instant>>>,
 }
 
 impl DroppedRuns {
-    pub(super) fn raise(&self) {
-        self.flag.store(true, Ordering::Relaxed);
+    pub(super) fn request_audit(&self) {
+        self.needs_audit.store(true, Ordering::Relaxed);
     }
 
-    pub(super) fn take(&self) -> bool {
-        self.flag.swap(false, Ordering::Relaxed)
+    pub(super) fn take_audit_request(&self) -> bool {
+        self.needs_audit.swap(false, Ordering::Relaxed)
     }
 
-    /// Whether a journal that does not name `driver` may yet come to.
-    pub(super) fn is_in_doubt(&self, driver: &str) -> bool {
-        let in_doubt = self.in_doubt.lock().unwrap_or_else(PoisonError::into_inner);
-        in_doubt.get(driver).is_some_and(|failed| failed.elapsed() < LATEST_APPEND)
+    /// Whether a delayed append may still record `driver` in its journal.
+    pub(super) fn has_unconfirmed_claim(&self, driver: &str) -> bool {
+        let unconfirmed_claims =
+            self.unconfirmed_claims.lock().unwrap_or_else(PoisonError::into_inner);
+        unconfirmed_claims.get(driver).is_some_and(|failed| failed.elapsed() < MAX_APPEND_DELAY)
     }
 
-    fn doubt(&self, driver: String) {
-        let mut in_doubt = self.in_doubt.lock().unwrap_or_else(PoisonError::into_inner);
-        in_doubt.retain(|_, failed| failed.elapsed() < LATEST_APPEND);
-        in_doubt.insert(driver, Instant::now());
+    fn add_unconfirmed(&self, driver: String) {
+        let mut unconfirmed_claims =
+            self.unconfirmed_claims.lock().unwrap_or_else(PoisonError::into_inner);
+        unconfirmed_claims.retain(|_, failed| failed.elapsed() < MAX_APPEND_DELAY);
+        unconfirmed_claims.insert(driver, Instant::now());
     }
 }
 
-/// Raises the flag however a driver ends, a panic included, unless its run is known to be settled.
-struct RaiseOnDrop(Option<DroppedRuns>);
+/// Requests an audit when a driver is dropped, even by a panic. A driver that has released its run
+/// sets this to `None`.
+struct AuditOnDrop(Option<DroppedRuns>);
 
-impl Drop for RaiseOnDrop {
+impl Drop for AuditOnDrop {
     fn drop(&mut self) {
-        self.0.iter().for_each(DroppedRuns::raise);
+        if let Some(dropped_runs) = &self.0 {
+            dropped_runs.request_audit();
+        }
     }
 }
 
 pub(super) struct Driver {
     node: Node,
     chat: Chat,
-    // The turn is dropped before the flag is raised, or the failover would take it as still held.
+    // Field order matters: the turn must be dropped before the audit is requested, or the audit
+    // would see the run as still driven.
     turn: Turn,
-    unsettled: RaiseOnDrop,
+    audit_on_drop: AuditOnDrop,
 }
 
 impl Driver {
@@ -73,19 +82,20 @@ impl Driver {
         chat: &Chat,
         journal: &mut Journal,
     ) -> Result<Self, Error> {
-        let unsettled = RaiseOnDrop(Some(dropped_runs.clone()));
-        let driver = Self { node: node.clone(), chat: chat.clone(), turn: node.turn(), unsettled };
+        let audit_on_drop = AuditOnDrop(Some(dropped_runs.clone()));
+        let driver =
+            Self { node: node.clone(), chat: chat.clone(), turn: node.turn(), audit_on_drop };
         driver.turn.sign_as_replica(journal)?;
         node.track(&driver.turn, &chat.key()).await?;
         match journal.save().await {
             Ok(()) => Ok(driver),
             Err(error) if error.kind() == ErrorKind::Conflict => {
-                driver.settle().await;
+                driver.release().await;
                 Err(error)
             }
-            // The claim may be stored, now or later, so the run must stay findable.
+            // The append may have succeeded or may still arrive, so keep tracking the run.
             Err(error) => {
-                dropped_runs.doubt(driver.turn.address());
+                dropped_runs.add_unconfirmed(driver.turn.address());
                 Err(error)
             }
         }
@@ -102,7 +112,7 @@ impl Driver {
         let is_stored = self.turn.revoked().until_cancelled(running).await;
         drop(publication);
         match is_stored {
-            Some(true) => self.settle().await,
+            Some(true) => self.release().await,
             _ => tracing::warn!(chat = self.chat.id, "this replica lost a run"),
         }
     }
@@ -118,9 +128,9 @@ impl Driver {
         let Some(stored) = journal.runs().last() else {
             return true;
         };
-        let mut translator = presenter.translator(stored, stored.steps().len());
-        // A step that cannot be stored waits for as long as the lease holds. Giving it up sooner
-        // would only make this replica pay for the same step again.
+        let mut translator = Translator::after_steps(presenter, stored, stored.steps().len());
+        // Retry a failed append for as long as the lease holds. Giving up sooner would only make
+        // this replica call the model again for the same step.
         let input = RunInput::new(journal)
             .store_patience(Duration::MAX)
             .cancel_on(self.turn.stop_requested())
@@ -139,7 +149,7 @@ impl Driver {
                 event => translator.event(event),
             }
         };
-        // Such an ending is only this copy's. The stored run is someone else's, or soon will be.
+        // This failure was never stored, so the run is still open for another replica.
         let unstored = [ErrorKind::Conflict, ErrorKind::Storage];
         if let Some(error) = result.error().filter(|error| unstored.contains(&error.kind())) {
             tracing::warn!(%error, chat = self.chat.id, "a run's progress was not stored");
@@ -154,13 +164,13 @@ impl Driver {
         true
     }
 
-    /// Ends the turn of a driver that no running run names.
-    async fn settle(self) {
-        let Self { node, turn, mut unsettled, .. } = self;
+    /// Ends the turn and stops tracking it. Call this only when no running run names this driver.
+    async fn release(self) {
+        let Self { node, turn, mut audit_on_drop, .. } = self;
         let address = turn.address();
         drop(turn);
         if node.untrack(&address).await.is_ok() {
-            unsettled.0 = None;
+            audit_on_drop.0 = None;
         }
     }
 }

@@ -1,4 +1,8 @@
-//! Finds running runs that have no driver, and goes on with them on this replica.
+//! Failover: finds running runs that have no driver, and resumes them on this replica.
+//!
+//! Each sweep claims the orphans of replicas whose lease has expired. Some sweeps also make an
+//! audit, which finds the runs that the store assigns to this replica but that it has dropped, as
+//! after a panic or a failed append.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
@@ -10,18 +14,18 @@ use lariat_cluster::{DRIVER_NOTE, Node, Orphan, Status};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::chat::CHATS;
-use super::{Capacity, Chat, Journals, Launcher, Settings};
+use super::{Capacity, Journals, Launcher, Settings};
+use crate::conversation::{CHATS, Chat};
 use crate::problem::Problem;
 use crate::{Agents, notes};
 
-/// Runs are claimed this many at a time, so that a dead replica's are shared among the living.
+/// Runs are claimed this many at a time, so that the other replicas share a dead one's runs.
 const BATCH: usize = 32;
-/// The store is asked for dropped runs at least once in this many sweeps, because an append that
-/// timed out can still arrive later.
+/// An audit is made at least once in this many sweeps, because an append that timed out can still
+/// reach the store later.
 const SWEEPS_PER_AUDIT: u32 = 15;
-/// A run that brings down whoever drives it must not do so for ever. Each stored step starts the
-/// count anew, so a long run outlives any number of deployments.
+/// A run fails after this many failovers in a row, in case it is what crashes its replicas. Each
+/// stored step resets the count, so a long run outlives any number of deployments.
 const MAX_TAKEOVERS: u64 = 20;
 /// A run whose agent cannot be built is tried again for this many leases, and then fails.
 const LEASES_WITHOUT_AGENT: u32 = 3;
@@ -56,7 +60,7 @@ impl Failover {
         }
     }
 
-    /// Works until it is dropped.
+    /// Runs the failover loop until the future is dropped.
     pub(super) async fn run(self) {
         futures::future::join(self.summarize_old_journals(), self.sweep()).await;
     }
@@ -70,19 +74,19 @@ impl Failover {
     }
 
     async fn sweep(&self) {
-        // After a failure the next audit comes at the next sweep, and then ever later.
-        let (mut audit_in, mut backoff) = (SWEEPS_PER_AUDIT, 1);
+        // A failed audit is retried at the next sweep, and then with exponential backoff.
+        let (mut sweeps_until_audit, mut backoff) = (SWEEPS_PER_AUDIT, 1);
         loop {
             let has_failed = !self.claim_orphans().await;
-            audit_in -= 1;
-            if self.launcher.dropped_runs.take() || audit_in == 0 {
-                (audit_in, backoff) = match self.audit().await {
+            sweeps_until_audit -= 1;
+            if self.launcher.dropped_runs.take_audit_request() || sweeps_until_audit == 0 {
+                (sweeps_until_audit, backoff) = match self.audit().await {
                     true => (SWEEPS_PER_AUDIT, 1),
                     false => (backoff, (backoff * 2).min(SWEEPS_PER_AUDIT)),
                 };
             }
             if has_failed {
-                audit_in = 1;
+                sweeps_until_audit = 1;
             }
             self.node.next_sweep().await;
         }
@@ -93,7 +97,7 @@ impl Failover {
     async fn claim_orphans(&self) -> bool {
         let mut is_done = true;
         while let limit @ 1.. = self.capacity.available().min(BATCH) {
-            // The lease's own warnings tell of an outage.
+            // An outage is already logged as a warning when the lease cannot be renewed.
             let Ok(orphans) = self.node.claim(limit).await else {
                 break;
             };
@@ -108,7 +112,8 @@ impl Failover {
         is_done
     }
 
-    /// Takes over the runs that this replica owns and does not drive. Returns whether none is left.
+    /// Takes over the runs that the store assigns to this replica but that it is not driving.
+    /// Returns whether all of them were dealt with.
     async fn audit(&self) -> bool {
         match self.node.dropped_runs().await {
             Ok(dropped) => self.take_over_all(dropped).await == 0,
@@ -116,11 +121,11 @@ impl Failover {
         }
     }
 
-    /// Returns how many failed.
+    /// Takes the runs over concurrently, and returns how many attempts failed.
     async fn take_over_all(&self, orphans: Vec<Orphan>) -> usize {
         let attempt = |orphan: Orphan| async move {
             let problem = self.take_over(&orphan).await.err();
-            if let Some(problem) = problem.as_ref().filter(|problem| !problem.raced) {
+            if let Some(problem) = problem.as_ref().filter(|problem| !problem.is_write_conflict) {
                 let (key, cause) = (&orphan.key, &problem.message);
                 tracing::warn!(key, cause, "a run was not taken over, and is tried again");
             }
@@ -130,6 +135,8 @@ impl Failover {
         attempts.collect::<Vec<_>>().await.into_iter().sum()
     }
 
+    /// Resumes the run if its journal still names the orphan's driver, and stops tracking that
+    /// driver.
     async fn take_over(&self, orphan: &Orphan) -> Result<(), Problem> {
         if let Some(chat) = Chat::of_marker(&orphan.key) {
             let journal = self.journals.recent(&chat).await?;
@@ -139,8 +146,8 @@ impl Failover {
             {
                 self.resume(&chat, journal).await?;
                 self.node.revoke(&orphan.driver);
-            } else if self.launcher.dropped_runs.is_in_doubt(&orphan.driver) {
-                // It stays tracked, so that a later audit looks again.
+            } else if self.launcher.dropped_runs.has_unconfirmed_claim(&orphan.driver) {
+                // The claim may still be stored, so keep tracking it for a later audit.
                 return Ok(());
             }
         }
@@ -171,13 +178,14 @@ impl Failover {
         Ok(())
     }
 
-    /// Settings can be unreadable for a moment, as while someone saves them.
+    /// Whether to try again later to build the run's agent. Settings can be invalid for a moment,
+    /// as while someone saves them.
     fn may_wait_for_agent(&self, run: &RunRecord) -> bool {
-        let patience = self.lease.saturating_mul(LEASES_WITHOUT_AGENT);
+        let grace_period = self.lease.saturating_mul(LEASES_WITHOUT_AGENT);
         let mut runs = self.without_agent.lock().unwrap_or_else(PoisonError::into_inner);
         // An entry this old belongs to a run that has since gone on, or ended.
-        runs.retain(|_, since| since.elapsed() < patience.saturating_mul(10));
-        runs.entry(run.id().to_owned()).or_insert_with(Instant::now).elapsed() < patience
+        runs.retain(|_, since| since.elapsed() < grace_period.saturating_mul(10));
+        runs.entry(run.id().to_owned()).or_insert_with(Instant::now).elapsed() < grace_period
     }
 }
 

@@ -1,4 +1,4 @@
-//! A run's items from its beginning, held once for all the readers on this replica.
+//! A feed holds a run's stream items from its start, once for all the readers on this replica.
 
 use tokio::sync::watch;
 
@@ -22,7 +22,7 @@ pub(super) struct FeedWriter {
 
 #[derive(Default)]
 struct State {
-    /// `None` where a step was taken back, so that a later reader never sees it.
+    /// The items of a retracted step become `None`, so that a later reader never sees them.
     items: Vec<Option<Item>>,
     step_start: usize,
     is_closed: bool,
@@ -68,7 +68,7 @@ impl FeedWriter {
         });
     }
 
-    /// No more will come. If the run has not ended, its readers must look for it elsewhere.
+    /// Closes the feed. If the run has not ended, its readers then look for a new feed.
     pub(super) fn close(&self) {
         self.state.send_modify(|state| state.is_closed = true);
     }

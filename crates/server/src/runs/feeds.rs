@@ -8,11 +8,13 @@ use futures::future::select;
 use lariat_agent_loop::{CancelToken, Journal};
 use lariat_cluster::{Follower, Node, Status, Update};
 
+use super::Journals;
 use super::feed::{Feed, FeedWriter};
 use super::locks::Locks;
-use super::{Chat, Journals};
 use crate::Error;
+use crate::conversation::Chat;
 use crate::ui::Presenter;
+use crate::ui::translator::Translator;
 
 /// The feed of each conversation whose run is under way and has a driver or a reader here.
 type Live = HashMap<Chat, FeedWriter>;
@@ -58,14 +60,15 @@ impl Feeds {
         run_id: Option<&str>,
     ) -> Result<Option<Feed>, Error> {
         let _opening = self.opening.lock(chat).await;
-        let shared = shared(&self.live(), chat, run_id);
-        if let Some(feed) = shared {
+        let existing = subscribe_if_live(&self.live(), chat, run_id);
+        if let Some(feed) = existing {
             return Ok(Some(feed));
         }
         let mut journal = self.journals.recent(chat).await?;
-        // A slow reader's run may have been compacted away by now.
-        let is_unread = |id| journal.runs().iter().all(|run| run.id() != id);
-        if !journal.is_whole() && run_id.is_some_and(is_unread) {
+        // A slow reader may ask for a run from before the last compaction, which `recent` leaves
+        // out.
+        let is_missing = |id| journal.runs().iter().all(|run| run.id() != id);
+        if !journal.is_whole() && run_id.is_some_and(is_missing) {
             journal = self.journals.whole(chat).await?;
         }
         let running = journal.runs().last().filter(|_| journal.status() == Status::Running);
@@ -82,16 +85,17 @@ impl Feeds {
     ) -> Option<Feed> {
         let run = journal.runs().iter().rfind(|run| run.id() == run_id)?;
         if run.is_open() && journal.status() == Status::Running {
-            // One lock covers both, or the relay could replace the feed of a driver that starts now.
+            // Look up and register under one lock. Otherwise the relay could replace the feed of a
+            // driver that starts on this replica in between.
             let mut live = self.live();
-            if let Some(feed) = shared(&live, chat, Some(run_id)) {
+            if let Some(feed) = subscribe_if_live(&live, chat, Some(run_id)) {
                 return Some(feed);
             }
             let publication = self.register(&mut live, chat, &journal);
             drop(live);
             return Some(publication.relay(journal));
         }
-        let mut translator = self.presenter.translator(run, run.steps().len());
+        let mut translator = Translator::after_steps(&self.presenter, run, run.steps().len());
         translator.end(run, &if run.is_open() { journal.pending() } else { Vec::new() });
         let writer = FeedWriter::new(run_id);
         writer.extend(translator.take());
@@ -118,7 +122,7 @@ impl Feeds {
     }
 }
 
-fn shared(live: &Live, chat: &Chat, run_id: Option<&str>) -> Option<Feed> {
+fn subscribe_if_live(live: &Live, chat: &Chat, run_id: Option<&str>) -> Option<Feed> {
     let writer = live.get(chat).filter(|writer| !writer.is_closed())?;
     run_id.is_none_or(|id| id == writer.run_id).then(|| writer.subscribe())
 }
@@ -128,14 +132,16 @@ impl Publication {
     pub(super) fn relay(self, journal: Journal) -> Feed {
         let (feed, follower) = (self.writer.subscribe(), self.feeds.node.follow(journal));
         tokio::spawn(async move {
-            let (copy, unread) = (pin!(self.copy(follower)), pin!(self.unread()));
-            self.feeds.halted.until_cancelled(select(copy, unread)).await;
+            let (forwarding, closing) =
+                (pin!(self.forward_events(follower)), pin!(self.close_when_unread()));
+            self.feeds.halted.until_cancelled(select(forwarding, closing)).await;
         });
         feed
     }
 
-    /// Returns when the run has ended, or when events were missed and readers must start over.
-    async fn copy(&self, mut follower: Follower) {
+    /// Writes the follower's events to the feed. Returns when the run has ended, or when events
+    /// were missed and readers must start over.
+    async fn forward_events(&self, mut follower: Follower) {
         let mut translator = None;
         loop {
             let update = match follower.next().await {
@@ -147,7 +153,7 @@ impl Publication {
             };
             let translator = match (update, &mut translator) {
                 (Update::Stored { steps }, unset @ None) => {
-                    unset.insert(self.feeds.presenter.translator(run, steps))
+                    unset.insert(Translator::after_steps(&self.feeds.presenter, run, steps))
                 }
                 (Update::Event(event), Some(translator)) => {
                     translator.event(event);
@@ -165,8 +171,8 @@ impl Publication {
         }
     }
 
-    /// Returns once the feed has no reader, and can get none.
-    async fn unread(&self) {
+    /// Waits until the feed has no reader, and closes it.
+    async fn close_when_unread(&self) {
         loop {
             self.writer.readers_gone().await;
             // Readers join under this lock, so none can join between the check and the close.

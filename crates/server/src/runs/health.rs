@@ -13,8 +13,8 @@ const DEADLINE: Duration = Duration::from_millis(2500);
 
 pub(super) struct Health {
     node: Node,
-    /// When the last check ended, and how. The route needs no token, so all the requests that
-    /// arrive during one check share its result and cannot crowd the database.
+    /// The time and result of the last check. The route needs no token, so the requests that arrive
+    /// during one check share its result, and cannot overload the database.
     last: Mutex<Option<(Instant, Result<(), Error>)>>,
 }
 

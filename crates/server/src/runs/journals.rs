@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::http::StatusCode;
 use lariat_agent_loop::Journal;
 
-use super::Chat;
+use crate::conversation::Chat;
 use crate::problem::Problem;
 use crate::{Error, Store};
 
@@ -17,7 +17,8 @@ impl Journals {
         Self(store)
     }
 
-    /// The runs that the model still sees, so that the cost does not grow with the conversation.
+    /// Opens a journal from its last compaction, so that the cost does not grow with the
+    /// conversation.
     pub(super) async fn recent(&self, chat: &Chat) -> Result<Journal, Error> {
         Journal::open_recent(self.0.clone(), chat.key()).await
     }
@@ -35,7 +36,7 @@ impl Journals {
     }
 }
 
-/// Refuses the empty journal that opening an unknown conversation gives.
+/// Returns 404 for an unknown conversation, which opens as an empty journal.
 pub(super) fn existing(journal: Journal) -> Result<Journal, Problem> {
     if journal.runs().is_empty() { Err(no_such_conversation()) } else { Ok(journal) }
 }

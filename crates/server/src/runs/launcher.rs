@@ -9,8 +9,10 @@ use tracing::Instrument;
 
 use super::capacity::Permit;
 use super::driver::{Driver, DroppedRuns};
-use super::{Chat, Engine, Feed, Feeds, Runner};
+use super::{Feed, Feeds};
 use crate::Error;
+use crate::conversation::Chat;
+use crate::engine::{Engine, Runner};
 
 const FIRST_WAKE_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_WAKE_RETRY: Duration = Duration::from_secs(5);
@@ -33,7 +35,8 @@ impl Launcher {
         }
     }
 
-    /// Stores the journal's changes. Its open run then goes on, whoever is or is not reading.
+    /// Stores the journal's changes and starts its open run, which continues whether or not any
+    /// client reads the feed.
     pub(super) async fn launch(
         &self,
         permit: Permit,
@@ -78,17 +81,18 @@ impl Launcher {
         lariat_cluster::clear_driver(&mut journal)?;
         engine.prepare(&key, &mut journal).await?;
         journal.save().await?;
-        // The run is stored, so an engine that is away delays it and does not fail the request.
+        // The run is already stored, so wake the engine in the background. If the engine is down,
+        // the run is delayed but the request succeeds.
         let task = async move {
             let _permit = permit;
-            halted.until_cancelled(wake_until_heard(&*engine, &key)).await;
+            halted.until_cancelled(wake_with_retries(&*engine, &key)).await;
         };
         tokio::spawn(task.in_current_span());
         Ok(self.feeds.publish(chat, &journal).relay(journal))
     }
 }
 
-async fn wake_until_heard(engine: &dyn Engine, key: &str) {
+async fn wake_with_retries(engine: &dyn Engine, key: &str) {
     let mut wait = FIRST_WAKE_RETRY;
     while let Err(error) = engine.wake(key).await {
         tracing::warn!(%error, key, "the engine did not take a run, and is asked again");

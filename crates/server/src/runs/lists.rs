@@ -3,17 +3,16 @@
 use lariat_agent_loop::{Journal, Pending};
 use lariat_cluster::{Node, Row, Status};
 
-use super::chat::{self, CHATS};
+use super::Journals;
 use super::journals::existing;
-use super::{Chat, Journals};
 use crate::Approval;
+use crate::approvals::ApprovalCursor;
+use crate::conversation::{self, CHATS, Chat};
 use crate::problem::Problem;
-use crate::ui::Presenter;
+use crate::ui::{self, Presenter};
 
 /// The time and the id of a page's last conversation.
 pub(crate) type ConversationCursor = (u64, String);
-/// The journal's key and the id of a page's last approval.
-pub(crate) type ApprovalCursor = (String, String);
 /// The run of a page's oldest message, and how many of that run's messages come before it.
 pub(crate) type MessageCursor = (String, usize);
 
@@ -36,7 +35,7 @@ impl<C> Paging<C> {
         self.limit.unwrap_or(usize::MAX)
     }
 
-    /// Makes a page of `items`, which go beyond the limit if there is a next page.
+    /// Makes a page of `items`. Pass more items than the limit to signal that there is a next page.
     fn page<T>(&self, mut items: Vec<T>, cursor_at: impl Fn(&T) -> C) -> Page<T, C> {
         let has_more = items.len() > self.limit();
         items.truncate(self.limit());
@@ -64,7 +63,7 @@ impl Lists {
         let key = |id: &str| Chat { caller: caller.to_owned(), id: id.to_owned() }.key();
         let before = paging.cursor.as_ref().map(|(time, id)| (*time, key(id)));
         let before = before.as_ref().map(|(time, key)| (*time, key.as_str()));
-        let (folder, limit) = (chat::folder(caller), paging.limit().saturating_add(1));
+        let (folder, limit) = (conversation::folder(caller), paging.limit().saturating_add(1));
         let rows = self.node.index().recent(&folder, before, limit).await?;
         let named = rows.into_iter().filter_map(|row| Some((Chat::of_key(&row.key)?.id, row)));
         Ok(paging.page(named.collect(), |(id, row)| (row.updated_ms, id.clone())))
@@ -76,9 +75,10 @@ impl Lists {
         owner: Option<&str>,
         paging: &Paging<ApprovalCursor>,
     ) -> Result<Page<Approval, ApprovalCursor>, Problem> {
-        let prefix = owner.map_or_else(|| CHATS.to_owned(), chat::folder);
+        let prefix = owner.map_or_else(|| CHATS.to_owned(), conversation::folder);
         let from = paging.cursor.as_ref().map_or(&prefix, |(key, _)| key.max(&prefix));
-        // Each row has an approval, but those of the cursor's own row may all have been listed.
+        // Fetch two extra rows: one to detect a next page, and one because the approvals of the
+        // cursor's own row may all have been listed already.
         let rows = self.node.index().approvals(&prefix, from, paging.limit().saturating_add(2));
         let requests = rows.await?.into_iter().filter_map(|row| {
             let requests = serde_json::from_str(&row.summary.approvals?).inspect_err(|error| {
@@ -137,7 +137,7 @@ impl Lists {
         }
         let mut found = Vec::new();
         for run in runs.iter().rev() {
-            let messages = self.presenter.messages(journal, run).into_iter().take(wanted);
+            let messages = ui::messages(&self.presenter, journal, run).into_iter().take(wanted);
             found
                 .extend(messages.enumerate().rev().map(|(at, it)| ((run.id().to_owned(), at), it)));
             if found.len() > paging.limit() {
@@ -150,7 +150,7 @@ impl Lists {
     }
 }
 
-/// `waiting` is in the order of the conversations' keys.
+/// Makes a page of approvals. `waiting` must be sorted by the conversations' keys.
 fn page_of_approvals(
     waiting: impl IntoIterator<Item = (Chat, Vec<Pending>)>,
     paging: &Paging<ApprovalCursor>,

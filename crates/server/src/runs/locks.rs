@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::OwnedMutexGuard;
 
-use super::Chat;
+use crate::conversation::Chat;
 
 type Lock = Arc<tokio::sync::Mutex<()>>;
 
@@ -29,7 +29,8 @@ impl Locks {
             *users += 1;
             lock.clone()
         };
-        // The guard is made before the wait, so that a cancelled wait is counted off too.
+        // Make the guard before waiting, so that a cancelled wait also decrements the count of
+        // users.
         let mut guard = Guard { locks: self, chat, held: None };
         guard.held = Some(lock.lock_owned().await);
         guard

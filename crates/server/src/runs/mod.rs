@@ -1,13 +1,15 @@
 //! Runs that outlive their connections and their replicas.
 //!
-//! Safety rests on the journal alone: every change is a compare-and-append. Leases and mail, which
-//! `lariat-cluster` keeps, only tell a replica where to look.
+//! Correctness depends only on the journal, where every change is a compare-and-append. The leases
+//! and mail of `lariat-cluster` only tell a replica which journal to read.
+//!
+//! A request is applied to a journal in `changes`. Then `launcher` starts a `driver`, which runs
+//! the agent and writes to a `feed`, and each connection reads that feed through a `reader`.
+//! `failover` resumes the runs of replicas that have died.
 
 mod capacity;
 mod changes;
-mod chat;
 mod driver;
-mod engine;
 mod failover;
 mod feed;
 mod feeds;
@@ -24,10 +26,7 @@ use std::time::Duration;
 use capacity::Capacity;
 use changes::Changes;
 pub use changes::OnMessage;
-pub(crate) use changes::{Action, Answers, Question, Seen};
-pub(crate) use chat::Chat;
-pub use engine::Engine;
-pub(crate) use engine::Runner;
+pub(crate) use changes::{Action, Answers, Precondition, Question};
 use failover::Failover;
 pub(crate) use feed::Feed;
 use feeds::Feeds;
@@ -37,7 +36,7 @@ use lariat_agent_loop::CancelToken;
 use lariat_cluster::Node;
 use launcher::Launcher;
 use lists::Lists;
-pub(crate) use lists::{ApprovalCursor, ConversationCursor, MessageCursor, Page, Paging};
+pub(crate) use lists::{ConversationCursor, MessageCursor, Page, Paging};
 pub(crate) use reader::Reader;
 
 use crate::problem::Problem;
@@ -67,9 +66,9 @@ pub(crate) struct Replica {
     health: Health,
     node: Node,
     capacity: Capacity,
-    /// Ends the search for other replicas' runs.
+    /// Cancelled to stop failing over other replicas' runs.
     stop_failover: CancelToken,
-    /// Ends all drivers and streams, when the drain's time is up.
+    /// Cancelled at the end of a drain, to stop all drivers and streams.
     halted: CancelToken,
 }
 

@@ -7,7 +7,8 @@ use std::time::Duration;
 use axum::body::{Body, Bytes};
 use serde_json::json;
 
-use super::{Chat, Feed, Feeds};
+use super::{Feed, Feeds};
+use crate::conversation::Chat;
 use crate::ui::item;
 use crate::ui::view::View;
 
@@ -39,7 +40,7 @@ impl Reader {
                 return Ok(None);
             }
             match tokio::time::timeout(KEEP_ALIVE, self.feed.read()).await {
-                Ok(Some(items)) => items.into_iter().for_each(|item| self.view.take_in(item)),
+                Ok(Some(items)) => items.into_iter().for_each(|item| self.view.push_item(item)),
                 Ok(None) => self.reopen().await?,
                 Err(_) => return Ok(Some(": keep-alive\n\n".into())),
             }
@@ -52,7 +53,8 @@ impl Reader {
             tokio::time::sleep(REOPEN_PAUSE).await;
             self.feeds.find(&self.chat, Some(&self.feed.run_id)).await
         };
-        // A body that just ends counts as success. A broken one makes the client reconnect.
+        // On shutdown, end the body with an error so that the client reconnects. It would take a
+        // clean end for success.
         let found = self.feeds.halted.until_cancelled(finding).await;
         match found.ok_or(io::ErrorKind::ConnectionAborted)? {
             Ok(Some(feed)) => {

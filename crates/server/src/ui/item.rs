@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 pub(crate) const DONE: &str = "data: [DONE]\n\n";
 
-/// Server-sent events, written once and shared by all readers, and what they mean to a reader.
+/// A piece of a run's stream. Its server-sent events are encoded once and shared by all readers,
+/// and its kind tells each reader's view how to treat them.
 #[derive(Clone, Debug)]
 pub(crate) struct Item {
     pub(crate) kind: Kind,
@@ -23,9 +24,10 @@ pub(crate) enum Kind {
     StepStart,
     /// The step is stored, and can no longer be taken back.
     StepDone,
-    /// The step is taken back. The events are the error for a client that cannot do that.
+    /// The step is retracted. The events hold the error for a client that does not support
+    /// `reset-step`.
     Retract,
-    /// Opens a block, which this event closes.
+    /// Opens a block. The string is the event that would close it.
     Opens(String),
     Closes,
     /// Introduces this call, unless the client has it already.
@@ -47,7 +49,8 @@ impl Item {
     }
 }
 
-/// JSON escapes line ends, so no text can break out of its event.
+/// Encodes a chunk as a server-sent event. JSON escapes line ends, so no text can break out of its
+/// event.
 pub(crate) fn event(chunk: &Value) -> String {
     format!("data: {chunk}\n\n")
 }
@@ -56,7 +59,8 @@ pub(crate) fn error(text: impl Into<String>) -> Value {
     json!({"type": "error", "errorText": text.into()})
 }
 
-/// `by_server` keeps the client from running the call, and from posting again once it has ended.
+/// The chunk for a call with its whole input. `by_server` keeps the client from running the call,
+/// and from posting the message again once the call has ended.
 pub(crate) fn call(id: &str, tool: &str, input: &Value, by_server: bool) -> Value {
     json!({
         "type": "tool-input-available",
@@ -127,7 +131,7 @@ pub(crate) fn source(source: &Source) -> Option<Value> {
         }
         Source::Document { id, media_type, title, filename, provider_metadata, .. } => {
             let json = json!({"type": "source-document", "sourceId": id, "mediaType": media_type, "title": title});
-            // This holds the address of a file that a Giselle agent made. Other metadata stays on
+            // Send only the address of a file that a Giselle agent made. Other metadata stays on
             // the server, since it can quote private documents.
             let artifact = provider_metadata.get("giselle", "artifact");
             let metadata = artifact.map(|artifact| json!({"giselle": {"artifact": artifact}}));

@@ -17,7 +17,7 @@ impl Translator {
                 self.introduce(&ToolCall::from(&*call));
             }
             Event::ToolCall(call) => self.add_call(ToolCall::from(&*call)),
-            Event::ToolState(event) => self.moved(&event),
+            Event::ToolState(event) => self.call_state_changed(&event),
             Event::StepEnd { .. } => self.end_step(),
             Event::StepRetracted { error, retry_in_ms, .. } => {
                 self.retract(&error, retry_in_ms.is_some());
@@ -44,7 +44,7 @@ impl Translator {
         }
     }
 
-    fn moved(&mut self, event: &CallEvent) {
+    fn call_state_changed(&mut self, event: &CallEvent) {
         let id = &event.tool_call_id;
         match &event.state {
             CallState::Scheduled => self.show(id),

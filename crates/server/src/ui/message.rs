@@ -1,19 +1,36 @@
-//! The assistant's stored message: a run's chunks, folded as a client folds its stream.
+//! Builds the messages that a client loads from a stored run. The assistant's is made by folding
+//! the run's chunks, just as a client folds its stream.
 
 use std::collections::HashMap;
 
-use lariat_agent_loop::{Answer, ApprovalRecord, Pending, RunRecord};
+use lariat_agent_loop::{Answer, ApprovalRecord, Journal, Pending, RunRecord};
 use serde_json::{Value, json};
 
-use super::Presenter;
 use super::item::{Kind, with};
 use super::record::{self, Calls};
 use super::translator::Translator;
+use super::{Presenter, question};
 
-/// The message of a run that has ended or is suspended.
-pub(super) fn answer(presenter: &Presenter, run: &RunRecord, pending: &[Pending]) -> Value {
+/// The UI messages of one of the journal's runs, as JSON text: the user's, then the assistant's.
+///
+/// An unfinished answer is left out. The stream replays it from its start, and some clients would
+/// append that replay to the stored text.
+pub(crate) fn messages(presenter: &Presenter, journal: &Journal, run: &RunRecord) -> Vec<String> {
+    let (pending, undelivered) = match run.is_open() {
+        true => (journal.pending(), journal.waiting_messages()),
+        false => Default::default(),
+    };
+    let mut messages = question::all(run, undelivered);
+    if !run.is_open() || !pending.is_empty() {
+        messages.push(answer(presenter, run, &pending).to_string());
+    }
+    messages
+}
+
+/// The assistant's message for a run that has ended or is suspended.
+fn answer(presenter: &Presenter, run: &RunRecord, pending: &[Pending]) -> Value {
     let mut translator = Translator::replay(presenter.clone(), run, run.steps().len(), pending);
-    translator.settle(run, pending);
+    translator.complete_message(run, pending);
     let mut parts = Parts::default();
     for (kind, chunks) in translator.into_chunks() {
         match kind {
@@ -27,7 +44,7 @@ pub(super) fn answer(presenter: &Presenter, run: &RunRecord, pending: &[Pending]
     for (id, asked) in &calls.approvals {
         parts.answer(asked, calls.is_delegating(id));
     }
-    let metadata = record::ending(run, &presenter.redaction).1;
+    let (_, metadata) = record::ending(run, &presenter.redaction);
     let message = json!({"id": run.id(), "role": "assistant", "metadata": metadata});
     with(message, "parts", Some(parts.list))
 }
@@ -42,7 +59,8 @@ struct Parts {
 }
 
 impl Parts {
-    /// A replay gives each text and each input in a single delta.
+    /// Folds one chunk into the parts. Deltas need no joining, because a replay sends each text and
+    /// each input as a single delta.
     fn apply(&mut self, mut chunk: Value) {
         let kind = text(&chunk["type"]);
         match kind.split_once('-') {
@@ -74,7 +92,8 @@ impl Parts {
         };
         let state = if change == "approval-request" { "approval-requested" } else { change };
         part.insert("state".into(), state.into());
-        // Whoever ran the call, its result is now the server's, and must not be posted again.
+        // Mark every finished call as executed by the server, even a client tool, so that the
+        // client does not post its result again.
         if change.starts_with("output-") {
             part.insert("providerExecuted".into(), true.into());
         }
@@ -92,7 +111,8 @@ impl Parts {
         }
     }
 
-    /// A client writes its own answer into the part, so no chunk carries it.
+    /// Adds a person's answer to the part of its call. No chunk carries it, because a live client
+    /// writes its answer into the part itself.
     fn answer(&mut self, asked: &ApprovalRecord, is_running: bool) {
         let id = &asked.request.id;
         let approval = match &asked.answer {
@@ -107,7 +127,8 @@ impl Parts {
         };
         part.insert("approval".into(), approval);
         let has_ended = part.get("state").is_some_and(|state| text(state).starts_with("output-"));
-        // An approved client tool goes on to wait for its result, and is not marked as the server's.
+        // An approved client tool has no `providerExecuted` mark. It keeps its state, because it
+        // now waits for its result.
         if !has_ended && !is_running && part.remove("providerExecuted").is_some() {
             part.insert("state".into(), "approval-responded".into());
         }

@@ -1,8 +1,8 @@
 //! The AI SDK's UI messages and their stream. Nothing here does I/O.
 //!
-//! The [`Translator`](translator::Translator) alone decides what a run looks like. It is fed from a
-//! journal by `replay` and from a run's events by `live`. Its chunks go to a reader through a
-//! [`View`](view::View), or are folded into a stored message by `message`, as a client folds them.
+//! The [`Translator`](translator::Translator) turns a run into the protocol's chunks. `replay`
+//! feeds it from a journal, and `live` from a run's events. Its chunks either go to a client
+//! through a [`View`](view::View), or are folded into a stored message by `message`.
 
 pub(crate) mod item;
 mod live;
@@ -15,5 +15,6 @@ mod replay;
 pub(crate) mod translator;
 pub(crate) mod view;
 
+pub(crate) use message::messages;
 pub(crate) use presenter::Presenter;
 pub use redaction::Redaction;

@@ -18,8 +18,8 @@ pub(super) fn all(run: &RunRecord, undelivered: &[Message]) -> Vec<String> {
     let mut messages = vec![render(notes::message_id(run), first, &Extras::of_run(run))];
     for (position, message) in notes::steering(run).chain(undelivered).enumerate() {
         // An application can steer a journal itself, with a message that has no id.
-        let made_up = || Cow::Owned(format!("{}-{position}", run.id()));
-        let id = notes::steering_id(message).map_or_else(made_up, Cow::Borrowed);
+        let generated_id = || Cow::Owned(format!("{}-{position}", run.id()));
+        let id = notes::steering_id(message).map_or_else(generated_id, Cow::Borrowed);
         messages.push(render(&id, [message].into_iter(), &Extras::of_steering(message)));
     }
     messages

@@ -1,4 +1,4 @@
-//! Reads from a stored run how its calls fared and how it ended.
+//! Reads from a stored run the state of its tool calls, and how it ended.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -16,15 +16,15 @@ use crate::{Error, ErrorKind, notes};
 /// How the loop begins a result when it tells the model that a person changed the arguments.
 const CHANGE_NOTICE: &str = "The user changed the arguments to ";
 
-/// How a run's calls fared, by call id.
+/// The results and approvals of a run's calls, by call id.
 pub(super) struct Calls<'a> {
     run: &'a RunRecord,
     pending: &'a [Pending],
     pub(super) results: HashMap<&'a str, Cow<'a, ToolOutput>>,
-    /// The last approval that each asked for.
+    /// The last approval that each call asked for.
     pub(super) approvals: HashMap<&'a str, &'a ApprovalRecord>,
-    /// Those of sub-agents that were approved or denied, in order.
-    answered_below: Vec<&'a Pending>,
+    /// The approvals of sub-agents that were granted or denied, in order.
+    answered_in_sub_agents: Vec<&'a Pending>,
 }
 
 impl<'a> Calls<'a> {
@@ -33,11 +33,11 @@ impl<'a> Calls<'a> {
         let mut results: HashMap<_, _> =
             results.map(|result| (&*result.tool_call_id, Cow::Borrowed(&result.output))).collect();
         let mut approvals = HashMap::new();
-        let mut answered_below: Vec<&Pending> = Vec::new();
+        let mut answered_in_sub_agents: Vec<&Pending> = Vec::new();
         for asked in run.approvals() {
             let id = &*asked.request.tool_call_id;
             if approvals.insert(id, asked).is_some() {
-                answered_below.retain(|earlier| earlier.tool_call_id != id);
+                answered_in_sub_agents.retain(|earlier| earlier.tool_call_id != id);
             }
             match &asked.answer {
                 Some(Answer::Modify(_)) => {
@@ -47,11 +47,13 @@ impl<'a> Calls<'a> {
                         *output = Cow::Owned(own);
                     }
                 }
-                Some(_) if !asked.request.path.is_empty() => answered_below.push(&asked.request),
+                Some(_) if !asked.request.path.is_empty() => {
+                    answered_in_sub_agents.push(&asked.request)
+                }
                 _ => {}
             }
         }
-        Self { run, pending, results, approvals, answered_below }
+        Self { run, pending, results, approvals, answered_in_sub_agents }
     }
 
     pub(super) fn results_in_order(&self) -> impl Iterator<Item = (&str, &ToolOutput)> {
@@ -78,30 +80,32 @@ impl<'a> Calls<'a> {
     }
 
     /// The approvals that the sub-agents of this step's calls asked for, and that were answered.
-    pub(super) fn answered_below(&self, step: &Message) -> Vec<&'a Pending> {
+    pub(super) fn answered_in_sub_agents(&self, step: &Message) -> Vec<&'a Pending> {
         let is_of_step = |request: &&Pending| {
-            step.tool_calls().any(|call| is_below(request, &call.tool_call_id))
+            step.tool_calls().any(|call| is_from_sub_agent(request, &call.tool_call_id))
                 && self.pending.iter().all(|it| it.tool_call_id != request.tool_call_id)
         };
-        self.answered_below.iter().copied().filter(is_of_step).collect()
+        self.answered_in_sub_agents.iter().copied().filter(is_of_step).collect()
     }
 
     /// Whether the call started a sub-agent that waits for an answer.
     pub(super) fn is_delegating(&self, id: &str) -> bool {
-        self.pending.iter().any(|request| is_below(request, id))
+        self.pending.iter().any(|request| is_from_sub_agent(request, id))
     }
 
-    /// Whether the journal shows that the call has had its turn.
+    /// Whether the journal shows that the call was scheduled: it has a result, or it or its
+    /// sub-agent has asked for an answer.
     pub(super) fn has_begun(&self, id: &str) -> bool {
-        let mut requests = self.pending.iter().chain(self.answered_below.iter().copied());
+        let mut requests = self.pending.iter().chain(self.answered_in_sub_agents.iter().copied());
         self.results.contains_key(id)
             || self.approvals.contains_key(id)
-            || requests.any(|request| request.tool_call_id == id || is_below(request, id))
+            || requests.any(|request| request.tool_call_id == id || is_from_sub_agent(request, id))
     }
 }
 
-/// The result as the tool gave it, which is how the stream showed it. The notice is meant for the
-/// model, and quotes an input that the application may want to hide.
+/// Removes the loop's notice of changed arguments from a result, to match what the live stream
+/// showed. The notice is meant for the model, and quotes an input that the application may want to
+/// hide.
 fn without_change_notice(output: &ToolOutput) -> Option<ToolOutput> {
     if let ToolOutput::Content { value, .. } = output {
         let (ToolContent::Text { text, .. }, rest) = value.split_first()? else {
@@ -127,7 +131,7 @@ pub(super) fn all_calls(step: &Message) -> impl Iterator<Item = &ToolCall> {
 }
 
 /// Whether `request` comes from the sub-agent that this call started, or from one further down.
-fn is_below(request: &Pending, call_id: &str) -> bool {
+fn is_from_sub_agent(request: &Pending, call_id: &str) -> bool {
     let rest = request.tool_call_id.strip_prefix(call_id);
     !request.path.is_empty() && rest.is_some_and(|rest| rest.starts_with(':'))
 }
@@ -137,17 +141,17 @@ pub(super) fn call_of(request: &Pending) -> ToolCall {
     ToolCall::new(&request.tool_call_id, &request.tool_name, request.input.clone())
 }
 
-/// What ends the part of a sub-agent's approved call. The result itself is the sub-agent's, and
-/// the conversation holds only its answer.
+/// The output that is shown for a sub-agent's approved call. The real result goes to the sub-agent,
+/// and only the sub-agent's final answer is in this conversation.
 pub(super) fn approved() -> ToolOutput {
     ToolOutput::json(json!({"approved": true}))
 }
 
-/// The text of a step that a cancel cut short.
+/// The partial message of a step that a cancel or a failure cut short.
 pub(super) fn interrupted(run: &RunRecord) -> Option<&Message> {
     let last_step = run.steps().last().map(|step| &step.message);
     let cut_short = matches!(run.outcome(), Some(Outcome::Cancelled | Outcome::Failed { .. }));
-    // Steering messages that the run did not get to are stored after it.
+    // Skip undelivered steering messages, which are stored after the partial one.
     let last = run.messages().iter().rfind(|it| it.role() != Role::User).filter(|_| cut_short)?;
     (last.role() == Role::Assistant && Some(last) != last_step).then_some(last)
 }

@@ -24,6 +24,10 @@ type ToolHook<T> = dyn Fn(&str, T) -> T + Send + Sync;
 /// each time something is shown, so it should be quick and give the same answer every time. If it
 /// panics, nothing of that value is shown.
 ///
+/// With any hook set, an approval's `note` says that changed arguments were refused, but not why.
+/// With [`error`](Self::error) or [`tool_result`](Self::tool_result) set, the artifact that keeps
+/// the whole of a long output is not sent.
+///
 /// ```
 /// use lariat_server::{Redaction, ToolOutput};
 /// use serde_json::json;
@@ -48,6 +52,8 @@ impl Redaction {
     }
 
     /// Gives the text to show for a failure of a run, a step, the store or the server.
+    ///
+    /// That includes the body of a 5xx response, and a provider's error in a 4xx.
     ///
     /// It also gets the text of a failed tool call, with the kind [`ErrorKind::Server`], unless
     /// [`tool_result`](Self::tool_result) has replaced that. Warnings can quote errors, so none
@@ -97,14 +103,16 @@ impl Redaction {
 
     pub(super) fn shown_error(&self, error: &Error) -> String {
         match &self.error {
-            Some(hook) => guarded(|| hook(error)).unwrap_or_else(|| "An error occurred.".into()),
+            Some(hook) => {
+                catch_panic(|| hook(error)).unwrap_or_else(|| "An error occurred.".into())
+            }
             None => error.to_string(),
         }
     }
 
     pub(super) fn shown_input<'a>(&self, tool: &str, input: &'a Value) -> Cow<'a, Value> {
         match &self.input {
-            Some(hook) => Cow::Owned(guarded(|| hook(tool, input.clone())).unwrap_or_default()),
+            Some(hook) => Cow::Owned(catch_panic(|| hook(tool, input.clone())).unwrap_or_default()),
             None => Cow::Borrowed(input),
         }
     }
@@ -115,7 +123,7 @@ impl Redaction {
         result: &'a ToolOutput,
     ) -> Cow<'a, ToolOutput> {
         if let Some(hook) = &self.result {
-            let shown = guarded(|| hook(tool, result.clone()));
+            let shown = catch_panic(|| hook(tool, result.clone()));
             let shown = shown.unwrap_or_else(|| ToolOutput::text(""));
             if shown != *result {
                 return Cow::Owned(shown);
@@ -135,7 +143,8 @@ impl Redaction {
         let bare = pending.tool_name.strip_prefix("provider__").filter(|_| is_providers);
         let input = self.shown_input(bare.unwrap_or(&pending.tool_name), &pending.input);
         let mut shown = pending.clone();
-        // After its colon, a note quotes the tool's error about changed arguments, or those.
+        // Cut the note at its colon. The rest quotes the changed arguments, or the tool's error
+        // about them.
         if self.error.is_some() || self.input.is_some() || self.result.is_some() {
             let note = pending.note.as_deref();
             shown.note = note.and_then(|note| note.split(':').next()).map(str::to_owned);
@@ -148,8 +157,9 @@ impl Redaction {
     }
 }
 
-/// A panic here would otherwise end the task that drives the run.
-fn guarded<T>(hook: impl FnOnce() -> T) -> Option<T> {
+/// Runs a hook, and returns `None` if it panics. The panic would otherwise end the task that drives
+/// the run.
+fn catch_panic<T>(hook: impl FnOnce() -> T) -> Option<T> {
     let shown = catch_unwind(AssertUnwindSafe(hook));
     shown.inspect_err(|_| tracing::error!("a redaction hook panicked")).ok()
 }

@@ -9,6 +9,12 @@ use super::translator::Translator;
 use crate::notes;
 
 impl Translator {
+    /// A translator that has rendered the first `steps` steps of `run`, and is ready for the events
+    /// that follow them.
+    pub(crate) fn after_steps(presenter: &Presenter, run: &RunRecord, steps: usize) -> Self {
+        Self::replay(presenter.clone(), run, steps, &[])
+    }
+
     /// Starts with the first `steps` steps that `run` has stored.
     pub(super) fn replay(
         presenter: Presenter,
@@ -59,7 +65,8 @@ impl Translator {
         }
     }
 
-    /// A client that has the step itself joins here, so its calls are introduced once more.
+    /// Replays the approvals and results of a step's calls. A client that posted answers skips the
+    /// step itself and resumes here, so the calls are introduced again in case it lacks one.
     fn replay_calls(&mut self, message: &Message, calls: &Calls<'_>) {
         for call in record::all_calls(message) {
             let id = &*call.tool_call_id;
@@ -81,7 +88,7 @@ impl Translator {
                 self.end_call(id, &ToolOutput::error_text("The call was denied."), false);
             }
         }
-        for request in calls.answered_below(message) {
+        for request in calls.answered_in_sub_agents(message) {
             self.introduce(&record::call_of(request));
             self.details(request);
             self.end_call(&request.tool_call_id, &record::approved(), true);

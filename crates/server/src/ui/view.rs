@@ -1,4 +1,4 @@
-//! What one client has been sent, and so what it needs of a run's items.
+//! Adapts a run's shared items to one client, according to what that client already has.
 
 use std::collections::{HashSet, VecDeque};
 
@@ -14,17 +14,19 @@ const RESET_STEP: &str = "data: {\"type\":\"reset-step\"}\n\n";
 /// Smaller pieces are joined up to this size. Larger ones are shared, not copied.
 const FRAME: usize = 16 * 1024;
 
-/// What a client holds of a message that it asks to have extended.
+/// What a client already has of the assistant's message. A client that posts answers keeps its
+/// message, and the stream must only extend it.
 #[derive(Default)]
-pub(crate) struct Held {
+pub(crate) struct ClientState {
     pub(crate) steps: usize,
     pub(crate) calls: HashSet<String>,
 }
 
+/// The state of one client's stream.
 pub(crate) struct View {
     can_reset: bool,
-    held: Held,
-    /// Steps that the client holds and the items in hand have yet to pass.
+    client: ClientState,
+    /// How many more of the feed's steps to skip, because the client already has them.
     to_skip: usize,
     step: Step,
     /// The events that would close the open blocks.
@@ -37,24 +39,24 @@ pub(crate) struct View {
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
     None,
-    /// Begun, with nothing in it.
+    /// The step has begun, and has no content yet.
     Empty,
-    /// It shows something that may yet be taken back.
+    /// The step has content that is not stored yet, and so may be retracted.
     Provisional,
     Stored,
-    /// It was taken back, and waits for the next attempt.
+    /// The step was retracted, and its next attempt has not begun.
     Retracted,
     /// The stream is over.
     Ended,
 }
 
 impl View {
-    pub(crate) fn new(message_id: &str, held: Held, can_reset: bool) -> Self {
+    pub(crate) fn new(message_id: &str, client: ClientState, can_reset: bool) -> Self {
         let start = item::event(&json!({"type": "start", "messageId": message_id}));
         Self {
             can_reset,
-            to_skip: held.steps,
-            held,
+            to_skip: client.steps,
+            client,
             step: Step::None,
             closers: Vec::new(),
             new_calls: Vec::new(),
@@ -66,7 +68,7 @@ impl View {
         self.step == Step::Ended
     }
 
-    pub(crate) fn take_in(&mut self, Item { kind, events }: Item) {
+    pub(crate) fn push_item(&mut self, Item { kind, events }: Item) {
         match kind {
             _ if self.has_ended() => {}
             Kind::End => self.end(events),
@@ -84,7 +86,7 @@ impl View {
                 self.step = Step::Empty;
             }
             Kind::StepDone => {
-                self.held.steps += 1;
+                self.client.steps += 1;
                 self.step = Step::Stored;
             }
             Kind::Retract => self.retract(events),
@@ -97,7 +99,7 @@ impl View {
                 self.show(events);
             }
             Kind::Call(id) => {
-                if self.held.calls.insert(id.clone()) {
+                if self.client.calls.insert(id.clone()) {
                     self.new_calls.push(id);
                     self.show(events);
                 }
@@ -107,14 +109,15 @@ impl View {
         }
     }
 
-    /// The run's driver is gone. The items to come are another's, and start from the beginning.
+    /// Prepares for a new feed after a failover. The unstored step is retracted, and the new feed's
+    /// items start from the beginning of the run.
     pub(crate) fn start_over(&mut self) {
         let text = "the answer was interrupted on the server, and goes on; reload to see it";
         self.retract(item::event(&item::error(text)).into());
-        self.to_skip = self.held.steps;
+        self.to_skip = self.client.steps;
     }
 
-    /// Ends the stream with a last chunk of the reader's own.
+    /// Ends the stream with a chunk that does not come from the run, such as an abort.
     pub(crate) fn end_with(&mut self, chunk: &serde_json::Value) {
         self.end((item::event(chunk) + DONE).into());
     }
@@ -133,7 +136,7 @@ impl View {
                 self.send(RESET_STEP);
                 self.closers.clear();
                 for id in self.new_calls.drain(..) {
-                    self.held.calls.remove(&id);
+                    self.client.calls.remove(&id);
                 }
                 self.step = Step::Retracted;
             }
@@ -143,7 +146,8 @@ impl View {
         }
     }
 
-    /// The client applies nothing after an error, so blocks are closed first.
+    /// Ends the stream with `events`. Open blocks are closed first, because the client ignores
+    /// everything after an error.
     fn end(&mut self, events: Bytes) {
         self.out.extend(self.closers.drain(..).map(Bytes::from));
         if self.step != Step::None {

@@ -1,22 +1,28 @@
-//! A user's message: new, repeated, edited or to be answered anew.
+//! Handles a user's message, which may be new, a duplicate, an edit or a request to regenerate.
 
 use lariat_agent_loop::{Journal, Message, RunRecord};
 use lariat_cluster::Status;
 use serde_json::{Value, json};
 
 use super::Changes;
-use crate::agents::Choice;
+use crate::choice::Choice;
+use crate::conversation::Chat;
+use crate::engine::Runner;
 use crate::problem::Problem;
-use crate::runs::{Chat, Feed, Runner};
+use crate::runs::Feed;
 use crate::{Error, notes};
 
 /// What a server does with a message that arrives while the conversation's last run is under way
 /// or waits for answers.
+///
+/// The policy does not apply to a duplicate, which is a message that is sent again with a known id.
+/// An id is recognised back to the oldest turn that the model still sees. So after a compaction,
+/// the id of a summarised turn counts as new.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnMessage {
-    /// Stops that run and begins a new one. Its approvals lapse. A tool that must finish is
-    /// waited for.
+    /// Stops that run and begins a new one. Its pending approvals are cancelled. An uninterruptible
+    /// tool is waited for.
     #[default]
     Interrupt,
     /// Gives the message to that run, whose model reads it at the next step. Nothing is cancelled,
@@ -36,16 +42,23 @@ pub(crate) struct Question {
     pub(crate) action: Action,
 }
 
+impl Question {
+    fn to_steering_message(&self) -> Message {
+        notes::steering_message(&self.id, &self.message, &self.notes)
+    }
+}
+
 /// What to do if the conversation has a message of that id already.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Action {
-    /// It is the same request again.
+    /// Treat the request as a duplicate, and replay its answer.
     Send,
     /// Replace it, and all after it.
     Edit,
-    /// Answer it anew, and take back all after it.
+    /// Regenerate its answer, and discard everything after it.
     Regenerate,
-    /// Answer it anew. The client believes that it is the last, so no later message may be lost.
+    /// Regenerate its answer, but only if it is the last message. The client believes that it is,
+    /// and a stale tab must not discard later messages.
     RegenerateLast,
 }
 
@@ -58,8 +71,8 @@ struct Stored<'a> {
 }
 
 /// What a new run is made of.
-struct Beginning {
-    /// The run that is taken back for it, with all after that.
+struct NewRun {
+    /// The id of the run that an edit or a regeneration discards, together with all later runs.
     replaces: Option<String>,
     input: Vec<Message>,
     message_id: String,
@@ -91,12 +104,12 @@ impl Changes {
             Action::Send => self.journals.recent(chat).await?,
             _ => self.journals.whole(chat).await?,
         };
-        let beginning = match find(&journal, &question.id) {
+        let new_run = match find(&journal, &question.id) {
             Some(stored) if question.action == Action::Send => {
                 let run_id = stored.run_of_repeat(question)?;
                 return self.join(chat, journal, &run_id);
             }
-            stored => Beginning::new(question, stored)?,
+            stored => NewRun::new(question, stored)?,
         };
         match (journal.runs().last().filter(|_| journal.status() != Status::Idle), self.on_message)
         {
@@ -104,11 +117,11 @@ impl Changes {
                 let message = "the last answer is not finished; wait for it, or stop it first";
                 return Err(Problem::conflict(message));
             }
-            (Some(open), OnMessage::Steer) if beginning.replaces.is_none() => {
+            (Some(open), OnMessage::Steer) if new_run.replaces.is_none() => {
                 let run_id = open.id().to_owned();
-                // The same message may have gone to another replica too.
+                // Skip the message if another replica has stored it meanwhile.
                 let is_known = |journal: &Journal| find(journal, &question.id).is_some();
-                journal.steer_unless(notes::steering_message(question), is_known).await?;
+                journal.steer_unless(question.to_steering_message(), is_known).await?;
                 // If the other replica stored it, it may be in a later run, or have other content.
                 let run_id = match find(&journal, &question.id) {
                     Some(stored) => stored.run_of_repeat(question)?,
@@ -118,10 +131,11 @@ impl Changes {
             }
             _ => {}
         }
-        // A full server refuses the message before it stops anything.
+        // Get the permit first, so that a full server refuses the message without stopping the open
+        // run.
         let permit = self.capacity.acquire()?;
         self.node.stop_run(&mut journal).await?;
-        beginning.record(&mut journal, &runner)?;
+        new_run.record(&mut journal, &runner)?;
         if self.agents.offers_choice() {
             journal.note(notes::CHOICE, json!(question.choice))?;
         }
@@ -131,13 +145,14 @@ impl Changes {
     /// The feed of a run that already has the message.
     fn join(&self, chat: &Chat, journal: Journal, run_id: &str) -> Result<Feed, Problem> {
         if journal.status() != Status::Idle {
-            self.tell_engine(chat);
+            self.notify_engine(chat);
         }
         let feed = self.feeds.of_run(chat, journal, run_id);
         feed.ok_or_else(|| Problem::conflict("the conversation has changed; reload it"))
     }
 }
 
+/// Finds the user's message with the client's `id`, whether it began a run or steered one.
 fn find<'a>(journal: &'a Journal, id: &str) -> Option<Stored<'a>> {
     journal.runs().iter().rev().enumerate().find_map(|(later_runs, run)| {
         let waiting = if run.is_open() { journal.waiting_messages() } else { &[] };
@@ -156,7 +171,8 @@ fn find<'a>(journal: &'a Journal, id: &str) -> Option<Stored<'a>> {
 }
 
 impl Stored<'_> {
-    /// A request that is sent twice gets the one answer twice.
+    /// The id of the run that answers this duplicate. Fails if the content differs from the stored
+    /// message's.
     fn run_of_repeat(&self, question: &Question) -> Result<String, Problem> {
         match self.messages.last().is_some_and(|it| it.content() == question.message.content()) {
             true => Ok(self.run.id().to_owned()),
@@ -167,7 +183,7 @@ impl Stored<'_> {
     }
 }
 
-impl Beginning {
+impl NewRun {
     fn new(question: &Question, stored: Option<Stored<'_>>) -> Result<Self, Problem> {
         let Some(Stored { run, messages, is_last }) = stored else {
             return Ok(Self::of_question(question, None));
@@ -183,7 +199,7 @@ impl Beginning {
             Action::Edit if input.len() == 1 => return Ok(Self::of_question(question, replaces)),
             Action::Edit => {
                 input.pop();
-                input.push(notes::steering_message(question));
+                input.push(question.to_steering_message());
             }
             _ => {}
         }
@@ -197,11 +213,13 @@ impl Beginning {
     }
 
     fn record(self, journal: &mut Journal, runner: &Runner) -> Result<(), Error> {
-        self.replaces.iter().try_for_each(|run_id| journal.rewind(run_id))?;
-        let takes_turns_back = self.replaces.is_some() && !journal.runs().is_empty();
+        if let Some(run_id) = &self.replaces {
+            journal.rewind(run_id)?;
+        }
+        let discards_turns = self.replaces.is_some() && !journal.runs().is_empty();
         journal.begin(self.input)?;
         if let Runner::Local(agent) = runner
-            && takes_turns_back
+            && discards_turns
             && agent.model().capabilities().keeps_history
         {
             let provider = agent.model().provider();

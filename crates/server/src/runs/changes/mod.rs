@@ -1,11 +1,11 @@
-//! What can be done to a conversation.
+//! The operations that change a conversation: send, answer, retry, stop and delete.
 
 mod answers;
 mod messages;
 
 use std::sync::Arc;
 
-pub(crate) use answers::{Answers, Seen};
+pub(crate) use answers::{Answers, Precondition};
 use lariat_agent_loop::Journal;
 use lariat_cluster::{Node, Status};
 pub use messages::OnMessage;
@@ -14,12 +14,13 @@ use tracing::Instrument;
 
 use super::journals::{existing, no_such_conversation};
 use super::locks::Locks;
-use super::{Capacity, Chat, Feed, Feeds, Journals, Launcher, Settings};
+use super::{Capacity, Feed, Feeds, Journals, Launcher, Settings};
+use crate::conversation::Chat;
 use crate::problem::Problem;
 use crate::{Agents, notes};
 
 /// How often a change is tried when other replicas keep writing first.
-const TRIES: usize = 8;
+const MAX_ATTEMPTS: usize = 8;
 
 pub(crate) struct Changes {
     node: Node,
@@ -29,7 +30,8 @@ pub(crate) struct Changes {
     feeds: Arc<Feeds>,
     agents: Agents,
     on_message: OnMessage,
-    /// Changes on one replica take turns, so that only those of different replicas can conflict.
+    /// Serialises the changes to each conversation, so that only those of different replicas can
+    /// conflict.
     locks: Locks,
 }
 
@@ -72,19 +74,19 @@ impl Changes {
             self.node.stop_run(&mut journal).await?;
             Ok(was_open)
         });
-        stopping.await.inspect(|_| self.tell_engine(chat))
+        stopping.await.inspect(|_| self.notify_engine(chat))
     }
 
     pub(crate) async fn delete(&self, chat: &Chat) -> Result<(), Problem> {
         let deleting = self.apply(chat, || async {
-            // An unreadable journal must be deletable too. If it has a driver after all, that
-            // driver finds its next append refused.
+            // Delete a journal even if it cannot be read. If it has a driver, that driver's next
+            // append fails.
             if let Ok(mut journal) = self.journals.recent(chat).await {
                 self.node.stop_run(&mut journal).await?;
             }
             self.journals.delete(chat).await?.then_some(()).ok_or_else(no_such_conversation)
         });
-        deleting.await.inspect(|()| self.tell_engine(chat))
+        deleting.await.inspect(|()| self.notify_engine(chat))
     }
 
     /// Stores the journal's changes, and goes on with its last run on the agent that began it.
@@ -96,7 +98,7 @@ impl Changes {
 
     /// Tells an outside engine of a change that starts no run. One try is enough, because a worker
     /// also sees the change when it next reads the journal.
-    fn tell_engine(&self, chat: &Chat) {
+    fn notify_engine(&self, chat: &Chat) {
         let Some(engine) = self.agents.engine() else {
             return;
         };
@@ -114,11 +116,11 @@ impl Changes {
     where
         Fut: Future<Output = Result<T, Problem>>,
     {
-        let _turn = self.locks.lock(chat).await;
+        let _guard = self.locks.lock(chat).await;
         let mut tries = 1;
         loop {
             match change().await {
-                Err(problem) if problem.raced && tries < TRIES => tries += 1,
+                Err(problem) if problem.is_write_conflict && tries < MAX_ATTEMPTS => tries += 1,
                 settled => return settled,
             }
         }

@@ -12,11 +12,15 @@ use super::Translator;
 use crate::ui::item::{self, Kind};
 use crate::ui::record::Calls;
 
-/// Every item is kept until the run ends, so a tool's reports are thinned out.
+/// The least time between two progress reports of one call. Reports are throttled because the feed
+/// keeps every item until the run ends.
 const PROGRESS_GAP: Duration = Duration::from_millis(250);
 
-/// A client posts its answers only when no call of the step is unfinished, and a call can wait
-/// behind another's approval. So only a step's first call is shown before it has its turn.
+/// A tool call of the current step.
+///
+/// Only a step's first call is shown before it is scheduled. A client posts its answers only when
+/// no call of the step is unfinished, so a shown call that is queued behind another's approval
+/// would keep the client from ever posting that approval.
 pub(super) struct OpenCall {
     call: ToolCall,
     shown: bool,
@@ -40,7 +44,7 @@ impl Translator {
     }
 
     pub(in crate::ui) fn input_delta(&mut self, id: &str, delta: &str) {
-        // The hook can judge only a whole input.
+        // The redaction hook needs the whole input, so no deltas are sent when it is set.
         if self.is_shown(id) && !self.presenter.redaction.hides_inputs() {
             self.content(item::input_delta(id, delta));
         }
@@ -66,7 +70,7 @@ impl Translator {
         self.denied.contains_key(id)
     }
 
-    /// A call of this step has its turn.
+    /// Shows a call of this step, unless it is shown already.
     pub(in crate::ui) fn show(&mut self, id: &str) {
         if let Some(open) = self.open_call(id).filter(|open| !open.shown) {
             open.shown = true;
@@ -75,6 +79,7 @@ impl Translator {
         }
     }
 
+    /// Sends a call with its whole input, which creates its part in the client's message.
     pub(in crate::ui) fn introduce(&mut self, call: &ToolCall) {
         let ToolCall { tool_call_id: id, tool_name: tool, input, .. } = call;
         let chunk = item::call(id, tool, &self.presenter.redaction.shown_input(tool, input), true);
@@ -88,6 +93,7 @@ impl Translator {
         self.content(item::approval(&self.presenter.redaction.shown_request(request)));
     }
 
+    /// Asks the client for an approval, or for the result of a client tool.
     pub(super) fn ask(&mut self, pending: &Pending) {
         let pending = &self.presenter.redaction.shown_request(pending);
         let Pending { tool_call_id: id, tool_name: tool, input, .. } = pending;
@@ -115,7 +121,8 @@ impl Translator {
         }
     }
 
-    /// A call of this step has ended. Its artifacts wait for the others, to keep their order.
+    /// Sends the result of a call of this step. Its artifacts are held until the step's end, so
+    /// that they appear in the order of the calls.
     pub(in crate::ui) fn reply(&mut self, id: &str, reply: ToolReply) {
         if let Some(open) = self.open_call(id) {
             open.artifacts = reply.artifacts;
@@ -129,7 +136,8 @@ impl Translator {
         }
         self.ended_in_step.push(id.to_owned());
         self.show(id);
-        // The client's `output-denied` belongs to an approval, so a policy's refusal is an error.
+        // The client's `output-denied` state needs an approval, so it is used only when a person
+        // refused. A policy's refusal is shown as an error.
         if self.is_denied(id) {
             return self.content(json!({"type": "tool-output-denied", "toolCallId": id}));
         }

@@ -14,26 +14,33 @@ use super::item::{self, Item, Kind};
 use super::record::{self, Calls, Ending};
 use crate::Error;
 
+/// Turns one run into the chunks of the UI message stream.
 pub(crate) struct Translator {
     presenter: Presenter,
     chunks: Vec<(Kind, Vec<Value>)>,
-    /// The open blocks: `text` or `reasoning`, and the id.
-    blocks: Vec<(&'static str, String)>,
-    /// The calls of the step in hand that are not the provider's own.
+    /// The blocks that have started and not ended.
+    blocks: Vec<Block>,
+    /// The current step's calls, except those that the provider runs.
     calls: Vec<OpenCall>,
     /// The tool of each call that has been introduced, by call id.
     tools: HashMap<String, String>,
     /// The calls whose result has gone out.
     ended: HashSet<String>,
-    /// Those of them that a retraction would take back.
+    /// The ended calls of the current step, which a retraction would discard.
     ended_in_step: Vec<String>,
     /// The approvals that a person refused, by call id.
     denied: HashMap<String, Pending>,
     artifacts: Vec<Artifact>,
-    /// How many of them `merged` was made from.
+    /// How many of `artifacts` went into `merged`.
     merged_from: usize,
     merged: Vec<Artifact>,
     shows_object: bool,
+}
+
+struct Block {
+    /// `text` or `reasoning`.
+    kind: &'static str,
+    id: String,
 }
 
 impl Translator {
@@ -54,7 +61,7 @@ impl Translator {
         }
     }
 
-    /// The items made since this was last asked.
+    /// Removes and returns the items rendered since the last call.
     pub(crate) fn take(&mut self) -> Vec<Item> {
         self.chunks.drain(..).map(|(kind, chunks)| Item::new(kind, &chunks)).collect()
     }
@@ -65,10 +72,11 @@ impl Translator {
 
     /// Ends the stream.
     pub(crate) fn end(&mut self, run: &RunRecord, pending: &[Pending]) {
-        self.settle(run, pending);
+        self.complete_message(run, pending);
         if pending.is_empty() && !self.calls.is_empty() {
             self.end_unstored_calls(&Calls::of(run, pending));
-            // A message that ends in answered calls would make the client post it again and again.
+            // End with an empty step. If the message ended in finished calls, the client would post
+            // it again and again.
             self.push(Kind::StepStart, []);
         }
         let (ending, metadata) = record::ending(run, &self.presenter.redaction);
@@ -85,21 +93,23 @@ impl Translator {
 
     /// Completes the message of a run that has ended or is suspended. Approvals and client tools
     /// go out only here: until the run is stored as suspended, an answer to them would be refused.
-    pub(super) fn settle(&mut self, run: &RunRecord, pending: &[Pending]) {
+    pub(super) fn complete_message(&mut self, run: &RunRecord, pending: &[Pending]) {
         self.close_blocks();
-        // No event tells of a call that a crash or a cancel ended.
+        // Take results from the journal too, because a call that a crash or a cancel ended has no
+        // event.
         let calls = Calls::of(run, pending);
         for (id, output) in calls.results_in_order() {
             self.end_call(id, output, false);
         }
-        let (own, below): (Vec<_>, Vec<_>) = pending.iter().partition(|it| it.path.is_empty());
+        let (own, of_sub_agents): (Vec<_>, Vec<_>) =
+            pending.iter().partition(|it| it.path.is_empty());
         own.into_iter().for_each(|pending| self.ask(pending));
         // A client posts its answers only when no call of the last step is unfinished, and the
         // call to a sub-agent is. So the requests of sub-agents get a step of their own.
-        if !below.is_empty() {
+        if !of_sub_agents.is_empty() {
             self.push(Kind::StepStart, []);
         }
-        below.into_iter().for_each(|pending| self.ask(pending));
+        of_sub_agents.into_iter().for_each(|pending| self.ask(pending));
         let agent = self.presenter.agent.as_ref();
         if let Some(object) = agent.map_or_else(|| run.noted_object(), |it| it.object_of(run)) {
             self.object(object);
@@ -129,17 +139,19 @@ impl Translator {
             text.push_str(" (the answer has been started again; reload to see it)");
         }
         self.push(Kind::Retract, [item::error(text)]);
-        // The object's part may belong to an earlier step, and then outlives the retraction.
+        // Clear the object explicitly: its part may belong to an earlier step, which a reset leaves
+        // alone.
         self.object(Value::Null);
     }
 
-    /// A block opens with its first text, so that an empty one leaves nothing to take back.
+    /// Appends to a text or reasoning block. The block opens only with its first text, so that a
+    /// step that fails before then has nothing to retract.
     pub(super) fn delta(&mut self, kind: &'static str, id: &str, delta: &str) {
         if delta.is_empty() {
             return;
         }
-        if !self.blocks.iter().any(|block| block.0 == kind && block.1 == id) {
-            self.blocks.push((kind, id.to_owned()));
+        if !self.blocks.iter().any(|block| block.kind == kind && block.id == id) {
+            self.blocks.push(Block { kind, id: id.to_owned() });
             let closer = item::event(&block_edge(kind, "end", id));
             self.push(Kind::Opens(closer), [block_edge(kind, "start", id)]);
         }
@@ -147,14 +159,15 @@ impl Translator {
     }
 
     pub(super) fn close_block(&mut self, kind: &str, id: &str) {
-        if let Some(at) = self.blocks.iter().position(|block| block.0 == kind && block.1 == id) {
+        if let Some(at) = self.blocks.iter().position(|block| block.kind == kind && block.id == id)
+        {
             self.blocks.remove(at);
             self.push(Kind::Closes, [block_edge(kind, "end", id)]);
         }
     }
 
     pub(super) fn close_blocks(&mut self) {
-        for (kind, id) in std::mem::take(&mut self.blocks) {
+        for Block { kind, id } in std::mem::take(&mut self.blocks) {
             self.push(Kind::Closes, [block_edge(kind, "end", &id)]);
         }
     }

@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'%');
 
-/// Starts the key of every conversation.
-pub(super) const CHATS: &str = "chat/";
+/// The prefix of every conversation's key.
+pub(crate) const CHATS: &str = "chat/";
 
 /// Names one caller's conversation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
@@ -26,19 +26,20 @@ impl Chat {
         Some(Self { caller: unescape(caller)?, id: unescape(id)? })
     }
 
-    /// Reads the marker of a running run. Format 1 wrote a `Chat` as JSON there, and not its key.
-    pub(super) fn of_marker(marker: &str) -> Option<Self> {
+    /// Parses the key of an orphaned run. Format 1 stored a `Chat` as JSON in a run's marker, and
+    /// later formats store the journal's key.
+    pub(crate) fn of_marker(marker: &str) -> Option<Self> {
         Self::of_key(marker).or_else(|| serde_json::from_str(marker).ok())
     }
 
-    /// Starts the keys by which format 1 noted that this conversation waits for answers.
-    pub(super) fn format_1_waiting_prefix(&self) -> String {
+    /// The prefix of the logs in which format 1 recorded that this conversation waits for answers.
+    pub(crate) fn format_1_waiting_prefix(&self) -> String {
         format!("waiting/{}/{}/", escape(&self.caller), escape(&self.id))
     }
 }
 
-/// Starts the keys of one caller's conversations.
-pub(super) fn folder(caller: &str) -> String {
+/// The prefix of the keys of one caller's conversations.
+pub(crate) fn folder(caller: &str) -> String {
     format!("{CHATS}{}/", escape(caller))
 }
 

@@ -1,4 +1,4 @@
-//! The seam for who drives a run: this process, or an outside engine.
+//! Lets an outside engine, such as Temporal, drive runs instead of this process.
 
 use std::fmt;
 use std::sync::Arc;
