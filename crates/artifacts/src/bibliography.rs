@@ -19,7 +19,8 @@ pub(crate) fn read(content: Value) -> Result<Vec<Value>, String> {
 }
 
 pub(crate) fn merge(lists: Vec<Vec<Value>>) -> Value {
-    // An entry with both ids ties together those that have only one, wherever it comes.
+    // An entry with both ids links the entries that have only one of them, even earlier ones. So
+    // collect those links first.
     let mut pmid_of_doi = HashMap::new();
     for entry in lists.iter().flatten() {
         if let (Some(doi), Some(pmid)) = (doi(entry), pmid(entry)) {
@@ -43,14 +44,14 @@ pub(crate) fn merge(lists: Vec<Vec<Value>>) -> Value {
     Value::Array(merged)
 }
 
-/// The first entry wins, and a later one gives it what it lacks.
-fn fill(held: &mut Value, later: Value) {
-    let (Value::Object(held), Value::Object(later)) = (held, later) else {
+/// Fills the missing or blank fields of an entry from a later duplicate.
+fn fill(existing: &mut Value, later: Value) {
+    let (Value::Object(existing), Value::Object(later)) = (existing, later) else {
         return;
     };
     for (key, value) in later {
-        if held.get(&key).is_none_or(|old| is_blank(&key, old) && !is_blank(&key, &value)) {
-            held.insert(key, value);
+        if existing.get(&key).is_none_or(|old| is_blank(&key, old) && !is_blank(&key, &value)) {
+            existing.insert(key, value);
         }
     }
 }

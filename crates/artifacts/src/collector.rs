@@ -2,6 +2,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use lariat_tools::provider_core::text_file::without_bom;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -103,8 +104,8 @@ impl Collector {
         merge: impl Fn(&[&Artifact], &mut Collection) + Send + Sync + 'static,
     ) -> Self {
         let kind = kind(media_type);
-        match self.mergers.iter_mut().find(|(held, _)| *held == kind) {
-            Some((_, held)) => *held = Arc::new(merge),
+        match self.mergers.iter_mut().find(|(existing, _)| *existing == kind) {
+            Some((_, existing)) => *existing = Arc::new(merge),
             None => self.mergers.push((kind, Arc::new(merge))),
         }
         self
@@ -133,7 +134,8 @@ fn kind(media_type: &str) -> String {
     if essence == GRAPH_ALIAS { KNOWLEDGE_GRAPH.to_owned() } else { essence }
 }
 
-/// Merges into `blank` those that `read` accepts, and keeps the rest after it.
+/// Merges the artifacts that `read` accepts into the content of `blank`. The others follow it
+/// unchanged, each with a warning.
 fn merge_json<T>(
     group: &[&Artifact],
     out: &mut Collection,
@@ -141,29 +143,29 @@ fn merge_json<T>(
     read: fn(Value) -> Result<T, String>,
     merge: fn(Vec<T>) -> Value,
 ) {
-    let (mut parts, mut unread, mut metadata) = (Vec::new(), Vec::new(), Map::new());
+    let (mut parts, mut unreadable, mut metadata) = (Vec::new(), Vec::new(), Map::new());
     for artifact in group {
         match json(artifact).and_then(read) {
             Ok(part) => {
                 parts.push(part);
                 metadata.extend(artifact.metadata.clone());
             }
-            Err(why) => unread.push((artifact, why)),
+            Err(why) => unreadable.push((artifact, why)),
         }
     }
     if !parts.is_empty() {
         (blank.content, blank.metadata) = (merge(parts), metadata);
         out.artifacts.push(blank);
     }
-    unread.into_iter().for_each(|(artifact, why)| out.keep(artifact, &why));
+    unreadable.into_iter().for_each(|(artifact, why)| out.keep(artifact, &why));
 }
 
-/// Servers send JSON as a value or inside a string.
+/// An artifact's content as JSON. Servers send it either as a value or inside a string.
 fn json(artifact: &Artifact) -> Result<Value, String> {
     if !artifact.content.is_string() {
         return Ok(artifact.content.clone());
     }
     let bytes = artifact.to_bytes().map_err(|cause| cause.to_string())?;
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
-        .map_err(|cause| format!("it is not JSON ({cause})"))
+    let json = str::from_utf8(&bytes).map_or(&*bytes, |text| without_bom(text).as_bytes());
+    serde_json::from_slice(json).map_err(|cause| format!("it is not JSON ({cause})"))
 }

@@ -1,4 +1,4 @@
-//! Joins knowledge graphs. A node is its `id`, and a link its source, target and label.
+//! Joins knowledge graphs. Nodes match by `id`, and links by source, target and label.
 
 use std::collections::{HashMap, HashSet};
 
@@ -28,9 +28,9 @@ pub(crate) fn merge(graphs: Vec<Graph>) -> Value {
         graph.links.into_iter().for_each(|link| links.add(link_identity(&link), link, number));
         for (key, value) in graph.rest {
             match (merged.entry(key).or_insert(Value::Null), value) {
-                (Value::Object(held), Value::Object(new)) => held.extend(new),
+                (Value::Object(existing), Value::Object(new)) => existing.extend(new),
                 (_, Value::Null) => {}
-                (held, new) => *held = new,
+                (existing, new) => *existing = new,
             }
         }
     }
@@ -63,23 +63,24 @@ struct Item {
     value: Value,
     /// The number of the graph that it first came in.
     graph: usize,
-    /// That of all its appearances, once it has come twice.
+    /// The evidence from all its duplicates. It is `None` until there is a duplicate.
     evidence: Option<Vec<Value>>,
 }
 
 impl Items {
-    /// A graph may correct itself, but not an earlier graph. Evidence adds up either way.
+    /// Adds a node or a link. A duplicate in the same graph replaces the earlier value, and one in
+    /// a later graph does not. The evidence of all duplicates is kept.
     fn add(&mut self, identity: Option<String>, value: Value, graph: usize) {
         let end = self.items.len();
         let place = identity.map_or(end, |identity| *self.places.entry(identity).or_insert(end));
-        let Some(held) = self.items.get_mut(place) else {
+        let Some(existing) = self.items.get_mut(place) else {
             self.items.push(Item { value, graph, evidence: None });
             return;
         };
-        let all = held.evidence.get_or_insert_with(|| evidence(&held.value).to_vec());
+        let all = existing.evidence.get_or_insert_with(|| evidence(&existing.value).to_vec());
         all.extend_from_slice(evidence(&value));
-        if held.graph == graph {
-            held.value = value;
+        if existing.graph == graph {
+            existing.value = value;
         }
     }
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::settings::filled;
+use crate::settings::non_blank;
 use crate::{Agent, AgentBuilder, Error, LanguageModel, invalid};
 
 /// An agent that users may choose. It has no model: each request brings one.
@@ -11,7 +11,7 @@ use crate::{Agent, AgentBuilder, Error, LanguageModel, invalid};
 #[must_use]
 pub struct ChatAgent {
     pub(crate) info: AgentInfo,
-    /// In the order of `info.commands`.
+    /// Each command's instructions, in the order of `info.commands`.
     instructions: Vec<String>,
     configure: Arc<dyn Fn(AgentBuilder) -> AgentBuilder + Send + Sync>,
 }
@@ -97,13 +97,13 @@ impl Choice {
 
     /// Chooses the model. A blank id means the default.
     pub fn model(mut self, id: impl AsRef<str>) -> Self {
-        self.model = filled(id.as_ref());
+        self.model = non_blank(id.as_ref());
         self
     }
 
     /// Chooses a slash command, with or without its slash. A blank name means none.
     pub fn command(mut self, name: impl AsRef<str>) -> Self {
-        self.command = filled(without_slash(name.as_ref()));
+        self.command = non_blank(without_slash(name.as_ref()));
         self
     }
 }

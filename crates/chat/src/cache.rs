@@ -1,3 +1,5 @@
+//! A least-recently-used cache of built agents.
+
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -17,7 +19,7 @@ impl PartialEq for Key {
     }
 }
 
-/// The agents used last, latest first.
+/// The most recently used agents, the latest first.
 pub(crate) struct Cache {
     entries: Mutex<VecDeque<(Key, Agent)>>,
     limit: usize,
@@ -32,7 +34,8 @@ impl Cache {
         promote(&mut self.entries(), key)
     }
 
-    /// Of two requests that built the same agent at once, both get the first one.
+    /// Caches `agent` and returns it. If another request cached one under the same key meanwhile,
+    /// this returns that one.
     pub(crate) fn insert(&self, key: Key, agent: Agent) -> Agent {
         let mut entries = self.entries();
         promote(&mut entries, &key).unwrap_or_else(|| {
@@ -42,7 +45,8 @@ impl Cache {
         })
     }
 
-    /// Lets go of a replaced provider, and with it of the old key and connections.
+    /// Evicts the agents of a replaced provider, so that its old API key and connections are
+    /// dropped.
     pub(crate) fn forget(&self, provider: &Arc<dyn Provider>) {
         self.entries().retain(|(key, _)| !Arc::ptr_eq(&key.provider, provider));
     }

@@ -67,7 +67,7 @@ impl ChatProvider {
             return Err(Error::new(ErrorKind::Auth, message));
         }
         let (factory, own) = (self.factory.clone(), settings.clone());
-        // An HTTP client reads the system's certificates as it is made.
+        // Making an HTTP client blocks, because it reads the system's certificates.
         let built = blocking("setting up the provider", move || factory(&own)).await;
         built.map_err(|error| settings.redact(error))
     }
@@ -79,13 +79,13 @@ impl fmt::Debug for ChatProvider {
     }
 }
 
-/// Whether a provider takes a key.
+/// The result of testing a key against a provider.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct KeyCheck {
-    /// Whether it does.
+    /// Whether the provider accepted the key.
     pub valid: bool,
-    /// Why not: the key is empty, the provider's status, or the connection's error.
+    /// Why the check failed: an empty key, the provider's HTTP status, or the connection's error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }

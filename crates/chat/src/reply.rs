@@ -43,7 +43,7 @@ impl Chunk {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ChatReply {
-    /// The request's.
+    /// The session id of the request.
     pub session_id: String,
     /// The same in every chunk of a reply.
     pub message_id: String,

@@ -24,7 +24,7 @@ pub struct ChatRequest {
     text: String,
     files: Vec<File>,
     history: Vec<Message>,
-    /// Holds the caller's values until the messages join them.
+    /// Holds the values for tools. The messages are added to it in `into_input`.
     input: RunInput,
 }
 
@@ -45,7 +45,7 @@ impl ChatRequest {
     /// Adds earlier messages, oldest first. Only the user's and the assistant's are kept, without
     /// tool calls, so a history cannot bring instructions or results of its own.
     pub fn history(mut self, messages: impl IntoIterator<Item = Message>) -> Self {
-        self.history.extend(messages.into_iter().filter_map(spoken));
+        self.history.extend(messages.into_iter().filter_map(without_tool_calls));
         self
     }
 
@@ -82,14 +82,15 @@ impl ChatRequest {
     }
 }
 
-/// What the user or the assistant said in a message, if anything.
-fn spoken(message: Message) -> Option<Message> {
-    let is_said = |content: &Content| match content {
+/// A user's or assistant's message without its tool calls and results. `None` for other roles, and
+/// if no text or file is left.
+fn without_tool_calls(message: Message) -> Option<Message> {
+    let is_text_or_file = |content: &Content| match content {
         Content::Text(piece) => !piece.text.trim().is_empty(),
         other => matches!(other, Content::File(_)),
     };
     let (role, content) = (message.role(), message.content());
-    if !matches!(role, Role::User | Role::Assistant) || !content.iter().any(is_said) {
+    if !matches!(role, Role::User | Role::Assistant) || !content.iter().any(is_text_or_file) {
         return None;
     }
     let is_plain = |piece: &Content| {
@@ -98,6 +99,6 @@ fn spoken(message: Message) -> Option<Message> {
     if content.iter().all(is_plain) {
         return Some(message);
     }
-    // Reasoning and metadata are bound to the calls, so they go with them.
-    Some(Message::new(role, content.iter().filter(|piece| is_said(piece)).cloned()))
+    // Providers tie reasoning and metadata to the tool calls, so those are dropped too.
+    Some(Message::new(role, content.iter().filter(|piece| is_text_or_file(piece)).cloned()))
 }

@@ -13,8 +13,9 @@ use crate::{
     SettingsSource, blocking, invalid,
 };
 
-/// Someone is waiting at a settings form, so this is far less than a backend allows a model.
-const LOOKUP_LIMIT: Duration = Duration::from_secs(15);
+/// The timeout for checking a key or listing models. It is short, because a user is waiting at a
+/// settings form.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Named agents over providers whose settings the user can change. Cheap to clone.
 #[derive(Clone)]
@@ -30,7 +31,8 @@ struct Inner {
 
 struct Slot {
     provider: ChatProvider,
-    /// Locked while it is being built, so that simultaneous requests build it once.
+    /// The built provider and the settings that it was built from. The lock is held during a build,
+    /// so that concurrent requests build it once.
     built: Mutex<Option<(ProviderSettings, Arc<dyn Provider>)>>,
 }
 
@@ -100,7 +102,7 @@ impl ChatService {
     /// provider that is not registered.
     pub async fn models(&self, provider: &str) -> Result<ModelList, Error> {
         let slot = self.slot(provider)?;
-        let listed = slot.in_time(async {
+        let listed = slot.with_timeout(async {
             let settings = self.settings(slot).await?;
             let provider = self.provider(slot, &settings).await?;
             provider.list_models().await.map_err(|error| settings.redact(error))
@@ -116,7 +118,7 @@ impl ChatService {
         settings: &ProviderSettings,
     ) -> Result<ModelList, Error> {
         let slot = self.slot(provider)?;
-        let listed = slot.in_time(async {
+        let listed = slot.with_timeout(async {
             let provider = slot.provider.build(settings).await?;
             provider.list_models().await.map_err(|error| settings.redact(error))
         });
@@ -178,7 +180,7 @@ impl ChatService {
 }
 
 impl Slot {
-    /// `settings` is awaited within the time limit, and only if `key` is worth a request.
+    /// Tests a key. An empty one that the provider needs fails at once, without loading `settings`.
     async fn check(
         &self,
         key: &str,
@@ -192,7 +194,7 @@ impl Slot {
             let provider = self.provider.build(&settings).await?;
             provider.check().await.map_err(|error| settings.redact(error))
         };
-        self.in_time(check).await
+        self.with_timeout(check).await
     }
 
     fn or_static(&self, listed: Result<Vec<ModelInfo>, Error>) -> ModelList {
@@ -206,10 +208,13 @@ impl Slot {
         }
     }
 
-    async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        tokio::time::timeout(LOOKUP_LIMIT, work).await.unwrap_or_else(|_| {
+    async fn with_timeout<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        tokio::time::timeout(LOOKUP_TIMEOUT, work).await.unwrap_or_else(|_| {
             let name = &self.provider.info.display_name;
-            let message = format!("{name} did not answer within {LOOKUP_LIMIT:?}; check its URL");
+            let message = format!("{name} did not answer within {LOOKUP_TIMEOUT:?}; check its URL");
             Err(Error::new(ErrorKind::Timeout, message))
         })
     }

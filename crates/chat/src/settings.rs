@@ -20,21 +20,21 @@ impl ProviderSettings {
     /// Sets the key.
     #[must_use]
     pub fn with_api_key(mut self, key: impl AsRef<str>) -> Self {
-        self.api_key = filled(key.as_ref());
+        self.api_key = non_blank(key.as_ref());
         self
     }
 
     /// Sets the URL.
     #[must_use]
     pub fn with_base_url(mut self, url: impl AsRef<str>) -> Self {
-        self.base_url = filled(url.as_ref());
+        self.base_url = non_blank(url.as_ref());
         self
     }
 
     /// Sets the model for requests that name none.
     #[must_use]
     pub fn with_default_model(mut self, model: impl AsRef<str>) -> Self {
-        self.default_model = filled(model.as_ref());
+        self.default_model = non_blank(model.as_ref());
         self
     }
 
@@ -53,13 +53,14 @@ impl ProviderSettings {
         self.default_model.as_deref()
     }
 
-    /// An application's own provider may be less careful with the key than ours are.
+    /// Removes the API key from an error's text. Lariat's backends do that themselves, but an
+    /// application's own provider may not.
     pub(crate) fn redact(&self, error: Error) -> Error {
         error.redact(self.api_key().unwrap_or_default())
     }
 }
 
-// A URL can hold a secret too.
+// The URL is hidden like the key, because it can hold a secret too.
 impl fmt::Debug for ProviderSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ProviderSettings")
@@ -70,7 +71,7 @@ impl fmt::Debug for ProviderSettings {
     }
 }
 
-pub(crate) fn filled(text: &str) -> Option<String> {
+pub(crate) fn non_blank(text: &str) -> Option<String> {
     Some(text.trim()).filter(|text| !text.is_empty()).map(str::to_owned)
 }
 

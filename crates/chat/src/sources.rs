@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use lariat_artifacts::BIBLIOGRAPHY;
 use serde_json::Value;
 
-use crate::settings::filled;
+use crate::settings::non_blank;
 use crate::{Artifact, Source};
 
 pub(crate) fn gather<'a>(
@@ -31,7 +31,7 @@ pub(crate) fn gather<'a>(
             }
         };
         if seen.insert(identity) {
-            // A provider's ids are unique in one step only.
+            // Renumber the source, because a provider's ids are unique only within one step.
             *id = format!("source-{}", seen.len());
             sources.push(source);
         }
@@ -41,11 +41,11 @@ pub(crate) fn gather<'a>(
 
 fn from_entry(entry: &Value) -> Option<Source> {
     let field = |key: &str| match entry.get(key).or_else(|| entry.get(key.to_ascii_uppercase()))? {
-        Value::String(text) => filled(text),
+        Value::String(text) => non_blank(text),
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     };
-    // A tool wrote these, and an application will make links of them.
+    // Accept only web URLs: a tool wrote the entry, and the application will show it as a link.
     let is_web = |url: &String| {
         url.split_once("://").is_some_and(|(scheme, _)| {
             scheme.eq_ignore_ascii_case("https") || scheme.eq_ignore_ascii_case("http")

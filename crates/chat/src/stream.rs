@@ -12,12 +12,12 @@ use crate::{CancelToken, ChatReply, Chunk, Collector, Error, ErrorKind, Outcome,
 #[must_use = "a reply does nothing until it is polled"]
 pub struct ChatStream {
     state: State,
-    /// Its text grows as chunks are sent. The rest is filled in at the end.
+    /// The reply so far. Its text grows as chunks are sent, and the rest is filled in at the end.
     reply: ChatReply,
     /// The length of the text when the current step began.
     step_start: usize,
-    /// Where the text stood when tools were last called. What comes next is a new paragraph.
-    called_at: usize,
+    /// The length of the text when tools were last called. The next text starts a new paragraph.
+    len_at_last_tool_call: usize,
     collector: Collector,
     cancel: CancelToken,
 }
@@ -30,7 +30,7 @@ enum State {
 }
 
 impl ChatStream {
-    /// With no run, the reply was cancelled before it began.
+    /// `run` is `None` if the request was cancelled before the agent started.
     pub(crate) fn new(
         session_id: String,
         run: Option<Run>,
@@ -48,7 +48,7 @@ impl ChatStream {
             outcome: Outcome::Cancelled,
         };
         let state = run.map_or(State::Ending, State::Running);
-        Self { state, reply, step_start: 0, called_at: 0, collector, cancel }
+        Self { state, reply, step_start: 0, len_at_last_tool_call: 0, collector, cancel }
     }
 
     /// The id in each of its chunks.
@@ -77,14 +77,15 @@ impl ChatStream {
         match event {
             Event::StepStart { .. } => self.step_start = length,
             Event::StepEnd { finish_reason, .. } if finish_reason.unified == Finish::ToolCalls => {
-                self.called_at = length;
+                self.len_at_last_tool_call = length;
             }
             Event::TextDelta { delta, .. } if !delta.is_empty() => {
-                let is_new_paragraph = length > 0 && length == self.called_at;
+                let is_new_paragraph = length > 0 && length == self.len_at_last_tool_call;
                 let text = if is_new_paragraph { format!("\n\n{delta}") } else { delta };
                 return Some(self.append(text));
             }
-            // With no retry to come the text stays, and the error after it shows where it broke.
+            // Discard a failed step's text only if the step is retried. Otherwise the text stays,
+            // and the error follows it.
             Event::StepRetracted { retry_in_ms: Some(_), .. } => {
                 self.reply.text.truncate(self.step_start);
                 let ChatReply { message_id, text, .. } = &self.reply;
@@ -117,7 +118,7 @@ impl ChatStream {
         reply.warnings.extend(collection.warnings);
         reply.usage = result.usage();
         reply.outcome = match result.outcome() {
-            Outcome::Suspended => unanswerable(result).into(),
+            Outcome::Suspended => suspension_error(result).into(),
             outcome => outcome.clone(),
         };
         let note = format!("\n[Error: {}]", reply.error()?);
@@ -149,8 +150,9 @@ impl Stream for ChatStream {
     }
 }
 
-/// A request carries no answers, so a suspended run could never go on.
-fn unanswerable(result: &RunResult) -> Error {
+/// The error for a suspended run. A chat request cannot carry answers to pending calls, so such a
+/// run could never resume.
+fn suspension_error(result: &RunResult) -> Error {
     let tools: Vec<_> = result.pending().into_iter().map(|call| call.tool_name).collect();
     let message = format!(
         "'{}' did not run: it waits for an approval or a client's result; give the agent's \

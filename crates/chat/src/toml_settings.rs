@@ -3,15 +3,17 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use lariat_agent_loop::provider_core::text_file::without_bom;
 use lariat_agent_loop::tools::config_keys::{self, SetTwice};
 use toml::de::{DeTable, DeValue};
 
-use crate::settings::filled;
+use crate::settings::non_blank;
 use crate::{Error, ErrorKind, ProviderSettings, SettingsSource, async_trait, blocking, invalid};
 
 const MAX_BYTES: u64 = 1 << 20;
 
-/// A setting's names in the file, the first of which wins, and the end of its variable's name.
+/// One setting. `keys` are its names in the file, the first of which wins, and `variable` is the
+/// suffix of its environment variable.
 struct Field {
     keys: [&'static str; 2],
     variable: &'static str,
@@ -39,7 +41,11 @@ type Lookup = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
 /// default_model = "gemini-2.5-flash" # or GEMINI_MODEL
 /// ```
 ///
-/// A variable wins over the file. Other tables and keys are left to other programs.
+/// A variable wins over the file. Other tables and keys are ignored, and letter case, `-` and `_`
+/// do not matter in a key.
+///
+/// The file must be UTF-8, and at most 1 MiB. An error names the file and the key or line, and
+/// quotes no value.
 #[derive(Clone)]
 pub struct TomlSettings {
     path: PathBuf,
@@ -66,7 +72,7 @@ impl TomlSettings {
             provider.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         for field in FIELDS {
             let value = (self.env)(&format!("{prefix}_{}", field.variable));
-            if let Some(value) = value.as_deref().and_then(filled) {
+            if let Some(value) = value.as_deref().and_then(non_blank) {
                 settings = (field.set)(settings, value);
             }
         }
@@ -104,7 +110,8 @@ fn read_text(path: &Path) -> Result<String, Error> {
     }
 }
 
-/// Goes through `DeTable` and not serde, whose messages quote the value.
+/// Reads one provider's settings. It uses `DeTable` and not serde, because serde's errors quote the
+/// value, which may be a secret.
 fn parse(text: &str, provider: &str) -> Result<ProviderSettings, String> {
     let root = DeTable::parse(text).map_err(|cause| syntax_fault(text, &cause))?;
     let mut settings = ProviderSettings::new();
@@ -156,10 +163,11 @@ fn syntax_fault(text: &str, cause: &toml::de::Error) -> String {
         return format!("not valid TOML: {}", cause.message());
     };
     let index = before.matches('\n').count();
-    let line = text.lines().nth(index).unwrap_or_default();
+    let line = without_bom(text).lines().nth(index).unwrap_or_default();
     let word = line.split(['=', ':']).next().and_then(|key| key.rsplit('.').next());
-    let word = word.unwrap_or_default().trim().trim_matches(['"', '\'', '\u{feff}']);
-    // Only a key of ours is named: the start of a broken line may be a pasted secret.
+    let word = word.unwrap_or_default().trim().trim_matches(['"', '\'']);
+    // Name the key only if it is a known one, because the start of a broken line may be a pasted
+    // secret.
     let key = FIELDS.iter().flat_map(|field| field.keys).find(|key| config_keys::same(word, key));
     let place = key.map(|key| format!(" at `{key}`")).unwrap_or_default();
     // These come with text pasted from a web page, and are hard to see in an editor.

@@ -1,4 +1,4 @@
-//! How a run names its driver. The notes are part of the stored format.
+//! The notes in which a run records its driver. They are part of the stored format.
 
 use std::fmt;
 
@@ -6,10 +6,11 @@ use lariat_agent_loop::extension::DRIVER_NOTE;
 use lariat_agent_loop::{Error, Journal};
 use serde_json::Value;
 
-/// Like [`DRIVER_NOTE`], for the worker of an outside engine. No replica fails such a run over.
+/// Takes the place of [`DRIVER_NOTE`] when a Temporal worker drives the run. Temporal does the
+/// failover of such a run, so replicas leave it alone.
 pub(crate) const WORKER_NOTE: &str = "lariat.worker";
 
-/// One node's turn at driving one run.
+/// Identifies a driver by its node and the number of its turn. It is stored as `NODE/TURN`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Address {
     pub(crate) node: String,
@@ -35,7 +36,8 @@ impl fmt::Display for Address {
     }
 }
 
-/// Notes that nobody drives the journal's last run, so that no stop waits for an earlier driver.
+/// Records that the journal's last run has no driver, so that a request to stop it does not wait
+/// for a reply from an earlier one.
 pub fn clear_driver(journal: &mut Journal) -> Result<(), Error> {
     clear(journal, DRIVER_NOTE)?;
     clear(journal, WORKER_NOTE)

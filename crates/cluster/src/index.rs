@@ -19,7 +19,8 @@ const MAX_CACHED: usize = 100_000;
 /// Lists a store's journals. Give it only prefixes under which all logs are journals.
 pub struct Index {
     store: Arc<dyn Store>,
-    /// For a store that keeps no summaries: those made here, and the log that each was made from.
+    /// The summaries computed here for a store that keeps none, by key. The `LogInfo` shows whether
+    /// the log has changed since.
     cache: Mutex<HashMap<String, (LogInfo, Summary)>>,
 }
 
@@ -28,8 +29,8 @@ impl Index {
         Self { store, cache: Mutex::default() }
     }
 
-    /// The journals directly in `folder`, the last to change first, that come after the row whose
-    /// time and key are `before`.
+    /// The journals directly in `folder`, most recently changed first. `before` is the time and key
+    /// of the previous page's last row.
     pub async fn recent(
         &self,
         folder: &str,
@@ -60,8 +61,8 @@ impl Index {
         self.rows(prefix, Listing::Running { prefix, from }, limit).await
     }
 
-    /// Summarises the journals under `prefix` that were appended to without a summary, as all of
-    /// an earlier release's were. Usually there are none, and this is one cheap query.
+    /// Writes the missing or outdated summaries under `prefix`, such as those of format 1 journals.
+    /// Usually there are none, and this is one cheap query.
     pub async fn refresh(&self, prefix: &str) -> Result<(), Error> {
         let Some(extension) = self.store.extension() else {
             return Ok(());
@@ -73,7 +74,8 @@ impl Index {
         let mut last_batch = Vec::new();
         loop {
             let keys = extension.stale(prefix, STALE_BATCH).await?;
-            // A damaged database may hold logs whose summary can never be written.
+            // Stop if a batch repeats: a damaged database may hold logs whose summary can never be
+            // written.
             let is_last = keys.len() < STALE_BATCH || keys == last_batch;
             let work = stream::iter(keys.clone()).map(Ok);
             work.try_for_each_concurrent(CONCURRENT_READS, summarize).await?;
@@ -99,7 +101,8 @@ impl Index {
         }
     }
 
-    /// Reads each journal that may be listed, unless it is unchanged since it was last read.
+    /// Answers a listing for a store that keeps no summaries, by reading each journal that has
+    /// changed since it was last read.
     async fn scan(
         &self,
         prefix: &str,
@@ -126,7 +129,9 @@ impl Index {
                 Listing::Approvals { .. } => row.summary.approvals.is_some(),
                 Listing::Running { .. } => row.summary.status == Status::Running,
             };
-            rows.extend(is_wanted.then_some(row));
+            if is_wanted {
+                rows.push(row);
+            }
         }
         Ok(rows)
     }

@@ -10,32 +10,35 @@ use tokio::time::{Instant, sleep, sleep_until};
 use crate::lock;
 
 /// How often a lease is renewed within its length.
-pub(crate) const RENEWALS: u32 = 5;
+pub(crate) const RENEWALS_PER_LEASE: u32 = 5;
 /// A short lease on a busy machine should not make a healthy replica drop its runs.
 const MIN_GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Lease {
     pub(crate) length: Duration,
     coordinator: Arc<dyn Coordinator>,
-    /// It counts from when a renewal was sent, so it is never later than the store's own.
+    /// When the lease expires. This counts from the sending of the last renewal, so it is never
+    /// later than the expiry that the store has.
     expires: Mutex<Instant>,
-    /// Lets one of the requests that find the lease expired renew it for them all.
-    reviving: tokio::sync::Mutex<Option<(Instant, Error)>>,
+    /// Held while a request renews an expired lease, so that concurrent requests share one attempt.
+    /// It holds the time and the error of the last failed attempt.
+    renewing: tokio::sync::Mutex<Option<(Instant, Error)>>,
 }
 
 impl Lease {
     pub(crate) fn new(coordinator: Arc<dyn Coordinator>, length: Duration) -> Self {
         let expires = Mutex::new(Instant::now());
-        Self { length, coordinator, expires, reviving: tokio::sync::Mutex::default() }
+        Self { length, coordinator, expires, renewing: tokio::sync::Mutex::default() }
     }
 
-    /// Returns once the lease holds. A run that began without it would be failed over at once.
+    /// Renews the lease if it has expired. Other replicas would at once fail over a run that began
+    /// without a valid lease.
     pub(crate) async fn ensure(&self) -> Result<(), Error> {
         let asked = Instant::now();
         if self.expires() > asked {
             return Ok(());
         }
-        let mut last_failure = self.reviving.lock().await;
+        let mut last_failure = self.renewing.lock().await;
         match &*last_failure {
             _ if self.expires() > Instant::now() => Ok(()),
             Some((failed, error)) if *failed > asked => Err(error.clone()),
@@ -44,14 +47,14 @@ impl Lease {
         }
     }
 
-    /// Renews for ever. If that keeps failing, it calls `expiring` just before the lease ends, so
-    /// that this node's work stops before another's begins.
+    /// Renews the lease for ever. If renewals keep failing, it calls `expiring` just before the
+    /// lease ends, so that this node stops its runs before another node takes them over.
     pub(crate) async fn keep(&self, expiring: impl Fn()) {
         loop {
             let started = Instant::now();
-            // A process that was only paused gets the time to renew.
+            // A process that wakes from a pause gets time to renew before it drops its runs.
             let grace = started + (self.length / 2).max(MIN_GRACE);
-            let alarm = async {
+            let watchdog = async {
                 sleep_until(grace).await;
                 loop {
                     let last_moment = Instant::now() + self.length / 10;
@@ -65,9 +68,9 @@ impl Lease {
             tokio::select! {
                 biased;
                 () = self.renew_until_done() => {}
-                () = alarm => {}
+                () = watchdog => {}
             }
-            sleep_until(started + self.length / RENEWALS).await;
+            sleep_until(started + self.length / RENEWALS_PER_LEASE).await;
         }
     }
 

@@ -1,17 +1,27 @@
-//! What processes that share a store need in order to find each other's runs: leases, failover,
-//! stopping a run and following its events from elsewhere, and lists that read no journal.
+//! Coordinates the processes that share a store: leases, failover, stopping or following a run that
+//! another process drives, and listing journals without reading them.
 //!
 //! `lariat-server` and `lariat-temporal` are built on this crate. **It has no stable API.**
 //!
-//! Safety rests on the journal alone, where every change is a compare-and-append. What is here
-//! only tells a process where to look, so losing any of it costs time and never runs a tool twice.
+//! Correctness depends only on the journal, where every change is a compare-and-append. Leases and
+//! mail only tell a process which journal to read, so losing them delays a run but never runs a
+//! tool twice.
+//!
+//! The crate uses these terms:
+//!
+//! - A *node* is one process on the store: a server replica, a Temporal worker or a client.
+//! - A run's *driver* is the node that is executing it now.
+//! - A *turn* is one node's period as the driver of one run. It is not a turn of a conversation.
+//! - An *orphan* is a running run whose driver has died or shut down.
+//! - *Mail* is the messages that nodes send each other through the store.
+//! - The *relay* sends a run's events by mail from its driver to followers on other nodes.
 #![doc(hidden)]
 
 mod address;
 mod follow;
 mod index;
 mod lease;
-mod logs;
+mod log_coordinator;
 mod mail;
 mod node;
 mod stop;
@@ -26,7 +36,8 @@ pub use lariat_agent_loop::extension::{DRIVER_NOTE, Orphan, Row, Status, Summary
 pub use node::Node;
 pub use turn::Turn;
 
-/// No lock in this crate guards a state that a panic could leave half changed.
+/// Locks `mutex` and ignores poisoning. No lock in this crate guards a state that a panic could
+/// leave half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

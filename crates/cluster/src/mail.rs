@@ -1,4 +1,5 @@
-//! What nodes say to each other. Any of it may be lost, so whoever waits for a reply asks again.
+//! The messages that nodes send each other through the store. Any message may be lost, so a node
+//! that waits for a reply repeats its request.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -14,7 +15,8 @@ use tokio::time::Instant;
 use crate::address::Address;
 use crate::lock;
 
-/// One line of JSON. A node skips a line that it cannot read, as a newer release may send.
+/// One message, sent as a line of JSON. A node skips lines that it cannot parse, because a newer
+/// release may send kinds that it does not know.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Mail {
@@ -45,13 +47,13 @@ pub(crate) struct Sender {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Request {
-    /// Starts the relay of the turn's events, or keeps it going for this much longer.
+    /// Subscribes to the turn's events for `millis`, or extends the subscription.
     Watch {
         millis: u64,
     },
     Unwatch,
     Stop,
-    /// Asks only whether the turn goes on, and to be told when it is over.
+    /// Asks whether the driver is alive. The driver also replies `Gone` when its turn ends.
     Ping,
 }
 
@@ -64,13 +66,14 @@ pub(crate) enum Reply {
     Event { sent: u64, event: Box<RawValue> },
     /// The driver is there, and has sent this many events.
     Alive { sent: u64 },
-    /// The driver has ended its turn in order, after sending this many events.
+    /// The driver has stored the run's ending or suspension, after sending this many events.
     Finished { sent: u64 },
     /// The node does not drive the run, or no longer does.
     Gone,
 }
 
-/// Some stream parts have the same tags as other events, so they are told apart here.
+/// Wraps a relayed event. Some stream parts serialise with the same tags as other events, so they
+/// could not be decoded without it.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Relayed<E, P> {
@@ -97,7 +100,7 @@ pub(crate) fn decode(json: &RawValue) -> Option<Event> {
     }
 }
 
-/// Mail that waits to be sent. All that gathers during one write goes out in the next.
+/// The queue of outgoing mail. Everything that is queued during one write is sent in the next.
 #[derive(Default)]
 pub(crate) struct Outbox {
     queue: Mutex<Vec<(String, Mail)>>,
@@ -120,7 +123,8 @@ impl Outbox {
         self.filled.notified().await;
     }
 
-    /// Sends what waits. The mail for `own_node` goes to `deliver`, and not through the store.
+    /// Sends the queued mail. Mail for `own_node` goes straight to `deliver`, and not through the
+    /// store.
     pub(crate) async fn flush(
         &self,
         coordinator: &dyn Coordinator,
@@ -193,13 +197,13 @@ impl Drop for Inbox {
     }
 }
 
-/// What a task needs to ask a driver something.
+/// This node's end of the mail system: its id, its outbox and its inboxes.
 #[derive(Clone)]
-pub(crate) struct Postbox {
+pub(crate) struct Mailbox {
     pub(crate) node: String,
     pub(crate) outbox: Arc<Outbox>,
     pub(crate) inboxes: Arc<Inboxes>,
-    /// A node that expects mail may have to poll for it more often.
+    /// Notified when the node starts to expect mail, so that it switches to the faster poll.
     pub(crate) became_busy: Arc<Notify>,
 }
 
@@ -207,20 +211,20 @@ pub(crate) struct Postbox {
 pub(crate) struct Exchange {
     pub(crate) driver: Address,
     inbox: Inbox,
-    postbox: Postbox,
+    mailbox: Mailbox,
 }
 
 impl Exchange {
-    pub(crate) fn open(postbox: &Postbox, driver: Address) -> Self {
-        let inbox = postbox.inboxes.open();
-        postbox.became_busy.notify_one();
-        Self { driver, inbox, postbox: postbox.clone() }
+    pub(crate) fn open(mailbox: &Mailbox, driver: Address) -> Self {
+        let inbox = mailbox.inboxes.open();
+        mailbox.became_busy.notify_one();
+        Self { driver, inbox, mailbox: mailbox.clone() }
     }
 
     pub(crate) fn ask(&self, request: Request) {
-        let sender = Sender { node: self.postbox.node.clone(), inbox: self.inbox.number };
+        let sender = Sender { node: self.mailbox.node.clone(), inbox: self.inbox.number };
         let mail = Mail::Request { turn: self.driver.turn, sender, request };
-        self.postbox.outbox.send(&self.driver.node, mail);
+        self.mailbox.outbox.send(&self.driver.node, mail);
     }
 
     /// The next reply, unless `deadline` comes first.

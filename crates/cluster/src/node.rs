@@ -1,3 +1,5 @@
+//! A process's membership of the cluster: its lease, its mail and its turns.
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,9 +11,9 @@ use tokio::sync::Notify;
 use crate::address::Address;
 use crate::follow::Follower;
 use crate::index::Index;
-use crate::lease::{Lease, RENEWALS};
-use crate::logs::LogCoordinator;
-use crate::mail::{Inboxes, Mail, Outbox, Postbox};
+use crate::lease::{Lease, RENEWALS_PER_LEASE};
+use crate::log_coordinator::LogCoordinator;
+use crate::mail::{Inboxes, Mail, Mailbox, Outbox};
 use crate::stop;
 use crate::turn::{Turn, Turns};
 
@@ -28,7 +30,7 @@ pub struct Node {
 }
 
 struct Inner {
-    postbox: Postbox,
+    mailbox: Mailbox,
     coordinator: Arc<dyn Coordinator>,
     lease: Lease,
     index: Index,
@@ -45,14 +47,14 @@ impl Drop for CancelOnDrop {
 }
 
 impl Node {
-    /// Starts to keep a lease and to take mail. It must be called inside a Tokio runtime.
+    /// Starts the tasks that renew the lease and exchange mail. It needs a Tokio runtime.
     pub fn start(store: Arc<dyn Store>, lease: Duration) -> Self {
         let (id, lease) = (uuid::Uuid::new_v4().simple().to_string(), lease.min(LONGEST_LEASE));
         let native = store.extension().and_then(|store| store.coordinator(&id, lease));
         let coordinator =
             native.unwrap_or_else(|| Arc::new(LogCoordinator::new(store.clone(), &id, lease)));
         let inner = Arc::new(Inner {
-            postbox: Postbox {
+            mailbox: Mailbox {
                 node: id,
                 outbox: Arc::<Outbox>::default(),
                 inboxes: Arc::<Inboxes>::default(),
@@ -69,7 +71,9 @@ impl Node {
         tokio::spawn(async move { token.until_cancelled(node.keep_lease()).await });
         let (node, token) = (inner.clone(), closed.clone());
         tokio::spawn(async move {
-            token.until_cancelled(futures::future::join(node.send_mail(), node.take_mail())).await
+            token
+                .until_cancelled(futures::future::join(node.send_mail(), node.receive_mail()))
+                .await
         });
         Self { inner, closed: Arc::new(CancelOnDrop(closed)) }
     }
@@ -97,28 +101,29 @@ impl Node {
 
     /// Begins a turn at driving one run.
     pub fn turn(&self) -> Turn {
-        let postbox = &self.inner.postbox;
-        let turn = self.inner.turns.begin(&postbox.node, postbox.outbox.clone());
-        postbox.became_busy.notify_one();
+        let mailbox = &self.inner.mailbox;
+        let turn = self.inner.turns.begin(&mailbox.node, mailbox.outbox.clone());
+        mailbox.became_busy.notify_one();
         turn
     }
 
     /// Follows the journal's last run, wherever it is driven.
     pub fn follow(&self, journal: Journal) -> Follower {
-        Follower::new(self.inner.postbox.clone(), journal, self.inner.lease.length)
+        Follower::new(self.inner.mailbox.clone(), journal, self.inner.lease.length)
     }
 
-    /// Ends the journal's open run, if it has one, and stores that. The driver is asked first,
-    /// since only it can keep the text so far and wait for a tool that must finish. If
-    /// another run begins meanwhile, that one is left alone and this fails with a conflict.
+    /// Cancels the journal's open run, if it has one, and stores the cancellation. The driver is
+    /// asked first, since only it can save the partial text and wait for an uninterruptible tool.
+    /// If another run begins meanwhile, that run is left alone and this fails with a conflict.
     pub async fn stop_run(&self, journal: &mut Journal) -> Result<(), Error> {
-        stop::stop_run(&self.inner.postbox, journal, self.inner.lease.length).await
+        stop::stop_run(&self.inner.mailbox, journal, self.inner.lease.length).await
     }
 
-    /// Waits until no living driver has the journal's run, and catches the journal up. Returns
-    /// whether the last driver left without giving the run up.
+    /// Waits until no live driver has the journal's run, and reads the journal's new entries.
+    /// Returns `true` if the run is orphaned: the journal still names a driver that has died or
+    /// dropped it.
     pub async fn wait_for_driver(&self, journal: &mut Journal) -> Result<bool, Error> {
-        stop::wait_for_driver(&self.inner.postbox, journal, self.inner.lease.length).await
+        stop::wait_for_driver(&self.inner.mailbox, journal, self.inner.lease.length).await
     }
 
     /// Makes sure that the run under `key` will be found if this replica dies. Call it before the
@@ -128,29 +133,29 @@ impl Node {
         self.inner.coordinator.track(&turn.address(), key).await
     }
 
-    /// Call it once no running run names `driver`.
+    /// Undoes [`track`](Self::track). Call it once no running run names `driver`.
     pub async fn untrack(&self, driver: &str) -> Result<(), Error> {
         self.inner.coordinator.untrack(driver).await
     }
 
     /// Waits until it is time to look for orphans again.
     pub async fn next_sweep(&self) {
-        let period = self.inner.lease.length / RENEWALS;
+        let period = self.inner.lease.length / RENEWALS_PER_LEASE;
         tokio::time::timeout(period, self.inner.handover.notified()).await.ok();
     }
 
-    /// Takes about `limit` runs from replicas whose lease has expired.
+    /// Claims about `limit` orphans, which are the runs of replicas whose lease has expired.
     pub async fn claim(&self, limit: usize) -> Result<Vec<Orphan>, Error> {
         self.inner.lease.ensure().await?;
         self.inner.coordinator.claim(limit).await
     }
 
-    /// The runs that the store holds to be this replica's, and that it does not drive.
+    /// The runs that the store assigns to this replica, but that it is not driving.
     pub async fn dropped_runs(&self) -> Result<Vec<Orphan>, Error> {
         let mut owned = self.inner.coordinator.owned().await?;
         owned.retain(|run| {
             Address::parse(&run.driver).is_none_or(|driver| {
-                driver.node != self.inner.postbox.node || !self.inner.turns.holds(driver.turn)
+                driver.node != self.inner.mailbox.node || !self.inner.turns.holds(driver.turn)
             })
         });
         Ok(owned)
@@ -159,7 +164,7 @@ impl Node {
     /// Tells a driver, in case it was only paused, that its run has been failed over.
     pub fn revoke(&self, driver: &str) {
         if let Some(Address { node, turn }) = Address::parse(driver) {
-            self.inner.postbox.outbox.send(&node, Mail::Revoke { turn });
+            self.inner.mailbox.outbox.send(&node, Mail::Revoke { turn });
         }
     }
 }
@@ -171,28 +176,28 @@ impl Inner {
 
     async fn send_mail(&self) {
         loop {
-            self.postbox.outbox.filled().await;
+            self.mailbox.outbox.filled().await;
             self.flush().await;
         }
     }
 
     async fn flush(&self) {
-        let Postbox { outbox, node, .. } = &self.postbox;
+        let Mailbox { outbox, node, .. } = &self.mailbox;
         outbox.flush(&*self.coordinator, node, |mail| self.deliver(mail)).await;
     }
 
-    async fn take_mail(&self) {
+    async fn receive_mail(&self) {
         loop {
-            let is_busy = !self.turns.is_empty() || !self.postbox.inboxes.is_empty();
+            let is_busy = !self.turns.is_empty() || !self.mailbox.inboxes.is_empty();
             tokio::select! {
                 () = self.coordinator.wait_for_mail(is_busy) => {}
-                () = self.postbox.became_busy.notified(), if !is_busy => continue,
+                () = self.mailbox.became_busy.notified(), if !is_busy => continue,
             }
             match self.coordinator.receive().await {
                 Ok(bodies) => {
                     bodies.iter().flat_map(|it| Mail::all_in(it)).for_each(|it| self.deliver(it));
                 }
-                // The lease's warnings already tell of an outage, and less often.
+                // An outage is already logged as a warning when the lease cannot be renewed.
                 Err(error) => tracing::debug!(%error, "mail could not be read"),
             }
         }
@@ -201,9 +206,9 @@ impl Inner {
     fn deliver(&self, mail: Mail) {
         match mail {
             Mail::Request { turn, sender, request } => {
-                self.turns.answer(turn, sender, request, &self.postbox.outbox);
+                self.turns.answer(turn, sender, request, &self.mailbox.outbox);
             }
-            Mail::Reply { inbox, reply } => self.postbox.inboxes.deliver(inbox, reply),
+            Mail::Reply { inbox, reply } => self.mailbox.inboxes.deliver(inbox, reply),
             Mail::Revoke { turn } => self.turns.revoke(turn),
             Mail::Handover => self.handover.notify_one(),
         }
@@ -212,6 +217,6 @@ impl Inner {
 
 impl fmt::Debug for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Node({})", self.inner.postbox.node)
+        write!(f, "Node({})", self.inner.mailbox.node)
     }
 }

@@ -7,22 +7,26 @@ use lariat_agent_loop::{Error, ErrorKind, Journal};
 use tokio::time::Instant;
 
 use crate::address::Address;
-use crate::mail::{Exchange, Postbox, Reply, Request};
+use crate::mail::{Exchange, Mailbox, Reply, Request};
 
-const LONGEST_SILENCE: Duration = Duration::from_secs(1);
+/// A request that gets no reply is sent again after at most this long.
+const MAX_RETRY_INTERVAL: Duration = Duration::from_secs(1);
+/// A driver counts as dead only after this much silence, however short the lease is, because a
+/// reply can take two mail polls to arrive.
+const MIN_SILENCE: Duration = Duration::from_secs(1);
 
 pub(crate) async fn stop_run(
-    postbox: &Postbox,
+    mailbox: &Mailbox,
     journal: &mut Journal,
     lease: Duration,
 ) -> Result<(), Error> {
     let last_run = |journal: &Journal| journal.runs().last().map(|run| run.id().to_owned());
     let run = last_run(journal);
     while let Some(driver) = driver_of(journal) {
-        let exchange = Exchange::open(postbox, driver.clone());
+        let exchange = Exchange::open(mailbox, driver.clone());
         wait_for_turn_end(exchange, Request::Stop, journal, lease).await?;
-        // The caller has not seen a run that began meanwhile. It may be the very one that the
-        // caller means to begin, if a request was sent to two replicas.
+        // Do not stop a run that the caller has not seen. If one request was sent to two replicas,
+        // it may be the very run that the caller wants to begin.
         if last_run(journal) != run {
             return Err(Error::new(ErrorKind::Conflict, "another run began meanwhile"));
         }
@@ -30,18 +34,18 @@ pub(crate) async fn stop_run(
             break;
         }
     }
-    // Whoever may still drive the run finds their next append refused.
+    // This append makes the next append of any remaining driver fail with a conflict.
     journal.cancel()?;
     journal.save().await
 }
 
 pub(crate) async fn wait_for_driver(
-    postbox: &Postbox,
+    mailbox: &Mailbox,
     journal: &mut Journal,
     lease: Duration,
 ) -> Result<bool, Error> {
     while let Some(driver) = driver_of(journal) {
-        let exchange = Exchange::open(postbox, driver.clone());
+        let exchange = Exchange::open(mailbox, driver.clone());
         wait_for_turn_end(exchange, Request::Ping, journal, lease).await?;
         if driver_of(journal) == Some(driver) {
             return Ok(true);
@@ -54,7 +58,7 @@ fn driver_of(journal: &Journal) -> Option<Address> {
     Address::of(journal).filter(|_| journal.status() == Status::Running)
 }
 
-/// Waits for as long as the driver has the run and answers. One that has been silent for a lease
+/// Repeats `request` until the driver's turn ends. A driver that has been silent for a whole lease
 /// counts as dead.
 async fn wait_for_turn_end(
     mut exchange: Exchange,
@@ -62,13 +66,14 @@ async fn wait_for_turn_end(
     journal: &mut Journal,
     lease: Duration,
 ) -> Result<(), Error> {
-    // Only the time spent listening counts, since a store that hangs keeps the replies back too.
-    let round = (lease / 4).clamp(Duration::from_millis(10), LONGEST_SILENCE);
+    // Count only the time spent waiting for replies, and not the time spent reading the journal: a
+    // store that hangs delays the replies too.
+    let retry_interval = (lease / 4).clamp(Duration::from_millis(10), MAX_RETRY_INTERVAL);
     let mut silence = Duration::ZERO;
     loop {
         exchange.ask(request);
-        let ask_again = Instant::now() + round;
-        silence += round;
+        let ask_again = Instant::now() + retry_interval;
+        silence += retry_interval;
         while let Some(reply) = exchange.reply(ask_again).await {
             match reply {
                 Reply::Alive { .. } => silence = Duration::ZERO,
@@ -76,8 +81,7 @@ async fn wait_for_turn_end(
             }
         }
         journal.catch_up().await?;
-        // A reply can take two polls to arrive, however short the lease is.
-        let is_dead = silence >= lease.max(LONGEST_SILENCE);
+        let is_dead = silence >= lease.max(MIN_SILENCE);
         if is_dead || driver_of(journal).as_ref() != Some(&exchange.driver) {
             return Ok(());
         }

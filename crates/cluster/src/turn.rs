@@ -1,4 +1,4 @@
-//! The driver's side: a turn with a run, and the relay of its events to those who watch.
+//! A driver's turn with a run, and the sending side of the relay.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -28,7 +28,8 @@ struct Shared {
     relay: Mutex<Relay>,
 }
 
-/// Only the current step's events are kept. A watcher gets the earlier ones from the journal.
+/// The state of one turn's relay. It keeps only the current step's events, because a new watcher
+/// reads the earlier steps from the journal.
 #[derive(Default)]
 struct Relay {
     stored_steps: usize,
@@ -36,8 +37,9 @@ struct Relay {
     steps_before: usize,
     events: Vec<Event>,
     watchers: HashMap<Sender, Watcher>,
-    /// Those who want to know when the turn is over.
+    /// The senders of `Stop` and `Ping`, which get a reply when the turn ends.
     waiters: HashSet<Sender>,
+    /// Whether the run's ending or suspension was stored.
     has_finished: bool,
 }
 
@@ -86,7 +88,7 @@ impl Turns {
     }
 
     pub(crate) fn answer(&self, turn: u64, sender: Sender, request: Request, outbox: &Outbox) {
-        // The lock is kept, so that the turn cannot end between here and the reply.
+        // Hold the lock until the reply is queued, so that the turn cannot end in between.
         let held = lock(&self.held);
         match (held.get(&turn), request) {
             (None, Request::Unwatch) => {}
@@ -122,7 +124,8 @@ impl Relay {
     fn publish(&mut self, event: &Event, outbox: &Outbox) {
         match event {
             Event::RunEnd(result) => {
-                // Such an ending was never stored, so the run is still open for another driver.
+                // A conflict or a storage failure was never stored, so the run is still open for
+                // another driver.
                 let unstored = [ErrorKind::Conflict, ErrorKind::Storage];
                 self.has_finished = result.error().is_none_or(|it| !unstored.contains(&it.kind()));
                 return;
@@ -144,7 +147,8 @@ impl Relay {
     }
 }
 
-/// One step can have any number of progress reports and of a sub-agent's events.
+/// Whether to buffer an event for watchers that join later. Progress reports and sub-agents' events
+/// are not buffered, because one step can have any number of them.
 fn is_worth_keeping(event: &Event) -> bool {
     match event {
         Event::Child { .. } => false,
@@ -173,7 +177,8 @@ impl Turn {
         self.sign(journal, DRIVER_NOTE)
     }
 
-    /// Notes on the open run that this worker of an outside engine drives it.
+    /// Notes on the open run that this Temporal worker drives it, so that replicas do not fail it
+    /// over.
     pub fn sign_as_worker(&self, journal: &mut Journal) -> Result<(), Error> {
         address::clear(journal, DRIVER_NOTE)?;
         self.sign(journal, WORKER_NOTE)
@@ -191,13 +196,14 @@ impl Turn {
         &self.shared.stop
     }
 
-    /// Cancelled when a replica must drop the run, because its lease is ending or another replica
-    /// has the run. A worker need not heed it.
+    /// Cancelled when a replica must drop the run, because its lease is expiring or another replica
+    /// has taken the run over. A Temporal worker may ignore it.
     pub fn revoked(&self) -> &CancelToken {
         &self.shared.revoked
     }
 
-    /// Takes each of the run's events. It writes nothing unless someone follows the run.
+    /// Relays one event. The driver calls this for every event, and nothing is written unless the
+    /// run has a follower.
     pub fn publish(&self, event: &Event) {
         lock(&self.shared.relay).publish(event, &self.outbox);
     }

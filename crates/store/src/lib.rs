@@ -1,4 +1,4 @@
-//! Keeps run journals in SQLite or Postgres, so that another process can take a run up.
+//! Keeps run journals in SQLite or Postgres, so that another process can resume a run.
 //!
 //! ```
 //! use lariat_agent_loop::{Journal, Message};

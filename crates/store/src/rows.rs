@@ -4,7 +4,8 @@ use lariat_agent_loop::extension::{Listing, Row, Status, Summary};
 
 use crate::{Error, sql};
 
-/// Postgres cannot index a folder and a key that are much longer together.
+/// The most bytes of folder and key that fit one entry of a Postgres index. A longer key gets no
+/// folder, and so is left out of the listing of recent journals.
 const MAX_INDEXED: usize = 2600;
 
 /// The indexes for [`queries`]. Each but the first holds only the few rows that its query wants.
@@ -19,8 +20,9 @@ macro_rules! indexes {
 
 /// Makes the [`Queries`]. The macro `$table` turns the name of an index into a table expression.
 ///
-/// A subquery hides each limit from Postgres's planner. While its statistics lag behind a table's
-/// growth, it would expect fewer rows than the limit, and so read and sort them all.
+/// Each limit is a subquery, which hides its value from Postgres's planner. Otherwise, while its
+/// statistics lag behind a table's growth, it would expect fewer rows than the limit, and so read
+/// and sort them all.
 macro_rules! queries {
     ($table:ident) => {
         $crate::rows::Queries {
@@ -52,7 +54,7 @@ macro_rules! queries {
 pub(crate) use {indexes, queries};
 
 pub(crate) struct Queries {
-    /// It leaves the approvals out, since they can be large.
+    /// This query returns null for the approvals, since they can be large.
     pub(crate) recent: &'static str,
     pub(crate) approvals: &'static str,
     pub(crate) running: &'static str,
@@ -62,7 +64,11 @@ pub(crate) struct Queries {
 /// A listing's SQL and its parameters, apart from the limit, which is the third.
 pub(crate) struct Selection {
     pub(crate) sql: &'static str,
-    pub(crate) keys: [Vec<u8>; 2],
+    /// `$1`: the folder, or the first key of the range.
+    pub(crate) start: Vec<u8>,
+    /// `$2`: the key that all the rows come before.
+    pub(crate) end: Vec<u8>,
+    /// `$4`: the cursor's time, in a listing of recent journals.
     pub(crate) time: Option<i64>,
 }
 
@@ -70,14 +76,15 @@ impl Queries {
     pub(crate) fn select(&self, listing: Listing<'_>) -> Selection {
         let range = |sql, prefix: &str, from: &str| Selection {
             sql,
-            keys: [prefix.max(from).into(), sql::after(prefix)],
+            start: prefix.max(from).into(),
+            end: sql::after(prefix),
             time: None,
         };
         match listing {
             Listing::Recent { folder, before } => {
                 let (time, key) = before.unwrap_or((u64::MAX, ""));
-                let keys = [folder.into(), key.into()];
-                Selection { sql: self.recent, keys, time: Some(sql::count(time)) }
+                let (start, end) = (folder.into(), key.into());
+                Selection { sql: self.recent, start, end, time: Some(sql::count(time)) }
             }
             Listing::Approvals { prefix, from } => range(self.approvals, prefix, from),
             Listing::Running { prefix, from } => range(self.running, prefix, from),

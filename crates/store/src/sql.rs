@@ -8,17 +8,19 @@ use std::time::{Duration, SystemTime};
 
 use crate::{Error, ErrorKind, LogInfo};
 
-/// Postgres cannot index much more.
+/// The most bytes in a key. Postgres limits an index entry to about 2,700.
 const MAX_KEY: usize = 2000;
 
-/// Shorter than the journal's own limit, so that the error can name the cause.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(45);
+/// How long to wait for a lock or a free connection. It is shorter than the journal's own timeout,
+/// so that the error comes from here and can name the cause.
+pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(45);
 
 pub(crate) const CREATE_VERSIONS: &str =
     "CREATE TABLE IF NOT EXISTS lariat_migrations (version BIGINT PRIMARY KEY)";
 pub(crate) const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM lariat_migrations";
 pub(crate) const SET_VERSION: &str = "INSERT INTO lariat_migrations (version) VALUES ($1)";
-/// Here and in an append, an empty first entry stands for any.
+/// A log's length, provided that its first entry is `$2`. Here and in an append, an empty value
+/// turns that check off.
 pub(crate) const LEN: &str = "
     SELECT len FROM lariat_logs WHERE key = $1
     AND (length($2) = 0 OR $2 = (SELECT entry FROM lariat_entries WHERE key = $1 AND position = 0))";
@@ -54,7 +56,8 @@ pub(crate) fn new_key(key: &str) -> Result<&[u8], Error> {
     Ok(key.as_bytes())
 }
 
-/// Sorts after every key that starts with `prefix`, since UTF-8 has no byte 0xFF.
+/// The upper bound for a scan of the keys that start with `prefix`. UTF-8 has no byte 0xFF, so it
+/// sorts after all of them.
 pub(crate) fn after(prefix: &str) -> Vec<u8> {
     [prefix.as_bytes(), &[0xFF]].concat()
 }
@@ -83,6 +86,7 @@ pub(crate) fn log_info((key, len, updated_ms): (Vec<u8>, i64, i64)) -> Result<Lo
     Ok(LogInfo::new(text(key)?, len.unsigned_abs(), updated))
 }
 
+/// Turns the outcome of a compare-and-append into a result. `done` is false if the log had changed.
 pub(crate) fn appended(key: &str, done: bool) -> Result<(), Error> {
     done.then_some(()).ok_or_else(|| {
         let message = format!("'{key}' was changed by someone else; open it again");

@@ -42,6 +42,8 @@ const MIGRATIONS: &[&str] = &[
 ];
 
 const BEGIN: &str = "BEGIN IMMEDIATE";
+/// Creates a log's row. This and `GROW` take the key, the expected length, the number of new
+/// entries, the time, the expected first entry and then the summary's columns.
 const CREATE: &str = "
     INSERT INTO lariat_logs (key, len, updated_ms, summarized, status, folder, title, approvals, driver)
     SELECT $1, $2 + $3, $4, CASE WHEN $6 IS NULL THEN 0 ELSE $3 END, $6, $7, $8, $9, $10
@@ -56,7 +58,7 @@ const SET_SUMMARY: &str = "
     UPDATE lariat_logs SET summarized = len, status = $3, folder = $4, title = COALESCE($5, title),
         approvals = $6, driver = $7
     WHERE key = $1 AND len = $2 AND summarized <> len";
-/// No log can have this key, since it is not UTF-8.
+/// A test write of `$1` bytes for the health check. Its key is not UTF-8, so no log can have it.
 const PROBE: &str = "
     INSERT INTO lariat_logs (key, len, updated_ms, title) VALUES (x'ff', 0, 0, randomblob($1))
     ON CONFLICT DO UPDATE SET title = excluded.title";
@@ -76,7 +78,8 @@ const QUERIES: Queries = rows::queries!(table);
 /// the connections.
 #[derive(Clone, Debug)]
 pub struct SqliteStore {
-    /// One connection: SQLite takes one writer at a time, and a queue is fairer than its retries.
+    /// A single connection. SQLite allows one writer at a time, and a queue is fairer than its busy
+    /// retries.
     writer: SqlitePool,
     readers: SqlitePool,
     /// The size of the largest write that failed since writes were last checked, or 0.
@@ -98,12 +101,12 @@ impl SqliteStore {
             .filename(path)
             .synchronous(SqliteSynchronous::Full)
             .foreign_keys(true)
-            .busy_timeout(sql::PATIENCE);
+            .busy_timeout(sql::BUSY_TIMEOUT);
         migrate(&options).await.map_err(|cause| sql::cannot_open(&place, cause))?;
         let pool = |size| {
             SqlitePoolOptions::new()
                 .max_connections(size)
-                .acquire_timeout(sql::PATIENCE)
+                .acquire_timeout(sql::BUSY_TIMEOUT)
                 .test_before_acquire(false)
                 .connect_lazy_with(options.clone())
         };
@@ -111,7 +114,8 @@ impl SqliteStore {
     }
 }
 
-/// Conversations are private, and SQLite would let every user of the machine read them.
+/// Creates the file so that only its owner can read it. SQLite's own default would let every user
+/// of the machine read the conversations.
 async fn create(path: &Path) -> io::Result<()> {
     if let Some(folder) = path.parent() {
         tokio::fs::create_dir_all(folder).await?;
@@ -135,11 +139,12 @@ async fn migrate(options: &SqliteConnectOptions) -> Result<(), sqlx::error::BoxD
         sqlx::query(sql::SET_VERSION).bind(version).execute(&mut *change).await?;
     }
     change.commit().await?;
-    // Last, so that a newer database stays untouched. This one statement ignores the busy timeout.
+    // Switch to WAL last, so that a database in a newer format is left untouched. This pragma
+    // ignores the busy timeout, so it is retried here on SQLITE_BUSY (code 5).
     let began = Instant::now();
     while let Err(error) = sqlx::query("PRAGMA journal_mode = WAL").execute(&mut connection).await {
         let is_busy = error.as_database_error().and_then(|e| e.code()).is_some_and(|c| c == "5");
-        if !is_busy || began.elapsed() > sql::PATIENCE {
+        if !is_busy || began.elapsed() > sql::BUSY_TIMEOUT {
             return Err(error.into());
         }
         tokio::time::sleep(Duration::from_millis(10)).await;
@@ -236,7 +241,7 @@ impl Extension for SqliteStore {
         }
         let columns = summary.map(|summary| Columns::of(key, summary)).unwrap_or_default();
         let writer = self.writer.clone();
-        // In a task, so that a caller who stops polling cannot hold the file's write lock.
+        // Write in a task, so that a caller who stops polling cannot hold the file's write lock.
         let write = append(writer, bytes.into(), first.into(), expected, entries.to_vec(), columns);
         let written = tokio::spawn(write).await.map_err(failed)?.inspect_err(|_| {
             let bytes = key.len() + entries.iter().map(String::len).sum::<usize>();
@@ -258,15 +263,16 @@ impl Extension for SqliteStore {
     }
 
     async fn rows(&self, listing: Listing<'_>, limit: usize) -> Result<Vec<Row>, Error> {
-        let rows::Selection { sql, keys: [first, second], time } = QUERIES.select(listing);
-        let mut query = sqlx::query_as(sql).bind(first).bind(second).bind(sql::count(limit));
+        let rows::Selection { sql, start, end, time } = QUERIES.select(listing);
+        let mut query = sqlx::query_as(sql).bind(start).bind(end).bind(sql::count(limit));
         if let Some(time) = time {
             query = query.bind(time);
         }
         query.fetch_all(&self.readers).await.map_err(failed)?.into_iter().map(rows::row).collect()
     }
 
-    /// A full disk still takes some small writes, so the probe is as large as the write that failed.
+    /// After a failed write, tests whether writes work again. A full disk still accepts some small
+    /// writes, so the probe is as large as the write that failed.
     async fn check_writes(&self) -> Result<(), Error> {
         let bytes = self.refused_bytes.load(Ordering::Relaxed);
         if bytes > 0 {

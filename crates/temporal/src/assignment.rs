@@ -26,7 +26,7 @@ pub(crate) struct Assignment {
 }
 
 impl Assignment {
-    /// That of the journal's last run.
+    /// The assignment of the journal's last run.
     pub(crate) fn of(journal: &Journal) -> Option<Self> {
         read_note(journal, NOTE)
     }

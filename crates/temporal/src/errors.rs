@@ -11,7 +11,7 @@ pub(crate) fn conflict(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Conflict, message)
 }
 
-/// `failure` says what could not be done.
+/// Converts a gRPC status. `failure` starts the message, and says what could not be done.
 pub(crate) fn refused(failure: &str, status: &Status) -> Error {
     let kind = match status.code() {
         Code::Unauthenticated | Code::PermissionDenied => ErrorKind::Auth,
@@ -25,7 +25,7 @@ pub(crate) fn refused(failure: &str, status: &Status) -> Error {
     Error::new(kind, format!("{failure}: {}", cause.as_deref().unwrap_or(status.message())))
 }
 
-/// The SDK's outer errors say little, such as "transport error".
+/// The text of the innermost error. The SDK's outer errors say little, such as "transport error".
 pub(crate) fn root_cause(mut error: &(dyn std::error::Error + 'static)) -> String {
     while let Some(source) = error.source() {
         error = source;

@@ -7,8 +7,8 @@ use lariat_server::{Agents, Caller, Engine};
 use crate::RemoteAgent;
 use crate::assignment::Assignment;
 
-/// The server then stores messages and relays events, and runs no agent. It must have the same
-/// store as the workers.
+/// A server that is built from a remote agent stores messages and relays events, but runs no agent
+/// itself. It must have the same store as the workers.
 impl From<RemoteAgent> for Agents {
     fn from(agent: RemoteAgent) -> Self {
         Self::from_engine(agent.name.clone(), Handover(agent))

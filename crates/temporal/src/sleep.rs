@@ -26,7 +26,8 @@ pub fn sleep_tool(longest: Duration) -> Tool {
     Tool::client(ToolSpec::new("sleep", description, schema)).in_namespace(NAMESPACE).read_only()
 }
 
-/// How long the call asks to sleep, if it is one to the sleep tool that may begin.
+/// How long a call asks to sleep. `None` for any other tool, and for a sleep that still needs
+/// approval.
 pub(crate) fn length(pending: &Pending) -> Option<Duration> {
     // JSON Schema counts 60.0 as an integer.
     let seconds = pending.input["seconds"].as_f64().unwrap_or_default();

@@ -13,7 +13,7 @@ use temporalio_common::envconfig::load_client_config_profile;
 use crate::errors::{invalid, refused, root_cause};
 use crate::workflow::{ConversationWorkflow, Subject, SweepWorkflow};
 
-/// Temporal's SQL schemas hold no longer id.
+/// The longest id that Temporal's SQL schemas can store.
 pub(crate) const LONGEST_ID: usize = 255;
 const NOT_WOKEN: &str = "the change is stored, but Temporal could not be told of it";
 
@@ -21,7 +21,8 @@ const NOT_WOKEN: &str = "the change is stored, but Temporal could not be told of
 pub(crate) struct Temporal(pub(crate) temporalio_client::Client);
 
 impl Temporal {
-    /// What is not given here comes from where Temporal's own tools take it.
+    /// Connects. Settings that are not given come from the environment and `temporal.toml`, as for
+    /// Temporal's own tools.
     pub(crate) async fn connect(
         address: Option<String>,
         namespace: Option<String>,
@@ -115,7 +116,8 @@ fn not_reached(failure: &str, cause: &WorkflowInteractionError) -> Error {
     }
 }
 
-/// The key itself, so that people can search for it. The end of a long one becomes its hash.
+/// The workflow id for a journal's key. It is the key itself, so that people can search for it. A
+/// key that is too long is cut, and ends in its hash.
 fn workflow_id(key: &str) -> String {
     if key.len() <= LONGEST_ID {
         return key.to_owned();

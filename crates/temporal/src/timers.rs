@@ -55,7 +55,7 @@ fn answer(pending: &Pending, left_ms: u64, is_steered: bool) -> Option<Answer> {
     }
 }
 
-/// Whether the call's time is up, though no worker may have seen that yet.
+/// Whether the call's timer has expired, even if no worker has acted on that yet.
 pub(crate) fn is_due(journal: &Journal, id: &str) -> bool {
     read_note::<Timers>(journal, NOTE)
         .and_then(|it| it.get(id).copied())

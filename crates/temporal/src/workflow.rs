@@ -21,7 +21,7 @@ use crate::worker::activities::Activities;
 
 /// A workflow continues as new once its history has this many events, which is about 60 kB.
 const LONGEST_HISTORY: u32 = 300;
-/// Heartbeats tell whether an activity lives, so it needs no other limit.
+/// In effect no limit, because heartbeats already show whether an activity is alive.
 const LONGEST_ACTIVITY: Duration = Duration::from_secs(365 * 24 * 3600);
 /// The time between sweeps, in leases.
 pub(crate) const SWEEP_LEASES: u32 = 3;
@@ -30,7 +30,8 @@ pub(crate) const SWEEP_LEASES: u32 = 3;
 pub struct Subject {
     /// The journal's key.
     pub(crate) key: String,
-    /// It is shown until the first report. The journal says which agent really runs.
+    /// The agent's name, for Temporal's UI until the first report. The journal decides which agent
+    /// really runs.
     pub(crate) agent: String,
 }
 
@@ -66,7 +67,8 @@ struct Shown {
 #[workflow]
 #[derive(Default)]
 pub struct ConversationWorkflow {
-    /// The worker's setting. Replay does not compare timeouts, so it may differ between workers.
+    /// The lease of the worker that runs the workflow. Replay does not compare timeouts, so it may
+    /// differ between workers.
     lease: Duration,
     /// Whether the journal may have changed since the last activity was scheduled.
     is_woken: bool,

@@ -10,13 +10,13 @@ use lariat_agent_loop::extension::{Coordinator, Orphan};
 use sqlx::query;
 use tokio::time::Instant;
 
-use super::doorbell::Doorbell;
+use super::listener::MailListener;
 use super::pool::{Pool, Query};
 use crate::{Error, async_trait, sql};
 
 const MIN_RENEWAL_DEADLINE: Duration = Duration::from_millis(400);
 const MAIL_DEADLINE: Duration = Duration::from_secs(5);
-const TIDY_EVERY: Duration = Duration::from_secs(60);
+const CLEANUP_INTERVAL: Duration = Duration::from_secs(60);
 
 const RENEW: &str = "
     INSERT INTO lariat_leases (node, expires) VALUES ($1, now() + $2 * interval '1 millisecond')
@@ -28,6 +28,7 @@ const RELEASE: &str = "
         SELECT node, $2 FROM lariat_leases WHERE node <> $1 AND expires > now() RETURNING recipient
     )
     SELECT pg_notify('lariat_' || recipient, '') FROM sent";
+// Fails over up to `$2` running runs whose owner has no valid lease, by making `$1` their owner.
 // The live nodes are an array and not a join, so that Postgres checks them again for a row that
 // another replica has just claimed.
 const CLAIM: &str = "
@@ -48,30 +49,31 @@ const SEND: &str = "
 const RECEIVE: &str = "
     WITH taken AS (DELETE FROM lariat_mail WHERE recipient = $1 RETURNING id, body)
     SELECT body FROM taken ORDER BY id";
-const TIDY: &str = "
+const CLEAN_UP: &str = "
     WITH expired AS (DELETE FROM lariat_leases WHERE expires < now() - interval '5 minutes')
     DELETE FROM lariat_mail WHERE sent < now() - interval '5 minutes'";
 
-/// The lease and the mail have connections of their own, so that neither queues behind journals.
+/// Coordinates one node through Postgres. Renewals and mail have connections of their own, so that
+/// neither queues behind the journals' queries.
 pub(super) struct PostgresCoordinator {
     node: String,
     lease: Duration,
     journals: Arc<Pool>,
     renewals: Pool,
     mail: Arc<Pool>,
-    doorbell: Doorbell,
-    tidied: Mutex<Instant>,
+    listener: MailListener,
+    last_cleanup: Mutex<Instant>,
 }
 
 impl PostgresCoordinator {
     pub(super) fn start(journals: Arc<Pool>, node: &str, lease: Duration) -> Self {
         let pool = |size, deadline| Pool::new(journals.settings.clone(), size, deadline);
-        // A renewal that is never answered must leave time for another.
+        // Time a renewal out well within the lease, so that there is time for another attempt.
         let renewals = pool(1, (lease / 5 * 2).max(MIN_RENEWAL_DEADLINE));
         let mail = Arc::new(pool(2, MAIL_DEADLINE));
-        let doorbell = Doorbell::start(mail.clone(), format!("lariat_{node}"));
-        let tidied = Mutex::new(Instant::now());
-        Self { node: node.to_owned(), lease, journals, renewals, mail, doorbell, tidied }
+        let listener = MailListener::start(mail.clone(), format!("lariat_{node}"));
+        let last_cleanup = Mutex::new(Instant::now());
+        Self { node: node.to_owned(), lease, journals, renewals, mail, listener, last_cleanup }
     }
 
     async fn orphans(&self, query: impl Fn() -> Query) -> Result<Vec<Orphan>, Error> {
@@ -79,11 +81,11 @@ impl PostgresCoordinator {
         self.journals.fetch(query).await?.into_iter().map(orphan).collect()
     }
 
-    fn is_time_to_tidy(&self) -> bool {
-        let mut tidied = self.tidied.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_time = tidied.elapsed() >= TIDY_EVERY;
+    fn is_cleanup_due(&self) -> bool {
+        let mut last_cleanup = self.last_cleanup.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_time = last_cleanup.elapsed() >= CLEANUP_INTERVAL;
         if is_time {
-            *tidied = Instant::now();
+            *last_cleanup = Instant::now();
         }
         is_time
     }
@@ -96,7 +98,7 @@ impl Coordinator for PostgresCoordinator {
         self.renewals.run(|| query(RENEW).bind(&self.node).bind(millis)).await.map(drop)
     }
 
-    /// A renewal is a write, and does not wait for the journals' pool.
+    /// Checks by renewing the lease, which tests a write and does not wait for the journals' pool.
     async fn check(&self) -> Result<(), Error> {
         self.renew().await
     }
@@ -121,17 +123,17 @@ impl Coordinator for PostgresCoordinator {
     }
 
     async fn wait_for_mail(&self, is_busy: bool) {
-        self.doorbell.wait(is_busy).await;
+        self.listener.wait(is_busy).await;
     }
 
     async fn receive(&self) -> Result<Vec<String>, Error> {
-        // What a crashed process leaves behind is cleared by whoever lives.
-        if self.is_time_to_tidy() {
-            self.mail.run(|| query(TIDY)).await.ok();
+        // Every live node deletes the old leases and mail that crashed processes leave behind.
+        if self.is_cleanup_due() {
+            self.mail.run(|| query(CLEAN_UP)).await.ok();
         }
         let bodies = self.mail.fetch(|| query(RECEIVE).bind(&self.node)).await?;
         if !bodies.is_empty() {
-            self.doorbell.found_mail();
+            self.listener.found_mail();
         }
         bodies.into_iter().map(|(body,)| sql::text(body)).collect()
     }

@@ -1,5 +1,5 @@
 mod coordinator;
-mod doorbell;
+mod listener;
 mod pool;
 mod schema;
 mod settings;
@@ -19,8 +19,12 @@ use crate::{Error, LogInfo, Store, async_trait, sql};
 
 const QUERY_DEADLINE: Duration = Duration::from_secs(30);
 
-// An append is one statement, so a replica that freezes holds no lock. The owner is the node that
-// is named in the driver, or else one that has claimed the run and is about to name itself.
+// An append is one statement, so a replica that freezes holds no lock. `CREATE` and `GROW` take the
+// key, the expected length, the entries, the time, the expected first entry and then the summary's
+// columns.
+//
+// `owner` is the node that is responsible for a running run. That is the node in `driver`, except
+// during a failover, when it is the node that has claimed the run and not yet appended to it.
 const CREATE: &str = "
     WITH log AS (
         INSERT INTO lariat_logs
@@ -71,12 +75,24 @@ impl PostgresStore {
     /// The URL's parameter `pool_size` sets the most connections for queries, 10 by default.
     /// Behind a pooler in transaction mode that does not keep prepared statements, add
     /// `statement-cache-capacity=0`.
+    ///
+    /// Only `sslmode=verify-full` checks who the server is. It trusts the system's root
+    /// certificates as well as `sslrootcert`. These settings are refused by name, because they
+    /// would check less than they seem to:
+    ///
+    /// - `sslmode=verify-ca`.
+    /// - A root certificate under `sslmode=allow`, `prefer` or `require`.
+    /// - A `PGSSLMODE` that names no mode.
+    /// - Restrictions that this client cannot enforce, such as `channel_binding=require` and
+    ///   `require_auth`.
+    ///
+    /// `target_session_attrs` may be `any`, `read-write` or `primary`.
     pub async fn open(url: &str) -> Result<Self, Error> {
         let settings = Settings::parse(url.trim())?;
         let place = settings.place();
         let connection = settings.connect(QUERY_DEADLINE).await;
         let connection = connection.map_err(|cause| sql::cannot_open(&place, cause))?;
-        tokio::time::timeout(sql::PATIENCE, schema::migrate(connection))
+        tokio::time::timeout(sql::BUSY_TIMEOUT, schema::migrate(connection))
             .await
             .map_err(|_| sql::cannot_open(&place, "another migration holds the lock; try again"))?
             .map_err(|cause| match cause.downcast_ref() {
@@ -85,8 +101,8 @@ impl PostgresStore {
             })?;
         let size = settings.pool_size;
         let pool = Pool::new(settings, size, QUERY_DEADLINE);
-        // A pooler that mixes its clients' prepared statements up fails here, on the second
-        // connection, and not later with a conversation at stake.
+        // Run a query on a second connection, so that a pooler that mixes up its clients' prepared
+        // statements fails at startup and not in the middle of a conversation.
         pool.run(|| query(sql::VERSION)).await.map_err(|cause| sql::cannot_open(&place, cause))?;
         Ok(Self(Arc::new(pool)))
     }
@@ -165,8 +181,9 @@ impl Extension for PostgresStore {
             bind_columns!(append, columns)
         };
         let answer = self.0.run(append).await?;
-        // A conflict promises that nothing was written, and this one may be with the first sending.
-        if answer.rows.is_empty() && answer.is_repeat {
+        // A conflict promises that nothing was written. After a resend we cannot promise that,
+        // because the append may have conflicted with its own first attempt.
+        if answer.rows.is_empty() && answer.was_resent {
             return Err(sql::failed("the connection broke during a write"));
         }
         sql::appended(key, !answer.rows.is_empty())
@@ -184,9 +201,9 @@ impl Extension for PostgresStore {
     }
 
     async fn rows(&self, listing: Listing<'_>, limit: usize) -> Result<Vec<Row>, Error> {
-        let rows::Selection { sql, keys: [first, second], time } = QUERIES.select(listing);
+        let rows::Selection { sql, start, end, time } = QUERIES.select(listing);
         let select = || {
-            let select = query(sql).bind(&first).bind(&second).bind(sql::count(limit));
+            let select = query(sql).bind(&start).bind(&end).bind(sql::count(limit));
             if let Some(time) = time { select.bind(time) } else { select }
         };
         self.0.fetch(select).await?.into_iter().map(rows::row).collect()
@@ -197,7 +214,7 @@ impl Extension for PostgresStore {
     }
 }
 
-// The settings hold the password.
+// Written by hand, because the settings hold the password.
 impl fmt::Debug for PostgresStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("PostgresStore").finish_non_exhaustive()

@@ -20,7 +20,7 @@ const MAX_IDLE: Duration = Duration::from_secs(120);
 /// Connecting takes several round trips, so it gets this long even where a query gets less.
 const MIN_CONNECT_DEADLINE: Duration = Duration::from_secs(2);
 
-/// The timeout frees the row that a frozen process has locked.
+/// Begins a transaction with a timeout, so that a frozen process cannot keep a row locked.
 const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'";
 
 pub(super) type Query = sqlx::query::Query<'static, Postgres, PgArguments>;
@@ -28,15 +28,16 @@ pub(super) type Query = sqlx::query::Query<'static, Postgres, PgArguments>;
 pub(super) struct Pool {
     pub(super) settings: Settings,
     slots: Semaphore,
-    /// Each with the time of its last use, the most recent last.
+    /// The idle connections, each with the time of its last use. The most recent is last.
     idle: Mutex<Vec<(PgConnection, Instant)>>,
     deadline: Duration,
 }
 
 pub(super) struct Answer {
     pub(super) rows: Vec<PgRow>,
-    /// The query was sent twice, and its first sending may have had its effect too.
-    pub(super) is_repeat: bool,
+    /// Whether the query was sent again after a disconnection. The first attempt may have taken
+    /// effect too.
+    pub(super) was_resent: bool,
 }
 
 impl Pool {
@@ -56,20 +57,21 @@ impl Pool {
     /// Runs a query. If the server had closed the connection, it is sent again on a new one.
     pub(super) async fn run(&self, query: impl Fn() -> Query) -> Result<Answer, Error> {
         let busy = |_| failed("all connections stayed busy; check its load, or raise pool_size");
-        let _slot = timeout(sql::PATIENCE, self.slots.acquire()).await.map_err(busy)?;
-        let mut is_repeat = false;
+        let _slot = timeout(sql::BUSY_TIMEOUT, self.slots.acquire()).await.map_err(busy)?;
+        let mut was_resent = false;
         if let Some(connection) = self.take_idle() {
             match self.send(connection, query()).await? {
-                Err(cause) if is_disconnection(&cause) => is_repeat = true,
-                answered => return Ok(Answer { rows: answered.map_err(refused)?, is_repeat }),
+                Err(cause) if is_disconnection(&cause) => was_resent = true,
+                answered => return Ok(Answer { rows: answered.map_err(refused)?, was_resent }),
             }
         }
         let connection = self.settings.connect(self.deadline.max(MIN_CONNECT_DEADLINE)).await;
         let rows = self.send(connection.map_err(failed)?, query()).await?;
-        Ok(Answer { rows: rows.map_err(refused)?, is_repeat })
+        Ok(Answer { rows: rows.map_err(refused)?, was_resent })
     }
 
-    /// The outer error is the deadline's.
+    /// Runs the query, and returns the connection to the pool if it succeeds. The outer error is a
+    /// timeout, and the inner one is the database's.
     async fn send(
         &self,
         mut connection: PgConnection,
@@ -93,8 +95,9 @@ impl Pool {
         if self.settings.keeps_statements {
             return query.fetch_all(connection).await;
         }
-        // sqlx prepares a statement in one round trip and runs it in the next. Between the two, a
-        // pooler could switch to a connection on which another statement has been prepared.
+        // Use a transaction to pin the pooler to one server connection. sqlx prepares a statement
+        // in one round trip and runs it in the next, and the pooler could switch connections in
+        // between.
         let mut transaction = connection.begin_with(BEGIN).await?;
         let rows = query.fetch_all(&mut *transaction).await?;
         transaction.commit().await?;

@@ -41,14 +41,15 @@ const MIGRATIONS: &[&str] = &[
     ),
 ];
 
-/// The number is "lariat" in ASCII.
+/// Lets one process migrate at a time. The lock's number is "lariat" in ASCII.
 const LOCK: &str = "SELECT pg_advisory_xact_lock(119165787136372)";
 const HAS_VERSIONS: &str = "SELECT to_regclass('lariat_migrations') IS NOT NULL";
 
 pub(super) async fn migrate(mut connection: PgConnection) -> Result<(), sqlx::error::BoxDynError> {
     let mut change = connection.begin().await?;
     sqlx::query(LOCK).execute(&mut *change).await?;
-    // Asking first lets a role that may not create tables use those that are there.
+    // Check before creating the table, so that a role that may not create tables can use those that
+    // exist.
     if !sqlx::query_scalar::<_, bool>(HAS_VERSIONS).fetch_one(&mut *change).await? {
         sqlx::query(sql::CREATE_VERSIONS).execute(&mut *change).await?;
     }

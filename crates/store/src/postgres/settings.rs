@@ -14,8 +14,8 @@ const DEFAULT_POOL_SIZE: usize = 10;
 const MAX_POOL_SIZE: usize = 10_000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The settings with which libpq restricts whom it will talk to, and which sqlx ignores. Each has
-/// its variable, and the values that ask for nothing more than sqlx does.
+/// libpq's security settings that sqlx silently ignores. Each entry has the URL parameter, its
+/// environment variable, and the values that are safe to ignore. Any other value is refused.
 const RESTRICTIONS: &[(&str, &str, &[&str])] = &[
     ("channel_binding", "PGCHANNELBINDING", &["disable", "prefer"]),
     ("gssencmode", "PGGSSENCMODE", &["disable", "prefer"]),
@@ -40,7 +40,8 @@ pub(super) struct Settings {
 impl Settings {
     pub(super) fn parse(url: &str) -> Result<Self, Error> {
         let (_, rest) = url.split_once("://").ok_or_else(malformed)?;
-        // Such a password would be read as a host, port or database, which errors do name.
+        // An `@` after the host means a password with an unescaped `/`, `?` or `#`. Part of it
+        // would be parsed as the host, port or database, which error messages do quote.
         if rest.split_once(['/', '?', '#']).is_some_and(|(_, tail)| tail.contains('@')) {
             return Err(malformed());
         }
@@ -120,7 +121,7 @@ fn pool_size(text: Option<String>) -> Result<usize, Error> {
 
 /// Refuses the settings under which sqlx checks less than they seem to ask for.
 fn check_tls(options: &PgConnectOptions) -> Result<(), Error> {
-    // sqlx would fall back to `prefer`.
+    // On an unknown mode, sqlx would silently fall back to `prefer`.
     let mode = env::var_os("PGSSLMODE").map(|mode| mode.to_string_lossy().parse::<PgSslMode>());
     if let Some(Err(_)) = mode {
         return Err(invalid("PGSSLMODE names no known mode; set it to verify-full, or unset it"));
@@ -140,7 +141,8 @@ fn check_tls(options: &PgConnectOptions) -> Result<(), Error> {
     }
 }
 
-/// Only the URL that sqlx writes tells. An odd user or host makes that panic, so both are replaced.
+/// sqlx has no getter for the root certificate, so this looks in the URL that it writes. Writing
+/// that URL panics on an unusual user or host, so both are replaced first.
 fn has_root_certificate(options: &PgConnectOptions) -> bool {
     let url = options.clone().username("user").socket("socket").to_url_lossy();
     url.query_pairs().any(|(key, _)| key == "sslrootcert")

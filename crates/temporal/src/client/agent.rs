@@ -79,7 +79,7 @@ impl RemoteAgent {
     ) -> Result<RemoteRun, Error> {
         check_name("an agent's name", &self.name, 200)?;
         check_name("a message's id", id, 200)?;
-        // It is checked here, so that a bad message cancels nothing.
+        // Validate the message first, so that a bad one does not cancel the open run.
         if message.role() != Role::User {
             return Err(invalid("only a user's message can be sent"));
         }

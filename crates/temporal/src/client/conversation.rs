@@ -8,7 +8,8 @@ use crate::assignment::Assignment;
 use crate::errors::{conflict, invalid};
 use crate::{sleep, timers};
 
-/// Each conflict means that someone else's change went through, so few are ever needed.
+/// The most attempts at one change. Each conflict means that someone else's change succeeded, so
+/// few are ever needed.
 const MOST_TRIES: usize = 100;
 
 /// One conversation in the store. Made by [`Client::conversation`]. Each call is safe to repeat.
@@ -53,7 +54,8 @@ impl Conversation {
     /// expiry or the run's deadline, fails with [`ErrorKind::Conflict`].
     pub async fn answer(&self, id: &str, answer: Answer) -> Result<RemoteRun, Error> {
         let answer = &answer;
-        // A refusal is carried out of the change, which would try a conflict again.
+        // Pass a refused answer around `change` and not through it, because `change` would retry an
+        // error of the kind `Conflict`.
         let refusal = &std::sync::OnceLock::new();
         let stored = self.change(|mut journal| async move {
             match give(&mut journal, id, answer) {
@@ -83,8 +85,9 @@ impl Conversation {
         Journal::open_recent(self.client.store().clone(), &self.key).await
     }
 
-    /// Lets `edit` change and save the journal, afresh after each conflict, and wakes the workflow.
-    /// A change that was already stored wakes it too, since its caller may have died before that.
+    /// Opens the journal, lets `edit` change and save it, and wakes the workflow. A conflict starts
+    /// that over. The workflow is woken even if the change was already stored, since an earlier
+    /// caller may have died before waking it.
     pub(super) async fn change<Fut>(&self, edit: impl Fn(Journal) -> Fut) -> Result<Journal, Error>
     where
         Fut: Future<Output = Result<Journal, Error>>,

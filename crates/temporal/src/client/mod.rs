@@ -97,7 +97,8 @@ impl Client {
         Ok(rows.into_iter().filter_map(read).collect())
     }
 
-    /// Makes the journal's workflow look at it. Only an open run is worth starting one for.
+    /// Signals the journal's workflow to read it again. A workflow is started only if the journal
+    /// has an open run.
     pub(crate) async fn wake(&self, key: &str, journal: &Journal) -> Result<(), Error> {
         match Assignment::of(journal).filter(|_| journal.status() != Status::Idle) {
             Some(to) => self.temporal().wake(key, &to.agent, &to.task_queue).await,

@@ -10,7 +10,7 @@ use super::Conversation;
 use crate::errors::conflict;
 use crate::sleep;
 
-/// The store is read after a fiftieth of the time waited so far, within these bounds.
+/// The bounds of the polling interval, which is otherwise a fiftieth of the time waited so far.
 const POLLS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(10)..=Duration::from_secs(5);
 
@@ -38,6 +38,9 @@ impl RemoteRun {
 
     /// Waits until it has ended in any way, or is suspended for an approval or a client tool.
     /// It waits through a sleep. `Err` means that the run could not be read, not that it failed.
+    ///
+    /// It reads the whole journal once and then polls the store, from every 10 ms to every 5
+    /// seconds as the wait grows.
     pub async fn wait(&self) -> Result<RunResult, Error> {
         self.wait_until(|journal| journal.pending().iter().any(|call| !sleep::is_sleep(call))).await
     }

@@ -72,8 +72,8 @@ impl Activities {
         Self { worker, node, stopping }
     }
 
-    /// A conflict is tried again here, because Temporal's next attempt would not know which run was
-    /// meant, and could stop a later one.
+    /// Cancels the conversation's open run. A conflict is retried here and not by Temporal, whose
+    /// next attempt would not know which run was meant and could stop a later one.
     async fn stop_run(&self, key: &str) -> Result<(), Error> {
         let open = || Journal::open_recent(self.worker.client.store().clone(), key);
         let last_run = |journal: &Journal| journal.runs().last().map(|run| run.id().to_owned());
@@ -89,14 +89,15 @@ impl Activities {
     }
 }
 
-/// Tells Temporal that `work` goes on. If Temporal gives the activity up, as it does after an
-/// outage of its own, that only cancels `pause`: a tool that is running must be left to finish.
+/// Sends heartbeats while `work` runs. If Temporal cancels the activity, as it does after an outage
+/// of its own, this cancels `pause` and does not drop `work`, because a running tool must finish.
 async fn with_heartbeats<T>(
     ctx: &ActivityContext,
     pause: &CancelToken,
     work: impl Future<Output = T>,
 ) -> T {
-    // A task of its own, so that a step that computes for long does not look like a dead worker.
+    // Send heartbeats from a task of their own, so that a step that computes for long does not look
+    // like a dead worker.
     let (ctx, pause) = (ctx.clone(), pause.clone());
     let beating = tokio::spawn(async move {
         let period = ctx.info().heartbeat_timeout.unwrap_or_default() / 8;

@@ -100,7 +100,8 @@ impl Worker {
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
         self.check()?;
         let client = self.client.clone();
-        // This also shows that the namespace exists, and that the key may use it.
+        // Starting the sweep also checks that the namespace exists, and that the API key may use
+        // it.
         client.temporal().start_sweep(client.task_queue()).await?;
         let (stopping, runtime) = (CancelToken::new(), tokio::runtime::Handle::current());
         let (report, ended) = tokio::sync::oneshot::channel();
@@ -129,7 +130,8 @@ impl Worker {
         mut report: tokio::sync::oneshot::Sender<Result<(), Error>>,
     ) {
         tokio::select! {
-            // The runtime may be shutting down, and its timers then panic if they are polled.
+            // Check for a dropped caller first. The runtime may be shutting down, and its timers
+            // then panic if they are polled.
             biased;
             () = report.closed() => {}
             ended = self.work(stopping.clone()) => drop(report.send(ended)),

@@ -1,4 +1,5 @@
-//! Advances one conversation by a slice of steps, and reports what it needs next.
+//! Runs one slice of a conversation, and reports to the workflow what should happen next. A slice
+//! is the steps that one activity takes before the run goes back to the queue.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -18,9 +19,10 @@ use crate::errors::invalid;
 use crate::workflow::{Next, Report};
 use crate::{sleep, timers};
 
-/// How long a result is held for a store that is down, before the step is given up.
+/// How long a failed append is retried before the step's result is dropped.
 const STORE_PATIENCE: Duration = Duration::from_secs(3600);
-/// A suspended run is looked at this often, in case whoever cancelled it died before the wake.
+/// A suspended run is checked at least this often, in case a caller cancelled it and died before
+/// waking the workflow.
 const LONGEST_WAIT: Duration = Duration::from_secs(7 * 24 * 3600);
 /// During a rollout another worker may have the agent, so a new run is not failed at once.
 const ATTEMPTS_TO_FIND_AGENT: u32 = 6;
@@ -53,7 +55,7 @@ impl From<Error> for Setback {
 #[derive(Default, Serialize, Deserialize)]
 struct Interruptions {
     count: u32,
-    /// The requests that the run had finished then.
+    /// How many model requests the run had finished at the last interruption.
     requests: usize,
 }
 
@@ -61,7 +63,8 @@ impl Slice<'_> {
     pub(super) async fn advance(&self) -> Result<Report, Setback> {
         let mut journal =
             Journal::open_recent(self.worker.client.store().clone(), self.key).await?;
-        // Temporal may have given up on a worker that is well, and in the middle of a tool.
+        // Temporal may have timed out a worker that is alive and still running a tool, so wait for
+        // it.
         let waiting = self.pause.until_cancelled(self.node.wait_for_driver(&mut journal));
         let Some(was_abandoned) = waiting.await.transpose()? else {
             return Ok(Report { agent: None, next: Next::Advance });
@@ -111,7 +114,8 @@ impl Slice<'_> {
         })
     }
 
-    /// Returns the journal, unless it may differ from what is stored.
+    /// Runs the agent for one slice. Returns the journal, or `None` if it may differ from what is
+    /// stored.
     async fn drive(
         &self,
         mut journal: Journal,
@@ -138,13 +142,14 @@ impl Slice<'_> {
             return Ok(None);
         };
         match result.outcome() {
-            // A failure may never have been stored, so the next slice reads what was.
+            // The failure may not have been stored, so let the next slice read the journal again.
             Outcome::Failed { error, .. } => {
                 tracing::warn!(%error, key = self.key, "a run failed");
                 Ok(None)
             }
             Outcome::Paused => {
-                // While the turn is held, so that nobody takes the run for an abandoned one.
+                // Clear the driver while the turn is still held, so that no other worker counts the
+                // run as orphaned.
                 let mut journal = result.into_journal();
                 clear_driver(&mut journal)?;
                 journal.save().await?;
@@ -154,7 +159,8 @@ impl Slice<'_> {
         }
     }
 
-    /// The run's agent and values, or else the error that the run must fail with.
+    /// Finds the run's agent and values. The inner error fails the run, and the outer one makes
+    /// Temporal retry the slice.
     async fn equip(
         &self,
         journal: &Journal,
@@ -194,7 +200,8 @@ impl Slice<'_> {
             if let Event::RunEnd(result) = event {
                 return Some(result);
             }
-            // Looking only after a step lets every slice take one, however short slices are.
+            // Check the time only at the end of a step, so that even a very short slice makes
+            // progress.
             if ends_step(&event) && began.elapsed() >= self.worker.slice && !agent.has_timeout() {
                 self.pause.cancel();
             }
@@ -235,7 +242,7 @@ fn ending(outcome: Option<&Outcome>) -> Next {
     Next::End { status: status.to_owned(), error_kind }
 }
 
-/// Names the tools, and never their arguments.
+/// Describes the pending calls for Temporal's UI. It names the tools, and never their arguments.
 fn awaited(pending: &[Pending]) -> Vec<String> {
     let describe = |call: &Pending| match &call.approval {
         Some(_) => format!("approval of {}", call.tool_name),

@@ -1,4 +1,5 @@
-//! Wakes the runs that were stored and that Temporal never heard of, or has lost.
+//! Wakes stranded runs: those that are stored as running, but whose workflow was never started or
+//! has been lost.
 
 use futures::{StreamExt, stream};
 use lariat_agent_loop::{Error, Journal};
@@ -38,7 +39,8 @@ pub(super) async fn sweep(client: &Client, index: &Index) -> Result<(), Error> {
 }
 
 async fn revive(client: &Client, key: &str) -> Result<(), Error> {
-    // Asking first keeps signals out of the history of a run that is only slow, or queued.
+    // Check before signalling, so that a run that is only slow or queued gets no needless signals
+    // in its history.
     if client.temporal().is_at_work(key).await? {
         return Ok(());
     }

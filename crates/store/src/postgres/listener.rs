@@ -1,4 +1,4 @@
-//! Says when a process may have mail: at once through `LISTEN`, and otherwise by a poll.
+//! Wakes a process when it may have mail: at once through `LISTEN`, and otherwise by polling.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -13,66 +13,68 @@ use tokio::time::{sleep, timeout};
 
 use super::pool::Pool;
 
-/// The poll while notifications arrive. It only catches those that are lost.
+/// The polling interval while notifications work. It only has to catch the few that are lost.
 const SLOW_POLL: Duration = Duration::from_secs(2);
-/// The polls while they do not, as behind a pooler in transaction mode.
+/// The polling intervals while notifications do not work, as behind a pooler in transaction mode.
+/// The shorter one is for a node that expects mail.
 const BUSY_POLL: Duration = Duration::from_millis(100);
 const IDLE_POLL: Duration = Duration::from_millis(500);
 const LISTEN_DEADLINE: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
 
-pub(super) struct Doorbell {
-    bell: Arc<Bell>,
-    listener: AbortHandle,
+pub(super) struct MailListener {
+    state: Arc<State>,
+    task: AbortHandle,
 }
 
 #[derive(Default)]
-struct Bell {
-    rung: Notify,
+struct State {
+    wake: Notify,
     /// Whether notifications are known to arrive.
-    works: AtomicBool,
-    /// Whether the last wait ended without one.
+    notifications_arrive: AtomicBool,
+    /// Whether the last wait ended by its timeout, and not by a notification.
     polled: AtomicBool,
 }
 
-impl Doorbell {
+impl MailListener {
     pub(super) fn start(pool: Arc<Pool>, channel: String) -> Self {
-        let bell = Arc::new(Bell::default());
-        let listener = tokio::spawn(keep_listening(bell.clone(), pool, channel)).abort_handle();
-        Self { bell, listener }
+        let state = Arc::new(State::default());
+        let task = tokio::spawn(keep_listening(state.clone(), pool, channel)).abort_handle();
+        Self { state, task }
     }
 
     pub(super) async fn wait(&self, is_busy: bool) {
-        let poll = match (self.bell.works.load(Relaxed), is_busy) {
+        let poll = match (self.state.notifications_arrive.load(Relaxed), is_busy) {
             (true, _) => SLOW_POLL,
             (false, true) => BUSY_POLL,
             (false, false) => IDLE_POLL,
         };
-        let polled = timeout(poll, self.bell.rung.notified()).await.is_err();
-        self.bell.polled.store(polled, Relaxed);
+        let polled = timeout(poll, self.state.wake.notified()).await.is_err();
+        self.state.polled.store(polled, Relaxed);
     }
 
-    /// Mail that only a poll found means that notifications are being lost.
+    /// Reports that mail was found. If no notification announced it, notifications are being lost,
+    /// so the faster polling begins.
     pub(super) fn found_mail(&self) {
-        if self.bell.polled.load(Relaxed) {
-            self.bell.works.store(false, Relaxed);
+        if self.state.polled.load(Relaxed) {
+            self.state.notifications_arrive.store(false, Relaxed);
         }
     }
 }
 
-impl Drop for Doorbell {
+impl Drop for MailListener {
     fn drop(&mut self) {
-        self.listener.abort();
+        self.task.abort();
     }
 }
 
-async fn keep_listening(bell: Arc<Bell>, pool: Arc<Pool>, channel: String) {
+async fn keep_listening(state: Arc<State>, pool: Arc<Pool>, channel: String) {
     let mut retry = FIRST_RETRY;
     loop {
         match timeout(LISTEN_DEADLINE, listen(&pool, &channel)).await {
             Ok(Ok(listener)) => {
-                ring_while_heard(&bell, listener).await;
+                forward_notifications(&state, listener).await;
                 retry = FIRST_RETRY;
             }
             Ok(Err(error)) => tracing::debug!(%error, "LISTEN failed, so mail is polled for"),
@@ -95,20 +97,21 @@ async fn listen(pool: &Pool, channel: &str) -> Result<PgListener, BoxDynError> {
     Ok(listener)
 }
 
-/// Returns when the connection is closed, or has stayed silent although mail was sent.
-async fn ring_while_heard(bell: &Bell, mut listener: PgListener) {
-    let mut is_heard = true;
+/// Wakes the waiter at each notification. Returns when the connection is closed, or has stayed
+/// silent although mail was sent.
+async fn forward_notifications(state: &State, mut listener: PgListener) {
+    let mut was_notified = true;
     loop {
-        if is_heard {
-            bell.works.store(true, Relaxed);
-            bell.rung.notify_one();
+        if was_notified {
+            state.notifications_arrive.store(true, Relaxed);
+            state.wake.notify_one();
         }
-        is_heard = match timeout(LISTEN_DEADLINE, listener.try_recv()).await {
+        was_notified = match timeout(LISTEN_DEADLINE, listener.try_recv()).await {
             Ok(Ok(Some(_))) => true,
-            Err(_) if bell.works.load(Relaxed) => false,
+            Err(_) if state.notifications_arrive.load(Relaxed) => false,
             _ => break,
         };
     }
-    bell.works.store(false, Relaxed);
-    bell.rung.notify_one();
+    state.notifications_arrive.store(false, Relaxed);
+    state.wake.notify_one();
 }

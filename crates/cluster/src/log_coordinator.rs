@@ -1,8 +1,10 @@
-//! Coordination through plain logs, for every store that has none of its own.
+//! Leases, failover and mail on top of plain logs, for every store except Postgres.
 //!
-//! No clocks are compared. A node counts as dead when its heartbeat has stood still for several
-//! looks in a row, so neither a paused observer nor a lost store makes it seem so. An idle node
-//! writes nothing. The keys, `live/NODE/KIND/NAME`, are part of the stored format.
+//! A node counts as dead when its heartbeat has not changed for several scans in a row. Scans are
+//! counted, and no clocks are compared, so a paused observer or a store outage cannot make a live
+//! node seem dead. An idle node writes nothing.
+//!
+//! The keys, `live/NODE/KIND/NAME`, are part of the stored format.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -14,15 +16,16 @@ use lariat_agent_loop::{Error, ErrorKind, LogInfo, Store, async_trait};
 use tokio::time::Instant;
 
 use crate::address::Address;
-use crate::lease::RENEWALS;
+use crate::lease::RENEWALS_PER_LEASE;
 use crate::lock;
 
 const LIVE: &str = "live/";
-/// A marker holds the key of a journal that the turn of its name drives.
+/// A marker records that a node drives a run. Its name is the turn's number, and its one entry is
+/// the journal's key.
 const MARKER: &str = "run";
-/// It grows while the node has markers.
+/// A node appends to its heartbeat log at each renewal, as long as it has markers.
 const HEARTBEAT: &str = "heartbeat";
-/// It says that the node has shut down, so that nobody waits for its lease.
+/// A log of this kind says that the node has shut down, so that nobody waits for its lease.
 const RELEASED: &str = "released";
 const MAIL: &str = "mail";
 
@@ -30,13 +33,27 @@ const MAIL: &str = "mail";
 const MAX_BEATS: u64 = 500;
 const BUSY_POLL: Duration = Duration::from_millis(100);
 const IDLE_POLL: Duration = Duration::from_secs(1);
-/// Each piece of mail is a durable write, so events are given this long to gather.
+/// The pause after sending mail. Each sending is a durable write, so events are batched for this
+/// long.
 const SEND_GAP: Duration = Duration::from_millis(50);
-/// These writes queue with the journals' own, so all but a heartbeat get as long as those do.
+/// The timeout for everything but a heartbeat. These writes queue behind those of journals, so they
+/// get the same time.
 const DEADLINE: Duration = Duration::from_secs(60);
 const MIN_BEAT_DEADLINE: Duration = Duration::from_secs(1);
 
-type Beat = Option<(u64, SystemTime)>;
+/// The state of a node's heartbeat log. Any change in it shows that the node is alive.
+#[derive(Clone, Copy, PartialEq)]
+struct Heartbeat {
+    len: u64,
+    updated: SystemTime,
+}
+
+/// What the last scan saw of the node that owns a log.
+struct Observation {
+    heartbeat: Option<Heartbeat>,
+    /// For how many scans in a row that heartbeat has not changed.
+    unchanged_scans: u32,
+}
 
 pub(crate) struct LogCoordinator {
     store: Arc<dyn Store>,
@@ -46,15 +63,15 @@ pub(crate) struct LogCoordinator {
     markers: Mutex<HashMap<String, String>>,
     /// The heartbeat's length and the last renewal's time, or `None` after a failed write.
     beats: tokio::sync::Mutex<Option<(u64, Instant)>>,
-    sightings: Mutex<Sightings>,
+    observations: Mutex<Observations>,
     sent: AtomicU64,
 }
 
 #[derive(Default)]
-struct Sightings {
-    last_look: Option<Instant>,
-    /// For each log of another node, that node's heartbeat and the looks for which it stood still.
-    logs: HashMap<String, (Beat, u32)>,
+struct Observations {
+    last_scan: Option<Instant>,
+    /// One for each log of another node, by the log's key.
+    logs: HashMap<String, Observation>,
 }
 
 fn key(node: &str, kind: &str, name: impl std::fmt::Display) -> String {
@@ -72,7 +89,7 @@ fn marker(driver: &str) -> Option<String> {
     Address::parse(driver).map(|Address { node, turn }| key(&node, MARKER, turn))
 }
 
-async fn within<T>(
+async fn with_timeout<T>(
     deadline: Duration,
     work: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Error> {
@@ -89,29 +106,29 @@ impl LogCoordinator {
             lease,
             markers: Mutex::default(),
             beats: tokio::sync::Mutex::new(Some((0, Instant::now()))),
-            sightings: Mutex::default(),
+            observations: Mutex::default(),
             sent: AtomicU64::new(0),
         }
     }
 
     /// Makes a log of one entry, unless it is there.
     async fn create(&self, key: &str, entry: &str) -> Result<(), Error> {
-        match within(DEADLINE, self.store.append(key, 0, &[entry.to_owned()])).await {
+        match with_timeout(DEADLINE, self.store.append(key, 0, &[entry.to_owned()])).await {
             Err(error) if error.kind() == ErrorKind::Conflict => Ok(()),
             done => done,
         }
     }
 
     async fn delete(&self, key: &str) -> Result<(), Error> {
-        within(DEADLINE, self.store.delete(key)).await.map(drop)
+        with_timeout(DEADLINE, self.store.delete(key)).await.map(drop)
     }
 
     async fn list(&self, prefix: &str) -> Result<Vec<LogInfo>, Error> {
-        within(DEADLINE, self.store.list(prefix)).await
+        with_timeout(DEADLINE, self.store.list(prefix)).await
     }
 
     async fn entry(&self, key: &str) -> Result<Option<String>, Error> {
-        Ok(within(DEADLINE, self.store.read(key, 0)).await?.pop())
+        Ok(with_timeout(DEADLINE, self.store.read(key, 0)).await?.pop())
     }
 
     /// The run that a log marks, if it is a marker and is still there.
@@ -122,25 +139,32 @@ impl LogCoordinator {
         Ok(self.entry(log).await?.map(|key| Orphan { key, driver: format!("{node}/{turn}") }))
     }
 
-    /// Takes one look, and gives the logs of the nodes that have died or shut down.
+    /// Records one scan of `logs`, and returns the keys of those whose node has died or shut down.
     fn abandoned(&self, logs: &[LogInfo]) -> Vec<String> {
-        let states: HashMap<_, _> =
-            logs.iter().map(|it| (&*it.key, (it.len, it.updated))).collect();
-        let mut sightings = lock(&self.sightings);
-        let before = std::mem::take(&mut sightings.logs);
+        let states: HashMap<_, _> = logs
+            .iter()
+            .map(|it| (&*it.key, Heartbeat { len: it.len, updated: it.updated }))
+            .collect();
+        let mut observations = lock(&self.observations);
+        let before = std::mem::take(&mut observations.logs);
         let mut abandoned = Vec::new();
         for log in logs {
             let Some((node, kind, _)) = parts(&log.key).filter(|(node, ..)| *node != self.node)
             else {
                 continue;
             };
-            let beat = states.get(&*key(node, HEARTBEAT, 0)).copied();
-            let looks = before.get(&log.key).filter(|it| it.0 == beat).map_or(0, |it| it.1 + 1);
+            let heartbeat = states.get(&*key(node, HEARTBEAT, 0)).copied();
+            let unchanged_scans = match before.get(&log.key) {
+                Some(last) if last.heartbeat == heartbeat => last.unchanged_scans + 1,
+                _ => 0,
+            };
             let is_released = kind == MARKER && states.contains_key(&*key(node, RELEASED, 0));
-            if looks >= RENEWALS || is_released {
+            if unchanged_scans >= RENEWALS_PER_LEASE || is_released {
                 abandoned.push(log.key.clone());
             } else {
-                sightings.logs.insert(log.key.clone(), (beat, looks));
+                observations
+                    .logs
+                    .insert(log.key.clone(), Observation { heartbeat, unchanged_scans });
             }
         }
         abandoned
@@ -160,11 +184,11 @@ impl Coordinator for LogCoordinator {
         }
         if !is_idle {
             let deadline = (self.lease / 2).max(MIN_BEAT_DEADLINE);
-            within(deadline, self.store.append(&heartbeat, len, &[String::new()])).await?;
+            with_timeout(deadline, self.store.append(&heartbeat, len, &[String::new()])).await?;
             len += 1;
         }
-        // After a failure or a pause, others may have taken this node for dead and deleted its
-        // markers.
+        // After a failure or a pause, other nodes may have considered this one dead and deleted its
+        // markers, so write them again.
         if known.is_none_or(|(_, renewed)| renewed.elapsed() > self.lease / 2) {
             let markers = lock(&self.markers).clone();
             for (marker, journal) in markers {
@@ -178,12 +202,12 @@ impl Coordinator for LogCoordinator {
     async fn check(&self) -> Result<(), Error> {
         self.entry("health").await?;
         match self.store.extension() {
-            Some(store) => within(DEADLINE, store.check_writes()).await,
+            Some(store) => with_timeout(DEADLINE, store.check_writes()).await,
             None => Ok(()),
         }
     }
 
-    /// Others find the release at their next look, so no mail is sent.
+    /// Sends no mail, because other nodes find the release at their next scan.
     async fn release(&self, _: &str) -> Result<(), Error> {
         if !lock(&self.markers).is_empty() {
             self.create(&key(&self.node, RELEASED, 0), "").await?;
@@ -207,15 +231,20 @@ impl Coordinator for LogCoordinator {
         self.delete(&marker).await
     }
 
-    /// It gives all the orphans at once. If two replicas get the same, the journal picks one.
+    /// Returns all the orphans, whatever the limit. If two replicas get the same one, only one of
+    /// them succeeds in appending to its journal.
     async fn claim(&self, _: usize) -> Result<Vec<Orphan>, Error> {
         {
-            let mut sightings = lock(&self.sightings);
-            // Looks count as time, so one that follows another at once is not taken.
-            if sightings.last_look.is_some_and(|last| last.elapsed() < self.lease / RENEWALS / 2) {
+            let mut observations = lock(&self.observations);
+            // The number of scans stands for elapsed time, so skip a scan that comes too soon after
+            // the last.
+            if observations
+                .last_scan
+                .is_some_and(|last| last.elapsed() < self.lease / RENEWALS_PER_LEASE / 2)
+            {
                 return Ok(Vec::new());
             }
-            sightings.last_look = Some(Instant::now());
+            observations.last_scan = Some(Instant::now());
         }
         let mut orphans = Vec::new();
         for log in self.abandoned(&self.list(LIVE).await?) {
