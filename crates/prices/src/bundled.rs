@@ -27,7 +27,8 @@ impl Bundled {
             Some(price.total_price)
         };
         let dollars = price(&usage(tokens))?;
-        // The list also has models with no prices at all, whose cost it gives as zero.
+        // The list gives zero for a model that it has no prices for. Pricing one token of each kind
+        // tells such a model from a call that used no tokens.
         let one_each = [(UsageKey::INPUT_TOKENS, 1.0), (UsageKey::OUTPUT_TOKENS, 1.0)];
         let is_known =
             dollars > 0.0 || model_id.ends_with(":free") || price(&one_each.into())? > 0.0;

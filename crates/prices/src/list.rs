@@ -8,8 +8,8 @@ use crate::tokens::Tokens;
 
 /// The list prices of hosted models, and your own.
 ///
-/// A cost comes from the first of these that there is: the cost that the provider reported, your
-/// price for the model, your price for its provider, and the list price.
+/// The first of these that exists gives the cost: what the provider reported, your price for the
+/// model, your price for its provider, and the list price.
 ///
 /// A list price is today's standard rate for text, with the higher rate of a long prompt where
 /// there is one, so ask about one call at a time. It leaves out what [`Usage`] does not count:
@@ -56,7 +56,7 @@ impl PriceList {
     }
 }
 
-/// A vendor charges the same through each of its APIs.
+/// Maps `openai-responses` to `openai`, since a vendor charges the same through each of its APIs.
 fn vendor(provider: &str) -> &str {
     provider.strip_suffix("-responses").unwrap_or(provider)
 }

@@ -14,7 +14,7 @@ impl Tokens {
     /// `None` if a total is unknown, or if the cached tokens are more than all of the input.
     pub(crate) fn of(usage: &Usage) -> Option<Self> {
         let (input, output) = (usage.input_tokens, usage.output_tokens.total?);
-        // A provider that has no cache reports nothing about one.
+        // A provider without a cache reports no cache counts, so a missing count means zero.
         let cache_read = input.cache_read.unwrap_or(0);
         let cache_write = input.cache_write.unwrap_or(0);
         let uncached = input.total?.checked_sub(cache_read)?.checked_sub(cache_write)?;

@@ -10,8 +10,8 @@ pub struct Response {
     status: u16,
     headers: Vec<(String, String)>,
     body: Vec<u8>,
-    piece: usize,
-    /// More places where a chunk ends, in order.
+    chunk_size: usize,
+    /// Offsets into the body at which a chunk must end, in ascending order.
     breaks: Vec<usize>,
     pace: Duration,
     ending: Ending,
@@ -33,7 +33,7 @@ impl Response {
             status: 200,
             headers: Vec::new(),
             body: body.into(),
-            piece: usize::MAX,
+            chunk_size: usize::MAX,
             breaks: Vec::new(),
             pace: Duration::ZERO,
             ending: Ending::Clean,
@@ -83,7 +83,7 @@ impl Response {
     /// Sends the body in HTTP chunks of this many bytes.
     #[must_use]
     pub fn split(mut self, bytes: usize) -> Self {
-        self.piece = bytes.max(1);
+        self.chunk_size = bytes.max(1);
         self
     }
 
@@ -150,7 +150,7 @@ impl Response {
         let mut start = 0;
         for &end in self.breaks.iter().chain([&usize::MAX]) {
             let end = end.min(self.body.len());
-            for piece in self.body[start..end].chunks(self.piece) {
+            for piece in self.body[start..end].chunks(self.chunk_size) {
                 self.send_chunk(socket, piece).await?;
             }
             start = end;

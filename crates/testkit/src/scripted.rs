@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::lock;
 
-/// One answer of a [`ScriptedModel`]. Unless told otherwise it finishes normally.
+/// One answer of a [`ScriptedModel`]. By default it finishes with `stop`.
 #[derive(Clone, Default)]
 pub struct Script {
     actions: Vec<Action>,
@@ -59,13 +59,14 @@ impl Script {
         self.then(Action::Wait(time))
     }
 
-    /// Never goes on.
+    /// Waits for ever, as a stalled provider does.
     #[must_use]
     pub fn hang(self) -> Self {
         self.wait(Duration::MAX)
     }
 
-    /// Fails. As a script's first action it fails the request, and later on the stream.
+    /// Fails with `error`. As a script's first action it fails the request. After any other action
+    /// it fails the stream.
     #[must_use]
     pub fn fail(self, error: Error) -> Self {
         self.then(Action::Fail(error))
@@ -133,13 +134,13 @@ impl ScriptedModel {
     pub fn new(scripts: impl IntoIterator<Item = Script>) -> Self {
         let scripts = Mutex::new(scripts.into_iter().collect::<VecDeque<_>>());
         Self::from_fn(move |_| {
-            let spent = || {
+            let exhausted = || {
                 Error::new(
                     ErrorKind::InvalidRequest,
                     "the scripted model has no answer left; add a script",
                 )
             };
-            lock(&scripts).pop_front().unwrap_or_else(|| Script::new().fail(spent()))
+            lock(&scripts).pop_front().unwrap_or_else(|| Script::new().fail(exhausted()))
         })
     }
 

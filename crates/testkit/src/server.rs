@@ -40,26 +40,27 @@ impl Request {
 #[derive(Debug)]
 pub struct ReplayServer {
     url: String,
-    record: Arc<Record>,
+    shared: Arc<Shared>,
     task: JoinHandle<()>,
 }
 
 #[derive(Debug, Default)]
-struct Record {
+struct Shared {
     requests: Mutex<Vec<Request>>,
+    /// How many clients closed their connection in the middle of a response.
     hang_ups: watch::Sender<usize>,
     closing: Notify,
 }
 
-type Answer = dyn Fn(&Request) -> Response + Send + Sync;
+type Handler = dyn Fn(&Request) -> Response + Send + Sync;
 
 impl ReplayServer {
     /// Gives these responses in order, whatever the path. A request after the last one gets a 410.
     pub async fn start(responses: impl IntoIterator<Item = Response>) -> io::Result<Self> {
         let responses = Mutex::new(responses.into_iter().collect::<VecDeque<_>>());
         Self::from_fn(move |_| {
-            let spent = || Response::new("the replay server has no response left").status(410);
-            lock(&responses).pop_front().unwrap_or_else(spent)
+            let exhausted = || Response::new("the replay server has no response left").status(410);
+            lock(&responses).pop_front().unwrap_or_else(exhausted)
         })
         .await
     }
@@ -70,9 +71,9 @@ impl ReplayServer {
     ) -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
-        let record = Arc::<Record>::default();
-        let task = tokio::spawn(accept(listener, Arc::new(answer), record.clone()));
-        Ok(Self { url, record, task })
+        let shared = Arc::<Shared>::default();
+        let task = tokio::spawn(accept(listener, Arc::new(answer), shared.clone()));
+        Ok(Self { url, shared, task })
     }
 
     /// `http://127.0.0.1:PORT`.
@@ -82,24 +83,24 @@ impl ReplayServer {
 
     /// The requests so far, oldest first.
     pub fn requests(&self) -> Vec<Request> {
-        lock(&self.record.requests).clone()
+        lock(&self.shared.requests).clone()
     }
 
     /// Like [`requests`](Self::requests), and forgets them, so that a long test does not grow.
     #[doc(hidden)]
     pub fn take_requests(&self) -> Vec<Request> {
-        std::mem::take(&mut lock(&self.record.requests))
+        std::mem::take(&mut lock(&self.shared.requests))
     }
 
     /// Closes every open connection, as a server does with idle ones. The port stays open.
     #[doc(hidden)]
     pub fn close_connections(&self) {
-        self.record.closing.notify_waiters();
+        self.shared.closing.notify_waiters();
     }
 
     /// Waits until a client has closed its connection in the middle of a response.
     pub async fn hung_up(&self) {
-        self.record.hang_ups.subscribe().wait_for(|count| *count > 0).await.ok();
+        self.shared.hang_ups.subscribe().wait_for(|count| *count > 0).await.ok();
     }
 }
 
@@ -109,34 +110,34 @@ impl Drop for ReplayServer {
     }
 }
 
-async fn accept(listener: TcpListener, answer: Arc<Answer>, record: Arc<Record>) {
+async fn accept(listener: TcpListener, answer: Arc<Handler>, shared: Arc<Shared>) {
     let mut connections = JoinSet::new();
     while let Ok((socket, _)) = listener.accept().await {
         while connections.try_join_next().is_some() {}
-        let (answer, record) = (answer.clone(), record.clone());
+        let (answer, shared) = (answer.clone(), shared.clone());
         connections.spawn(async move {
             tokio::select! {
-                () = record.closing.notified() => {}
-                _ = serve(socket, answer, record.clone()) => {}
+                () = shared.closing.notified() => {}
+                _ = serve(socket, answer, shared.clone()) => {}
             }
         });
     }
 }
 
-async fn serve(mut socket: TcpStream, answer: Arc<Answer>, record: Arc<Record>) -> io::Result<()> {
+async fn serve(mut socket: TcpStream, answer: Arc<Handler>, shared: Arc<Shared>) -> io::Result<()> {
     socket.set_nodelay(true)?;
     let (reader, mut writer) = socket.split();
     let mut reader = BufReader::new(reader);
     loop {
         let request = read_request(&mut reader).await?;
         let response = answer(&request);
-        lock(&record.requests).push(request);
+        lock(&shared.requests).push(request);
         let sent = tokio::select! {
             biased;
             sent = response.send(&mut writer) => sent,
             _ = reader.fill_buf() => Err(io::ErrorKind::ConnectionAborted.into()),
         };
-        if !sent.inspect_err(|_| record.hang_ups.send_modify(|count| *count += 1))? {
+        if !sent.inspect_err(|_| shared.hang_ups.send_modify(|count| *count += 1))? {
             return Ok(());
         }
     }

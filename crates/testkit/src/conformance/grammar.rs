@@ -1,4 +1,4 @@
-//! What any one stream must look like: promises 1 and 3.
+//! Checks the order of a stream's parts and its tool calls, which are promises 1 and 3.
 
 use std::collections::HashSet;
 
@@ -8,15 +8,15 @@ use super::transcript::{End, Transcript};
 use super::{Promise, Report};
 
 pub(super) fn check(answer: &Transcript, when: &str, report: &mut Report) {
-    if let Err(what) = ends(answer).and_then(|()| blocks(answer)) {
+    if let Err(what) = check_ends(answer).and_then(|()| check_blocks(answer)) {
         report.fail(Promise::WellFormed, when, what);
     }
-    if let Err(what) = calls(answer).and_then(|()| cut_call(answer)) {
+    if let Err(what) = check_calls(answer).and_then(|()| check_cut_call(answer)) {
         report.fail(Promise::ToolCalls, when, what);
     }
 }
 
-fn ends(answer: &Transcript) -> Result<(), String> {
+fn check_ends(answer: &Transcript) -> Result<(), String> {
     let items = answer.items.iter();
     let is_start = |item: &_| matches!(item, &Ok(StreamPart::StreamStart { .. }));
     let ending =
@@ -34,7 +34,7 @@ fn ends(answer: &Transcript) -> Result<(), String> {
     Err(what.to_owned())
 }
 
-fn blocks(answer: &Transcript) -> Result<(), String> {
+fn check_blocks(answer: &Transcript) -> Result<(), String> {
     use StreamPart as P;
     enum Step {
         Start,
@@ -64,14 +64,14 @@ fn blocks(answer: &Transcript) -> Result<(), String> {
         };
         return Err(format!("the {kind} block '{}' {what}", block.1));
     }
-    // An error may break off anywhere.
+    // Blocks may stay open in a stream that failed, since an error can come at any point.
     match open.iter().min().filter(|_| answer.finish().is_some()) {
         Some((kind, id)) => Err(format!("the {kind} block '{id}' was still open at `finish`")),
         None => Ok(()),
     }
 }
 
-fn calls(answer: &Transcript) -> Result<(), String> {
+fn check_calls(answer: &Transcript) -> Result<(), String> {
     let mut ids = HashSet::new();
     for call in answer.calls() {
         if call.tool_call_id.is_empty() {
@@ -98,8 +98,9 @@ fn calls(answer: &Transcript) -> Result<(), String> {
     Ok(())
 }
 
-/// Only the last call can be the one that the cut fell in.
-fn cut_call(answer: &Transcript) -> Result<(), String> {
+/// In an answer that was cut short, a last call with broken JSON must be marked incomplete and
+/// keep its input.
+fn check_cut_call(answer: &Transcript) -> Result<(), String> {
     let is_cut = answer.finish().is_some_and(Finish::is_cut);
     let Some(call) = answer.calls().last().filter(|_| is_cut) else {
         return Ok(());

@@ -34,7 +34,7 @@ use crate::Response;
 pub struct Conformance {
     subject: Subject,
     calls: Vec<CallOptions>,
-    patience: Duration,
+    hang_timeout: Duration,
 }
 
 enum Subject {
@@ -62,7 +62,7 @@ impl Conformance {
     }
 
     fn new(subject: Subject) -> Self {
-        Self { subject, calls: Vec::new(), patience: Duration::from_secs(60) }
+        Self { subject, calls: Vec::new(), hang_timeout: Duration::from_secs(60) }
     }
 
     /// Adds a call to make, in place of the default ones: a greeting, a request to use a tool,
@@ -76,7 +76,7 @@ impl Conformance {
     /// The longest wait for one part, after which the backend counts as hung. A minute by default.
     #[must_use]
     pub fn patience(mut self, limit: Duration) -> Self {
-        self.patience = limit;
+        self.hang_timeout = limit;
         self
     }
 
@@ -86,12 +86,12 @@ impl Conformance {
         let mut report = Report::default();
         match &self.subject {
             Subject::Model(model) => {
-                check_calls(model, &calls, self.patience, &mut report).await;
+                check_calls(model, &calls, self.hang_timeout, &mut report).await;
                 for promise in [Promise::AnySplit, Promise::Bounded, Promise::SecretKey] {
                     report.skip(promise, "it needs a recorded body; see `Conformance::over_http`");
                 }
             }
-            Subject::Wire(wire) => wire.check(&calls, self.patience, &mut report).await,
+            Subject::Wire(wire) => wire.check(&calls, self.hang_timeout, &mut report).await,
         }
         report
     }
@@ -124,16 +124,16 @@ fn default_calls() -> Vec<CallOptions> {
 async fn check_calls(
     model: &dyn LanguageModel,
     calls: &[CallOptions],
-    patience: Duration,
+    hang_timeout: Duration,
     report: &mut Report,
 ) {
     let mut answers = Vec::new();
     for (number, call) in (1..).zip(calls) {
-        let answer = Transcript::record(model, call, patience).await;
+        let answer = Transcript::record(model, call, hang_timeout).await;
         grammar::check(&answer, &format!("call {number}"), report);
         answers.push(answer);
     }
-    // Failing is well-formed, but a model that only fails has shown nothing.
+    // An error is a well-formed answer, so without this a model that always fails would pass.
     if let Some(error) = answers.iter().find_map(Transcript::error)
         && answers.iter().all(|answer| answer.finish().is_none())
     {

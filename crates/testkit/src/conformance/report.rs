@@ -41,7 +41,8 @@ pub struct Finding {
     pub detail: String,
 }
 
-/// What [`Conformance::run`](crate::Conformance::run) found. It displays as a line a finding.
+/// What [`Conformance::run`](crate::Conformance::run) found. It displays one line
+/// for each finding.
 #[derive(Clone, Debug, Default)]
 #[must_use = "a report says nothing until `is_ok` is asserted"]
 pub struct Report {
@@ -66,7 +67,7 @@ impl Report {
     }
 
     pub(super) fn fail(&mut self, promise: Promise, when: &str, what: impl fmt::Display) {
-        // One fault shows again at every cut.
+        // A single fault repeats at every offset that is tried, so keep only the first few.
         if self.broken.iter().filter(|finding| finding.promise == promise).count() < 5 {
             self.broken.push(Finding { promise, detail: format!("{when}: {what}") });
         }

@@ -1,4 +1,4 @@
-//! All that one call yielded, however badly it went.
+//! Collects the parts of one call, even if the backend fails, hangs or panics.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -9,8 +9,8 @@ use lariat_provider_core::{CallOptions, Error, Finish, LanguageModel, RawToolCal
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-/// A stream that goes on past this is taken never to end.
-const MOST_PARTS: usize = 1_000_000;
+/// A stream with more parts than this counts as endless.
+const MAX_PARTS: usize = 1_000_000;
 
 pub(super) struct Transcript {
     pub(super) items: Vec<Result<StreamPart, Error>>,
@@ -30,11 +30,11 @@ impl Transcript {
     pub(super) async fn record(
         model: &dyn LanguageModel,
         call: &CallOptions,
-        patience: Duration,
+        hang_timeout: Duration,
     ) -> Self {
         let mut items = Vec::new();
         let read = async {
-            let mut stream = match timeout(patience, model.do_stream(call)).await {
+            let mut stream = match timeout(hang_timeout, model.do_stream(call)).await {
                 Ok(Ok(response)) => response.stream,
                 Ok(Err(error)) => {
                     items.push(Err(error));
@@ -43,8 +43,8 @@ impl Transcript {
                 Err(_) => return End::Hung,
             };
             loop {
-                match timeout(patience, stream.next()).await {
-                    Ok(Some(item)) if items.len() < MOST_PARTS => items.push(item),
+                match timeout(hang_timeout, stream.next()).await {
+                    Ok(Some(item)) if items.len() < MAX_PARTS => items.push(item),
                     Ok(None) => return End::Closed,
                     _ => return End::Hung,
                 }
@@ -98,7 +98,7 @@ impl Transcript {
     }
 
     /// What the model said and asked for, and why it stopped.
-    pub(super) fn substance(&self) -> (Vec<&str>, Option<Finish>) {
+    pub(super) fn content_and_finish(&self) -> (Vec<&str>, Option<Finish>) {
         let said = self.parts().filter_map(|part| match part {
             StreamPart::TextDelta { delta, .. } | StreamPart::ReasoningDelta { delta, .. } => {
                 Some(delta.as_str())

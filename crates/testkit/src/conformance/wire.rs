@@ -14,7 +14,7 @@ use crate::{ReplayServer, Response, lock};
 
 const KEY: &str = "conformance-key-7f3a91c4";
 const SHORT_TIMEOUT: Duration = Duration::from_millis(200);
-const MOST_CUTS: usize = 100;
+const MAX_CUTS: usize = 100;
 
 /// How to set up the backend for one check. Apply every field that it has a setting for.
 #[derive(Clone, Debug)]
@@ -33,30 +33,30 @@ pub struct Target {
 trait Backend: LanguageModel + fmt::Debug {}
 impl<M: LanguageModel + fmt::Debug> Backend for M {}
 
-type Make = dyn Fn(&Target) -> Result<Box<dyn Backend>, Error> + Send + Sync;
+type MakeBackend = dyn Fn(&Target) -> Result<Box<dyn Backend>, Error> + Send + Sync;
 
 pub(super) struct Wire {
     recorded: Response,
-    make: Box<Make>,
+    make: Box<MakeBackend>,
 }
 
-/// A backend, and a server of its own whose next response can be set.
+/// The backend under test, with a server whose response each check sets.
 struct Rig<'a> {
     model: Box<dyn Backend>,
     server: ReplayServer,
     next: Arc<Mutex<Response>>,
     call: &'a CallOptions,
-    patience: Duration,
+    hang_timeout: Duration,
 }
 
 impl Rig<'_> {
     async fn play(&self, response: Response) -> Transcript {
         *lock(&self.next) = response;
-        Transcript::record(&*self.model, self.call, self.patience).await
+        Transcript::record(&*self.model, self.call, self.hang_timeout).await
     }
 }
 
-type Setup<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+type SetupResult<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 impl Wire {
     pub(super) fn new<M: LanguageModel + fmt::Debug + 'static>(
@@ -69,10 +69,10 @@ impl Wire {
     pub(super) async fn check(
         &self,
         calls: &[CallOptions],
-        patience: Duration,
+        hang_timeout: Duration,
         report: &mut Report,
     ) {
-        if let Err(cause) = self.check_all(calls, patience, report).await {
+        if let Err(cause) = self.check_all(calls, hang_timeout, report).await {
             report.fail(Promise::WellFormed, "setting up", cause);
         }
     }
@@ -80,14 +80,15 @@ impl Wire {
     async fn check_all(
         &self,
         calls: &[CallOptions],
-        patience: Duration,
+        hang_timeout: Duration,
         report: &mut Report,
-    ) -> Setup {
+    ) -> SetupResult {
         let call = calls.first().ok_or("there is no call to make")?;
-        // Long enough that no timeout does the work of the size limit or of a dropped stream.
-        let never = patience.saturating_mul(10);
-        let rig = self.rig(call, patience, never).await?;
-        check_calls(&*rig.model, calls, patience, report).await;
+        // The backend's timeout must not fire first, or it would hide a missing size limit or a
+        // connection that stays open after its stream is dropped.
+        let long_timeout = hang_timeout.saturating_mul(10);
+        let rig = self.rig(call, hang_timeout, long_timeout).await?;
+        check_calls(&*rig.model, calls, hang_timeout, report).await;
         let whole = rig.play(self.recorded.clone()).await;
         if whole.finish().is_none() || whole.end != End::Closed {
             for promise in [Promise::AnySplit, Promise::Bounded, Promise::SecretKey] {
@@ -95,20 +96,21 @@ impl Wire {
             }
             return Err("the first call must finish when the recorded body comes whole".into());
         }
-        self.splits(&rig, &whole, report).await;
-        self.cuts(&rig, &whole, report).await;
-        self.size_limit(&rig, report).await;
-        self.stalls(&self.rig(call, patience, SHORT_TIMEOUT).await?, &whole, report).await;
-        self.dropping(&self.rig(call, patience, never).await?, report).await;
-        self.key(&rig, report).await
+        self.check_splits(&rig, &whole, report).await;
+        self.check_cuts(&rig, &whole, report).await;
+        self.check_size_limit(&rig, report).await;
+        self.check_stalls(&self.rig(call, hang_timeout, SHORT_TIMEOUT).await?, &whole, report)
+            .await;
+        self.check_drop(&self.rig(call, hang_timeout, long_timeout).await?, report).await;
+        self.check_key(&rig, report).await
     }
 
     async fn rig<'a>(
         &self,
         call: &'a CallOptions,
-        patience: Duration,
+        hang_timeout: Duration,
         timeout: Duration,
-    ) -> Setup<Rig<'a>> {
+    ) -> SetupResult<Rig<'a>> {
         let next = Arc::new(Mutex::new(self.recorded.clone()));
         let slot = next.clone();
         let server = ReplayServer::from_fn(move |_| lock(&slot).clone()).await?;
@@ -118,7 +120,7 @@ impl Wire {
             timeout,
             max_event_size: self.max_event_size(),
         })?;
-        Ok(Rig { model, server, next, call, patience })
+        Ok(Rig { model, server, next, call, hang_timeout })
     }
 
     fn max_event_size(&self) -> usize {
@@ -129,7 +131,7 @@ impl Wire {
         self.recorded.clone().truncate(self.recorded.body().len() / 2)
     }
 
-    async fn splits(&self, rig: &Rig<'_>, whole: &Transcript, report: &mut Report) {
+    async fn check_splits(&self, rig: &Rig<'_>, whole: &Transcript, report: &mut Report) {
         let expected = whole.comparable();
         if rig.play(self.recorded.clone()).await.comparable() != expected {
             let why = "two whole replays differ in more than ids; give a call that fixes the rest";
@@ -146,15 +148,16 @@ impl Wire {
         }
     }
 
-    async fn cuts(&self, rig: &Rig<'_>, whole: &Transcript, report: &mut Report) {
+    async fn check_cuts(&self, rig: &Rig<'_>, whole: &Transcript, report: &mut Report) {
         let (mut start, mut offsets) = (0, Vec::new());
         for line in self.recorded.body().split_inclusive(|&byte| byte == b'\n') {
             offsets.extend([start, start + line.len() / 2]);
             start += line.len();
         }
         offsets.dedup();
-        // An odd step keeps both the starts and the middles of lines.
-        for &at in offsets.iter().step_by(offsets.len().div_ceil(MOST_CUTS) | 1) {
+        // The offsets alternate between the starts and the middles of lines, so only an odd step
+        // samples both.
+        for &at in offsets.iter().step_by(offsets.len().div_ceil(MAX_CUTS) | 1) {
             let short = self.recorded.clone().truncate(at);
             for (how, response) in [("ends", short.clone()), ("breaks", short.then_cut())] {
                 let when = format!("when the body {how} after {at} bytes");
@@ -168,7 +171,7 @@ impl Wire {
         }
     }
 
-    async fn size_limit(&self, rig: &Rig<'_>, report: &mut Report) {
+    async fn check_size_limit(&self, rig: &Rig<'_>, report: &mut Report) {
         let opening = self.recorded.body().iter().take_while(|&&byte| byte != b'\n').take(16);
         let filler = std::iter::repeat_n(b'x', 4 * self.max_event_size());
         let line: Vec<u8> = opening.copied().chain(filler).collect();
@@ -178,15 +181,17 @@ impl Wire {
         }
     }
 
-    async fn stalls(&self, rig: &Rig<'_>, whole: &Transcript, report: &mut Report) {
+    async fn check_stalls(&self, rig: &Rig<'_>, whole: &Transcript, report: &mut Report) {
         for (when, response) in [
             ("when no response comes", Response::silence()),
             ("when the body stalls halfway", self.first_half().then_stall()),
         ] {
             let answer = rig.play(response).await;
             if answer.end == End::Hung {
-                let what =
-                    format!("it waited {:?}, with a timeout of {SHORT_TIMEOUT:?}", rig.patience);
+                let what = format!(
+                    "it waited {:?}, with a timeout of {SHORT_TIMEOUT:?}",
+                    rig.hang_timeout
+                );
                 report.fail(Promise::Bounded, when, what);
             } else {
                 check_partial(&answer, whole, when, report);
@@ -194,7 +199,7 @@ impl Wire {
         }
     }
 
-    async fn dropping(&self, rig: &Rig<'_>, report: &mut Report) {
+    async fn check_drop(&self, rig: &Rig<'_>, report: &mut Report) {
         let under_way = async {
             while rig.server.requests().is_empty() {
                 sleep(Duration::from_millis(5)).await;
@@ -205,7 +210,7 @@ impl Wire {
             _ = rig.play(self.first_half().then_stall()) => {}
             () = under_way => {}
         }
-        if timeout(rig.patience, rig.server.hung_up()).await.is_err() {
+        if timeout(rig.hang_timeout, rig.server.hung_up()).await.is_err() {
             report.fail(
                 Promise::Bounded,
                 "when the stream is dropped",
@@ -214,7 +219,7 @@ impl Wire {
         }
     }
 
-    async fn key(&self, rig: &Rig<'_>, report: &mut Report) -> Setup {
+    async fn check_key(&self, rig: &Rig<'_>, report: &mut Report) -> SetupResult {
         let promise = Promise::SecretKey;
         if format!("{:?}", rig.model).contains(KEY) {
             report.fail(promise, "in the model's `Debug` output", "the key shows");
@@ -258,10 +263,10 @@ fn holds_key(request: &crate::Request) -> bool {
         || String::from_utf8_lossy(&request.body).contains(KEY)
 }
 
-/// Part of a body is an error, unless all that it lacks is a trailer such as usage.
+/// A truncated body must give an error, unless it lacks only a trailer such as the usage.
 fn check_partial(answer: &Transcript, whole: &Transcript, when: &str, report: &mut Report) {
     grammar::check(answer, when, report);
-    if answer.finish().is_some() && answer.substance() != whole.substance() {
+    if answer.finish().is_some() && answer.content_and_finish() != whole.content_and_finish() {
         report.fail(Promise::WellFormed, when, "part of the answer finished as if it were all");
     }
 }
