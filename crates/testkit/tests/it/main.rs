@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod over_http;
+mod recorder;
 mod scripted;
 mod server;
 mod streams;
