@@ -23,8 +23,8 @@ pub(crate) fn schema(menu: &Menu) -> Value {
     json!({
         "type": "object",
         "properties": {
-            "choice": { "type": "integer", "enum": menu.open().collect::<Vec<_>>() },
-            // Left open, a small model can go on in this string until the turn's deadline.
+            "choice": { "type": "integer", "enum": menu.legal_choices().collect::<Vec<_>>() },
+            // Without a limit, a small model can keep writing here until the turn's deadline.
             "reasoning": { "type": "string", "maxLength": 120 },
         },
         "required": ["choice", "reasoning"],
@@ -48,22 +48,23 @@ pub(crate) fn parse(reply: &str, menu: &Menu) -> Result<Answer, String> {
     found.ok_or_else(|| r#"the reply holds no JSON object with a "choice""#.to_owned())
 }
 
-/// The number of an action that can still be played.
+/// Reads `value` as the number of an action that can still be played.
 pub(crate) fn read_choice(value: &Value, menu: &Menu) -> Result<usize, String> {
     let number = match value {
         Value::String(quoted) => quoted.trim().parse().ok(),
         other => other.as_f64(),
     };
-    let legal = || menu.open().map(|choice| choice.to_string()).collect::<Vec<_>>().join(", ");
+    let legal =
+        || menu.legal_choices().map(|choice| choice.to_string()).collect::<Vec<_>>().join(", ");
     let Some(number) = number else {
         return Err(format!("the choice is not a number; choose one of {}", legal()));
     };
-    menu.open()
+    menu.legal_choices()
         .find(|choice| *choice as f64 == number)
         .ok_or_else(|| format!("{number} is not a legal action; choose one of {}", legal()))
 }
 
-/// The outermost JSON objects among prose, in one pass.
+/// Finds the outermost JSON objects in a text that may also hold prose, in one pass.
 fn objects(mut rest: &[u8]) -> impl Iterator<Item = Object> {
     std::iter::from_fn(move || {
         loop {
@@ -74,14 +75,16 @@ fn objects(mut rest: &[u8]) -> impl Iterator<Item = Object> {
                     rest = rest.get(values.byte_offset()..)?;
                     return Some(object);
                 }
-                // Going on from the fault keeps the inside of a broken object from passing for an answer.
-                Err(fault) => rest = rest.get(offset(&fault, rest).max(1)..)?,
+                // Resume after the syntax error, so that an object nested in a broken one is not
+                // taken for the answer.
+                Err(error) => rest = rest.get(offset(&error, rest).max(1)..)?,
             }
         }
     })
 }
 
-fn offset(fault: &serde_json::Error, text: &[u8]) -> usize {
-    let lines = text.split_inclusive(|byte| *byte == b'\n').take(fault.line().saturating_sub(1));
-    lines.map(<[u8]>::len).sum::<usize>() + fault.column().saturating_sub(1)
+/// The byte offset in `text` of a syntax error.
+fn offset(error: &serde_json::Error, text: &[u8]) -> usize {
+    let lines = text.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
+    lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1)
 }

@@ -2,32 +2,31 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::turn::Turn;
+use crate::turn::{Chain, Turn};
 use crate::{Decision, Environment, Error, Player, Report, Update, Usage};
 
 /// A chain of players and its limits. Cheap to clone; any number of games can share it.
 #[must_use]
 pub struct Harness<E: Environment> {
-    pub(crate) players: Vec<Arc<Player<E>>>,
-    pub(crate) retries: u32,
-    pub(crate) turn_time: Duration,
+    chain: Chain<E>,
 }
 
 impl<E: Environment> Harness<E> {
     /// A harness whose first choice of player is `player`.
     pub fn new(player: Player<E>) -> Self {
-        Self { players: vec![Arc::new(player)], retries: 2, turn_time: Duration::from_secs(60) }
+        let players = vec![Arc::new(player)];
+        Self { chain: Chain { players, retries: 2, turn_time: Duration::from_secs(60) } }
     }
 
     /// Adds a player to ask when those before it have failed. Each turn starts from the first.
     pub fn fallback(mut self, player: Player<E>) -> Self {
-        self.players.push(Arc::new(player));
+        self.chain.players.push(Arc::new(player));
         self
     }
 
     /// How many more tries a player gets after a bad reply or a refusal. 2 by default.
     pub fn retries(mut self, retries: u32) -> Self {
-        self.retries = retries;
+        self.chain.retries = retries;
         self
     }
 
@@ -35,11 +34,11 @@ impl<E: Environment> Harness<E> {
     ///
     /// Each model gets an even share of what is left, so one that hangs leaves time for the next.
     pub fn turn_time(mut self, time: Duration) -> Self {
-        self.turn_time = time;
+        self.chain.turn_time = time;
         self
     }
 
-    /// Plays to the end. No failure of a player is an error: only one of the environment is.
+    /// Plays to the end. It fails only if the environment fails or refuses every action.
     pub async fn play(&self, environment: E) -> Result<Report, Error> {
         self.play_with(environment, |_| {}).await
     }
@@ -69,7 +68,7 @@ impl<E: Environment> Harness<E> {
                 Update::Turn(view) => view,
                 Update::Over(result) => return Ok(Report { result, decisions, usage }),
             };
-            let mut turn = Turn::new(self, &rules, environment, view);
+            let mut turn = Turn::new(&self.chain, &rules, environment, view);
             let decision = turn.decide().await?;
             usage += turn.usage;
             if let Some(decision) = decision {
@@ -78,7 +77,7 @@ impl<E: Environment> Harness<E> {
                 watch(&decision);
                 decisions.push(decision);
             }
-            // With an environment and a player that never wait, other tasks would never run.
+            // Yield, or an environment and a player that never wait would starve other tasks.
             tokio::task::yield_now().await;
         }
     }
@@ -86,12 +85,12 @@ impl<E: Environment> Harness<E> {
 
 impl<E: Environment> Clone for Harness<E> {
     fn clone(&self) -> Self {
-        Self { players: self.players.clone(), ..*self }
+        Self { chain: Chain { players: self.chain.players.clone(), ..self.chain } }
     }
 }
 
 impl<E: Environment> fmt::Debug for Harness<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Harness").field("players", &self.players).finish_non_exhaustive()
+        f.debug_struct("Harness").field("players", &self.chain.players).finish_non_exhaustive()
     }
 }

@@ -49,9 +49,8 @@ mod player;
 mod render;
 mod report;
 mod turn;
-mod view;
 
-pub use environment::{Ending, Environment, GameResult, Update, Verdict};
+pub use environment::{Ending, Environment, GameResult, Update, Verdict, View};
 pub use harness::Harness;
 pub use lariat_agent_loop::{
     CallOptions, Error, ErrorKind, LanguageModel, Usage, async_trait, provider_core,
@@ -64,4 +63,3 @@ pub use mcp::{McpExtension, McpSeat};
 pub use player::Player;
 pub use render::one_line;
 pub use report::{Decider, Decision, Failure, Report};
-pub use view::View;

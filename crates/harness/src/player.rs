@@ -14,12 +14,12 @@ use crate::{CallOptions, Environment, LanguageModel, Usage, View};
 #[must_use]
 pub struct Player<E: Environment> {
     pub(crate) name: String,
-    pub(crate) mind: Mind<E>,
+    pub(crate) kind: PlayerKind<E>,
 }
 
 type Choose<E> = dyn Fn(&View<E>) -> Option<usize> + Send + Sync;
 
-pub(crate) enum Mind<E: Environment> {
+pub(crate) enum PlayerKind<E: Environment> {
     Model(Box<Model>),
     Code(Arc<Choose<E>>),
 }
@@ -38,7 +38,7 @@ impl<E: Environment> Player<E> {
         let name = format!("{}:{}", model.provider(), model.model_id());
         let constrained = model.capabilities().constrained_json;
         let agent = Agent::builder(model).options(options).max_steps(1);
-        Self { name, mind: Mind::Model(Box::new(Model { agent, constrained })) }
+        Self { name, kind: PlayerKind::Model(Box::new(Model { agent, constrained })) }
     }
 
     /// A function that gives a number from [`View::actions`], or `None` to pass. It runs on the
@@ -47,11 +47,11 @@ impl<E: Environment> Player<E> {
         name: impl Into<String>,
         choose: impl Fn(&View<E>) -> Option<usize> + Send + Sync + 'static,
     ) -> Self {
-        Self { name: name.into(), mind: Mind::Code(Arc::new(choose)) }
+        Self { name: name.into(), kind: PlayerKind::Code(Arc::new(choose)) }
     }
 
     pub(crate) fn is_model(&self) -> bool {
-        matches!(self.mind, Mind::Model(_))
+        matches!(self.kind, PlayerKind::Model(_))
     }
 }
 
@@ -61,25 +61,25 @@ impl<E: Environment> fmt::Debug for Player<E> {
     }
 }
 
-/// The agent loop makes the requests, so it is what retries a provider's passing failure.
+/// A model player. Its requests go through the agent loop, which retries transient errors.
 pub(crate) struct Model {
     agent: AgentBuilder,
     constrained: bool,
 }
 
 /// Why a player gave no usable choice.
-pub(crate) enum Miss {
-    /// Another try may do better.
+pub(crate) enum NoChoice {
+    /// The reply was not usable, so the model is told why and asked again.
     BadReply(String),
-    /// It is out of this turn.
-    Out(String),
+    /// The player failed, passed or ran out of time, so the next player is asked.
+    GaveUp(String),
 }
 
-/// One model's exchange about one view.
+/// One model's messages about one view.
 #[derive(Default)]
-pub(crate) struct Talk(Vec<Message>);
+pub(crate) struct Conversation(Vec<Message>);
 
-impl Talk {
+impl Conversation {
     pub(crate) fn correct(&mut self, problem: &str) {
         self.0.push(Message::user(format!("That cannot be played: {problem}. {INSTRUCTION}")));
     }
@@ -90,9 +90,9 @@ impl Model {
         &self,
         rules: &str,
         menu: &Menu,
-        talk: &mut Talk,
+        conversation: &mut Conversation,
         time: Duration,
-    ) -> (Result<Answer, Miss>, Usage) {
+    ) -> (Result<Answer, NoChoice>, Usage) {
         let mut agent = self.agent.clone().system(rules).system(INSTRUCTION).timeout(time);
         if self.constrained {
             let format = JsonFormat::new(answer::schema(menu));
@@ -100,29 +100,30 @@ impl Model {
         }
         let agent = match agent.build() {
             Ok(agent) => agent,
-            Err(error) => return (Err(Miss::Out(error.to_string())), Usage::default()),
+            Err(error) => return (Err(NoChoice::GaveUp(error.to_string())), Usage::default()),
         };
-        if talk.0.is_empty() {
-            talk.0.push(Message::user(menu.to_string()));
+        if conversation.0.is_empty() {
+            conversation.0.push(Message::user(menu.to_string()));
         }
         let began = Instant::now();
-        let run = agent.run(talk.0.clone()).await.unwrap_or_else(|error| error.into_result());
-        // Only the text goes back: a call of a tool that was never offered would be refused in a
-        // history, and so would an empty message.
+        let run =
+            agent.run(conversation.0.clone()).await.unwrap_or_else(|error| error.into_result());
+        // Keep only the text for the next try. Providers refuse a history with an empty message,
+        // or with a call to a tool that was never offered.
         let text = run.text();
         if !text.trim().is_empty() {
-            talk.0.push(Message::assistant(text.clone()));
+            conversation.0.push(Message::assistant(text.clone()));
         }
         let answer = match run.outcome() {
-            Outcome::Completed => answer::parse(&text, menu).map_err(Miss::BadReply),
+            Outcome::Completed => answer::parse(&text, menu).map_err(NoChoice::BadReply),
             Outcome::Stopped { reason, .. } => {
-                Err(Miss::BadReply(format!("the reply is not whole: {reason}")))
+                Err(NoChoice::BadReply(format!("the reply is not whole: {reason}")))
             }
-            // The loop's own words would point at a setting that the harness's user does not have.
+            // The loop's timeout error names an agent setting that a user of the harness cannot set.
             _ if began.elapsed() >= time => {
-                Err(Miss::Out(format!("no answer in time ({:.1} s)", time.as_secs_f64())))
+                Err(NoChoice::GaveUp(format!("no answer in time ({:.1} s)", time.as_secs_f64())))
             }
-            other => Err(Miss::Out(other.to_string())),
+            other => Err(NoChoice::GaveUp(other.to_string())),
         };
         (answer, run.usage())
     }

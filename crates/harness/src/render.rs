@@ -1,4 +1,4 @@
-//! The one rendering of a view, for models and for MCP clients.
+//! Renders a view as text. Models and MCP clients are shown the same text.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -14,24 +14,24 @@ pub(crate) struct Menu {
 }
 
 impl Menu {
-    pub(crate) fn is_open(&self, choice: usize) -> bool {
+    pub(crate) fn is_legal(&self, choice: usize) -> bool {
         choice < self.labels.len() && !self.refused.contains_key(&choice)
     }
 
-    pub(crate) fn open(&self) -> impl Iterator<Item = usize> {
-        (0..self.labels.len()).filter(|choice| self.is_open(*choice))
+    pub(crate) fn legal_choices(&self) -> impl Iterator<Item = usize> {
+        (0..self.labels.len()).filter(|choice| self.is_legal(*choice))
     }
 
     pub(crate) fn label(&self, choice: usize) -> &str {
         self.labels.get(choice).map_or("", String::as_str)
     }
 
-    /// Strikes out an action, and gives the reason as a player is told it.
+    /// Removes an action from the legal ones, and returns the message for the player.
     pub(crate) fn refuse(&mut self, choice: usize, reason: &str) -> String {
         let reason = one_line(reason);
-        let told = format!("action {choice} was refused: {reason}");
+        let message = format!("action {choice} was refused: {reason}");
         self.refused.insert(choice, reason);
-        told
+        message
     }
 }
 
@@ -46,14 +46,15 @@ impl fmt::Display for Menu {
             writeln!(f, "{}: {}", one_line(name), one_line(value))?;
         }
         write!(f, "Legal actions:")?;
-        self.open().try_for_each(|choice| write!(f, "\n{choice}. {}", one_line(self.label(choice))))
+        self.legal_choices()
+            .try_for_each(|choice| write!(f, "\n{choice}. {}", one_line(self.label(choice))))
     }
 }
 
-/// `text` as one line that cannot steer a terminal: control characters, line breaks and marks that
+/// `text` as one line that is safe to print in a terminal: control characters, line breaks and marks that
 /// reorder text become spaces.
 pub fn one_line(text: &str) -> String {
-    let steers =
+    let is_unsafe =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.split(steers).filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join(" ")
+    text.split(is_unsafe).filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join(" ")
 }

@@ -30,7 +30,7 @@ impl fmt::Display for Decider {
     }
 }
 
-/// A try that came to nothing.
+/// A try that gave no accepted action.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Failure {
@@ -52,7 +52,7 @@ pub struct Decision {
     pub by: Decider,
     /// The reason that a model gave.
     pub reasoning: Option<String>,
-    /// The tries before it, which are why a fallback came to choose.
+    /// The failed tries before it, which explain why a fallback chose.
     pub failures: Vec<Failure>,
     /// The tokens of all tries.
     pub usage: Usage,
@@ -78,16 +78,16 @@ pub struct Report {
     pub result: GameResult,
     /// The actions that were played, oldest first.
     pub decisions: Vec<Decision>,
-    /// The tokens of all finished requests, in turns that were overtaken too.
+    /// The tokens of all finished requests, including those of turns in which the game moved on.
     pub usage: Usage,
 }
 
 impl Report {
     /// How many decisions the player at `position` made. The first player is at 0.
     pub fn made_by(&self, position: usize) -> usize {
-        let is_it =
+        let is_player =
             |by: &Decider| matches!(by, Decider::Player { position: at, .. } if *at == position);
-        self.decisions.iter().filter(|decision| is_it(&decision.by)).count()
+        self.decisions.iter().filter(|decision| is_player(&decision.by)).count()
     }
 }
 

@@ -1,18 +1,24 @@
-//! One decision: down the chain of players until an action is accepted.
+//! Makes one decision, by asking each player in order until an action is accepted.
 
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use crate::answer::{Answer, read_choice};
-use crate::player::{Mind, Miss, Talk};
-use crate::{
-    Decider, Decision, Environment, Error, Failure, Harness, Player, Usage, Verdict, View,
-};
+use crate::player::{Conversation, NoChoice, PlayerKind};
+use crate::{Decider, Decision, Environment, Error, Failure, Player, Usage, Verdict, View};
+
+/// The players, in the order in which they are asked, and their limits.
+pub(crate) struct Chain<E: Environment> {
+    pub(crate) players: Vec<Arc<Player<E>>>,
+    pub(crate) retries: u32,
+    pub(crate) turn_time: Duration,
+}
 
 pub(crate) struct Turn<'a, E: Environment> {
-    harness: &'a Harness<E>,
+    chain: &'a Chain<E>,
     rules: &'a str,
     environment: &'a mut E,
     view: View<E>,
@@ -21,34 +27,35 @@ pub(crate) struct Turn<'a, E: Environment> {
     pub(crate) usage: Usage,
 }
 
-/// `Break` ends the turn, with no decision if the game went on without one.
+/// `Break` ends the turn, and holds `None` if the game moved on without a decision. `Continue`
+/// means that another try is needed.
 type Flow<Why = ()> = ControlFlow<Option<Decision>, Why>;
 
 impl<'a, E: Environment> Turn<'a, E> {
     pub(crate) fn new(
-        harness: &'a Harness<E>,
+        chain: &'a Chain<E>,
         rules: &'a str,
         environment: &'a mut E,
         view: View<E>,
     ) -> Self {
         let (began, failures, usage) = (Instant::now(), Vec::new(), Usage::default());
-        Self { harness, rules, environment, view, began, failures, usage }
+        Self { chain, rules, environment, view, began, failures, usage }
     }
 
     pub(crate) async fn decide(&mut self) -> Result<Option<Decision>, Error> {
         let forced = self.view.menu.labels.len() < 2;
-        let players = if forced { &[] } else { self.harness.players.as_slice() };
+        let players = if forced { &[] } else { self.chain.players.as_slice() };
         for (position, player) in players.iter().enumerate() {
             let models = players.iter().skip(position).filter(|player| player.is_model()).count();
             let share = self.time_left() / u32::try_from(models).unwrap_or(u32::MAX).max(1);
-            if let Break(decision) = self.consult(position, player, share).await? {
+            if let Break(decision) = self.ask_with_retries(position, player, share).await? {
                 return Ok(decision);
             }
         }
         let by = if forced { Decider::Forced } else { Decider::FirstLegal };
-        // Each refusal strikes out an action, so this ends.
+        // Each refusal removes one action, so this loop ends.
         loop {
-            let answer = Answer { choice: self.view.first_open()?, reasoning: None };
+            let answer = Answer { choice: self.view.first_legal()?, reasoning: None };
             match self.play(answer, &by).await? {
                 Break(decision) => return Ok(decision),
                 Continue(reason) => self.failures.push(Failure { by: by.clone(), reason }),
@@ -57,59 +64,65 @@ impl<'a, E: Environment> Turn<'a, E> {
     }
 
     fn time_left(&self) -> Duration {
-        let allowed = self.harness.turn_time.min(self.view.time_left.unwrap_or(Duration::MAX));
+        let allowed = self.chain.turn_time.min(self.view.time_left.unwrap_or(Duration::MAX));
         allowed.saturating_sub(self.began.elapsed())
     }
 
-    /// Gives one player all its tries.
-    async fn consult(
+    /// Asks one player, and asks again after a bad reply or a refusal, up to the limit of retries.
+    async fn ask_with_retries(
         &mut self,
         position: usize,
         player: &Player<E>,
         share: Duration,
     ) -> Result<Flow, Error> {
         let by = Decider::Player { position, name: player.name.clone() };
-        let (began, mut talk) = (Instant::now(), Talk::default());
-        for _ in 0..=self.harness.retries {
-            self.view.first_open()?;
+        let (began, mut conversation) = (Instant::now(), Conversation::default());
+        for _ in 0..=self.chain.retries {
+            self.view.first_legal()?;
             let time = share.saturating_sub(began.elapsed());
-            let reason = match self.ask(player, &mut talk, time).await {
+            let reason = match self.ask(player, &mut conversation, time).await {
                 None => return Ok(Break(None)),
                 Some(Ok(answer)) => match self.play(answer, &by).await? {
                     Break(decision) => return Ok(Break(decision)),
                     Continue(reason) => reason,
                 },
-                Some(Err(Miss::BadReply(reason))) => reason,
-                Some(Err(Miss::Out(reason))) => {
+                Some(Err(NoChoice::BadReply(reason))) => reason,
+                Some(Err(NoChoice::GaveUp(reason))) => {
                     self.failures.push(Failure { by, reason });
                     break;
                 }
             };
-            talk.correct(&reason);
+            conversation.correct(&reason);
             self.failures.push(Failure { by: by.clone(), reason });
         }
         Ok(Continue(()))
     }
 
-    /// `None` if the view went stale first.
+    /// Asks a player once. Returns `None` if the game moved on before it answered.
     async fn ask(
         &mut self,
         player: &Player<E>,
-        talk: &mut Talk,
+        conversation: &mut Conversation,
         time: Duration,
-    ) -> Option<Result<Answer, Miss>> {
+    ) -> Option<Result<Answer, NoChoice>> {
         let menu = &self.view.menu;
-        match &player.mind {
-            Mind::Code(choose) => {
+        match &player.kind {
+            PlayerKind::Code(choose) => {
                 let choice = choose(&self.view).ok_or_else(|| "it passed".to_owned());
                 let choice = choice.and_then(|choice| read_choice(&choice.into(), menu));
-                Some(choice.map(|choice| Answer { choice, reasoning: None }).map_err(Miss::Out))
+                Some(
+                    choice
+                        .map(|choice| Answer { choice, reasoning: None })
+                        .map_err(NoChoice::GaveUp),
+                )
             }
-            Mind::Model(_) if time.is_zero() => Some(Err(Miss::Out("no time was left".to_owned()))),
-            Mind::Model(model) => tokio::select! {
+            PlayerKind::Model(_) if time.is_zero() => {
+                Some(Err(NoChoice::GaveUp("no time was left".to_owned())))
+            }
+            PlayerKind::Model(model) => tokio::select! {
                 biased;
                 () = self.environment.interrupted() => None,
-                (answer, usage) = model.ask(self.rules, menu, talk, time) => {
+                (answer, usage) = model.ask(self.rules, menu, conversation, time) => {
                     self.usage += usage;
                     Some(answer)
                 }

@@ -1,4 +1,4 @@
-//! Lets a program of this workspace serve tools of its own beside the five.
+//! Lets a program of this workspace serve tools of its own beside the built-in ones.
 
 use std::fmt;
 use std::sync::Arc;

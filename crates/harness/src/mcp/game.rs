@@ -29,7 +29,7 @@ pub(super) struct Offer {
     pub(super) menu: Menu,
     pub(super) refusal: Option<String>,
     pub(super) deadline: Option<Instant>,
-    /// A choice is a place in a list, so it counts only once the client has been given that list.
+    /// Whether the client has seen this menu. A choice that comes earlier was meant for another.
     shown: bool,
 }
 
@@ -44,9 +44,9 @@ impl Game {
     pub(super) fn start<E: Environment>(mut environment: E) -> Self {
         let board = Board(Arc::new(watch::Sender::new(Phase::Waiting)));
         let (stop, stopped) = oneshot::channel();
-        let (rules, closer) = (environment.rules(), Closer(board.clone()));
+        let (rules, guard) = (environment.rules(), CrashGuard(board.clone()));
         let task = tokio::spawn(async move {
-            let board = &closer.0;
+            let board = &guard.0;
             let end = tokio::select! {
                 end = board.drive(&mut environment) => end,
                 _ = stopped => Err(Error::new(crate::ErrorKind::InvalidRequest, "you left the game")),
@@ -68,9 +68,9 @@ impl Game {
 }
 
 /// Ends a game whose environment panicked, or its client would wait for ever.
-struct Closer(Board);
+struct CrashGuard(Board);
 
-impl Drop for Closer {
+impl Drop for CrashGuard {
     fn drop(&mut self) {
         if !self.0.is_over() {
             let error = Error::new(crate::ErrorKind::Server, "the game crashed; join another");
@@ -79,7 +79,7 @@ impl Drop for Closer {
     }
 }
 
-/// Where the task and the client's calls meet.
+/// The game's phase, which the task and the client's calls both read and change.
 #[derive(Clone)]
 pub(super) struct Board(Arc<watch::Sender<Phase>>);
 
@@ -95,7 +95,7 @@ impl Board {
         let _ = tokio::time::timeout(time, ready).await;
     }
 
-    /// The phase, for the client's eyes.
+    /// Returns the phase, and marks an offer as shown to the client.
     pub(super) fn show(&self) -> Phase {
         let mut now = Phase::Waiting;
         self.0.send_if_modified(|phase| {
@@ -108,7 +108,8 @@ impl Board {
         now
     }
 
-    /// Hands in a choice. In a game that is over there is nothing to do, and the next look says so.
+    /// Passes the client's choice to the task. If the game is over this does nothing, and the
+    /// phase that the client is then shown says so.
     pub(super) fn choose(&self, choice: &Value, turn: Option<u64>) -> Result<(), String> {
         let mut result = Ok(());
         self.0.send_modify(|phase| {
@@ -151,7 +152,7 @@ impl Board {
         let deadline = view.time_left.and_then(|time| Instant::now().checked_add(time));
         let mut refusal = None;
         loop {
-            view.first_open()?;
+            view.first_legal()?;
             let (menu, shown) = (view.menu.clone(), refusal.is_some());
             self.0.send_replace(Phase::Offered(Offer { turn, menu, refusal, deadline, shown }));
             let choice = tokio::select! {

@@ -66,7 +66,7 @@ impl McpServer {
         self
     }
 
-    /// Sets the version that clients are told. By default it is this crate's.
+    /// Sets the version that is reported to clients. By default it is this crate's.
     pub fn version(mut self, version: impl Into<String>) -> Self {
         self.version = version.into();
         self
@@ -100,7 +100,7 @@ impl McpServer {
         let ended = match session.serve((input, output)).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|cause| failed(&cause)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-            // Its own text quotes the message, which can hold a link with a secret.
+            // This error's text quotes the client's message, which can hold a link with a secret.
             Err(ServerInitializeError::ExpectedInitializeRequest(_)) => {
                 Err(failed(&"it did not begin with `initialize`"))
             }
@@ -160,7 +160,7 @@ impl Session {
     }
 
     async fn act(&self, arguments: &Arguments) -> Result<CallToolResult, String> {
-        // Read first, so that a call that is refused has played nothing.
+        // Validate the timeout first, so that a call with a bad one plays no action.
         let timeout = arguments.timeout()?;
         let board = self.seat.board().await?;
         board.choose(arguments.choice()?, arguments.turn()?)?;

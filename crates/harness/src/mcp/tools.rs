@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::game::{Offer, Phase};
 use crate::one_line;
 
-/// Under the 60 seconds after which the official clients give up on a call.
+/// This is shorter than the 60 seconds after which the official MCP clients give up on a call.
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 const MAX_WAIT: Duration = Duration::from_secs(120);
 
@@ -27,11 +27,11 @@ pub(super) fn list(link_help: &str) -> Vec<Tool> {
         "timeout_seconds": timeout,
     });
     let wait = json!({ "timeout_seconds": timeout });
-    let looks = || ToolAnnotations::new().read_only(true);
+    let read_only = || ToolAnnotations::new().read_only(true);
     vec![
         tool("join", "Join a game and read its rules. One game at a time.", link, &["link"]),
-        tool("view", "See how the game stands, at once.", json!({}), &[]).annotate(looks()),
-        tool("wait", "Wait for your turn or the end of the game.", wait, &[]).annotate(looks()),
+        tool("view", "See how the game stands, at once.", json!({}), &[]).annotate(read_only()),
+        tool("wait", "Wait for your turn or the end of the game.", wait, &[]).annotate(read_only()),
         tool("act", "Play a legal action, then wait as `wait` does.", act, &["choice"]),
         tool("leave", "Leave the game. This gives up a game that is not over.", json!({}), &[]),
     ]
@@ -102,13 +102,14 @@ fn describe_offer(Offer { turn, menu, refusal, deadline, .. }: &Offer) -> CallTo
     let seconds_left = deadline.map(|end| end.saturating_duration_since(Instant::now()).as_secs());
     let refused =
         refusal.as_ref().map_or(String::new(), |reason| format!("Choose again: {reason}\n"));
-    let hurry = seconds_left.map_or(String::new(), |seconds| format!(" within {seconds} seconds"));
+    let time_limit =
+        seconds_left.map_or(String::new(), |seconds| format!(" within {seconds} seconds"));
     let actions: Vec<_> = menu
-        .open()
+        .legal_choices()
         .map(|choice| json!({ "choice": choice, "label": one_line(menu.label(choice)) }))
         .collect();
     answer(
-        format!("{refused}{menu}\nCall act{hurry}, with a choice and turn {turn}."),
+        format!("{refused}{menu}\nCall act{time_limit}, with a choice and turn {turn}."),
         json!({
             "status": "your_turn", "turn": turn, "view": menu.to_string(), "actions": actions,
             "refused": refusal, "seconds_left": seconds_left,
