@@ -26,7 +26,8 @@ pub(crate) fn headers(config: &ServerConfig) -> Result<Headers, String> {
         let mut value = HeaderValue::try_from(value)
             .map_err(|_| format!("its header '{key}' holds a line break or a control character"))?;
         value.set_sensitive(true);
-        // Configs copied from a curl example carry the protocol's own.
+        // Configs copied from a curl example often set these two headers. The transport sets them
+        // itself, so the copies are ignored.
         if key != ACCEPT && key != CONTENT_TYPE {
             headers.insert(key, value);
         }
@@ -39,7 +40,8 @@ pub(crate) async fn client(url: &Url) -> Result<Client, String> {
     if !cfg!(feature = "tls") && url.scheme() == "https" {
         return Err("this build has no TLS; turn on the `tls` feature of lariat-mcp".to_owned());
     }
-    // `/mcp` often leads to `/mcp/`. Another origin must not see the headers.
+    // Follow redirects such as `/mcp` to `/mcp/`, but never to another origin, which must not see
+    // the credentials in the headers.
     let origin = url.origin();
     let redirects = redirect::Policy::custom(move |hop| {
         let keeps_body = matches!(hop.status().as_u16(), 307 | 308);
@@ -47,24 +49,36 @@ pub(crate) async fn client(url: &Url) -> Result<Client, String> {
         if safe { hop.follow() } else { hop.stop() }
     });
     let builder = client_builder(&Settings::new(), url).map_err(|error| error.to_string())?;
-    // If a reused socket breaks, nobody can tell whether the call got through.
+    // Use a new socket for each request. If a pooled socket broke, we could not tell whether the
+    // call had reached the server.
     let builder = builder.redirect(redirects).pool_max_idle_per_host(0);
     let built = tokio::task::spawn_blocking(|| finish_client(builder)).await;
     built.map_err(|cause| cause.to_string())?.map_err(|error| error.to_string())
 }
 
-/// The body up to about `limit`, and whether that is all of it.
-pub(crate) async fn read(mut response: Response, limit: usize) -> Result<(String, bool), String> {
+/// The body of a response, as text.
+#[derive(Default)]
+pub(crate) struct Body {
+    pub(crate) text: String,
+    /// Whether the body is over the size limit, in which case `text` may be only its start.
+    pub(crate) is_over_limit: bool,
+}
+
+/// Reads the body, and stops at the first chunk that takes it over `limit` bytes.
+pub(crate) async fn read(mut response: Response, limit: usize) -> Result<Body, String> {
     let mut body = Vec::new();
     while body.len() <= limit
         && let Some(chunk) = response.chunk().await.map_err(describe)?
     {
         body.extend_from_slice(&chunk);
     }
-    Ok((String::from_utf8_lossy(&body).into_owned(), body.len() <= limit))
+    Ok(Body {
+        text: String::from_utf8_lossy(&body).into_owned(),
+        is_over_limit: body.len() > limit,
+    })
 }
 
-/// Leaves the URL out, because it may hold a key.
+/// Describes an HTTP error without its URL, which may hold a key.
 pub(crate) fn describe(cause: reqwest::Error) -> String {
     ToolError::from(cause.without_url()).to_string()
 }

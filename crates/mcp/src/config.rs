@@ -35,14 +35,15 @@ impl Config {
         self
     }
 
-    /// Whether it would start nothing.
+    /// Whether the config has no enabled server.
     pub fn is_empty(&self) -> bool {
         self.programs().is_empty()
     }
 
-    /// What it would start, one line a server, to show before a config is trusted. URLs are
-    /// among them, since their headers can read the user's environment. Control characters are
-    /// escaped, and of variables and headers only the names are shown.
+    /// Describes each enabled server in one line, to show the user before a config is trusted.
+    ///
+    /// HTTP servers are listed too, because their headers can read the user's environment. Control
+    /// characters are escaped. Variables and headers are shown by name, without values.
     pub fn programs(&self) -> Vec<String> {
         self.enabled().map(|(name, server)| format!("{}: {server}", quoted(name))).collect()
     }
@@ -76,7 +77,7 @@ pub struct ServerConfig {
     pub(crate) workspace: Option<PathBuf>,
 }
 
-/// What a login needs where discovery and registration are not enough.
+/// OAuth settings for servers on which discovery and dynamic client registration are not enough.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct OAuthSettings {
     pub(crate) client_id: Option<String>,
@@ -89,9 +90,9 @@ pub(crate) struct OAuthSettings {
 pub(crate) enum Target {
     Command(OsString),
     Url(String),
-    /// An entry that names nothing that can be started, with the reason. It fails alone.
+    /// An invalid entry, with the reason. This server fails at startup, and the others still start.
     Unusable(String),
-    /// Kept, so that it can turn off a server of another file.
+    /// A disabled entry. It is kept so that a merge can turn off a server of another file.
     Disabled,
 }
 
@@ -102,6 +103,10 @@ impl ServerConfig {
     }
 
     /// A server that speaks streamable HTTP. `${NAME}` in the URL is read from the environment.
+    ///
+    /// Loopback URLs bypass proxies, and redirects are followed only within the origin. If an event
+    /// stream breaks, the client tries four times over three seconds to reopen it. If that fails,
+    /// the next run opens a new session and lists the tools again.
     pub fn url(url: impl Into<String>) -> Self {
         Self::new(Target::Url(url.into()))
     }
@@ -135,6 +140,9 @@ impl ServerConfig {
 
     /// Sets a variable for the program, which inherits only such basics as `PATH` and `HOME`.
     /// `${NAME}` in the value is read from the environment.
+    ///
+    /// The inherited variables are those for the path, the home folder, the user, the locale,
+    /// temporary and XDG folders, proxies and certificates.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.env.insert(name.into(), value.into());
         self
@@ -152,15 +160,15 @@ impl ServerConfig {
         self
     }
 
-    /// Whether its annotations set its tools' effects, so that read-only ones run without asking.
-    /// By default they do not: every tool is destructive and asks.
+    /// Sets whether the server's annotations decide its tools' effects, so that read-only tools run
+    /// without approval. By default every tool is destructive and needs approval.
     pub fn trust(mut self, trusted: bool) -> Self {
         self.trusted = trusted;
         self
     }
 
-    /// Whether the model is shown the images in results, as it is by default. They are artifacts
-    /// either way.
+    /// Sets whether the model is shown the images in results, as it is by default. Turn it off for
+    /// an endpoint that refuses images. They are artifacts either way.
     pub fn send_images(mut self, send: bool) -> Self {
         self.send_images = send;
         self
@@ -178,7 +186,8 @@ impl ServerConfig {
         self
     }
 
-    /// How long it has to start, and again to list its tools. 30 seconds by default.
+    /// Sets the time limit for starting the server, and separately for listing its tools. 30
+    /// seconds by default.
     pub fn startup_timeout(mut self, limit: Duration) -> Self {
         self.startup_timeout = limit;
         self
@@ -190,7 +199,10 @@ impl ServerConfig {
         self
     }
 
-    /// The largest message that it may send, in bytes. 64 MiB by default.
+    /// Sets the largest message that the server may send, in bytes. 64 MiB by default.
+    ///
+    /// The limit also applies to the whole list of tools. A larger message fails the calls in
+    /// progress, and the next call reconnects.
     pub fn max_message_size(mut self, bytes: usize) -> Self {
         self.max_message_size = bytes;
         self
@@ -275,7 +287,8 @@ impl fmt::Debug for ServerConfig {
     }
 }
 
-/// Hosted servers put keys in the path as well as the query, so neither is shown.
+/// The origin of `url`, for messages. The path and the query are left out, because hosted servers
+/// put keys in both.
 pub(crate) fn origin(url: &str) -> String {
     match Url::parse(url.trim()) {
         Ok(url) if url.has_host() => url.origin().ascii_serialization(),
@@ -284,6 +297,7 @@ pub(crate) fn origin(url: &str) -> String {
     }
 }
 
+/// Quotes and escapes `word` for display, unless it has only plain characters.
 pub(crate) fn quoted(word: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || "-_./@=:+,".contains(c);
     if !word.is_empty() && word.chars().all(plain) { word.to_owned() } else { format!("{word:?}") }

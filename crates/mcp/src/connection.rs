@@ -23,14 +23,14 @@ use crate::http::HttpError;
 use crate::link::Link;
 use crate::process::Process;
 use crate::sync::lock;
-use crate::ticket::Ticket;
+use crate::tracker::RequestTracker;
 
 const CLOSED: &str = "it closed the connection";
 
 type Service = RunningService<RoleClient, ClientConfig>;
 
 /// Why a request has no result.
-pub(crate) enum Fault {
+pub(crate) enum RequestError {
     /// The server answered with an error.
     Answered(ErrorData),
     /// It never reached the server.
@@ -41,7 +41,7 @@ pub(crate) enum Fault {
 
 /// The first request of a connection.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Opening {
+pub(crate) enum Handshake {
     /// The handshake of the revisions up to 2025-11-25.
     Initialize,
     /// `server/discover`, of revision 2026-07-28.
@@ -49,21 +49,21 @@ pub(crate) enum Opening {
 }
 
 /// Why a connection did not open.
-pub(crate) struct Refusal {
+pub(crate) struct HandshakeError {
     /// The server's error code, if it answered with one.
     pub(crate) code: Option<ErrorCode>,
     pub(crate) why: String,
 }
 
-impl From<String> for Refusal {
+impl From<String> for HandshakeError {
     fn from(why: String) -> Self {
         Self { code: None, why }
     }
 }
 
 pub(crate) struct Connection {
-    pub(crate) opening: Opening,
-    /// Its one permit is taken while there is a subscription to the list of tools.
+    pub(crate) handshake: Handshake,
+    /// Allows one subscription to the list of tools at a time. The subscription holds the permit.
     watching: Arc<Semaphore>,
     pub(crate) link: Arc<Link>,
     process: Option<Arc<Process>>,
@@ -76,11 +76,11 @@ impl Connection {
         transport: impl Transport<RoleClient> + 'static,
         link: Arc<Link>,
         process: Option<Arc<Process>>,
-        opening: Opening,
-    ) -> Result<Self, Refusal> {
-        let lifecycle = match opening {
-            Opening::Initialize => ClientLifecycleMode::Initialize,
-            Opening::Discover => ClientLifecycleMode::Discover {
+        handshake: Handshake,
+    ) -> Result<Self, HandshakeError> {
+        let lifecycle = match handshake {
+            Handshake::Initialize => ClientLifecycleMode::Initialize,
+            Handshake::Discover => ClientLifecycleMode::Discover {
                 preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             },
         };
@@ -96,7 +96,7 @@ impl Connection {
             Ok(service) => {
                 let peer = service.peer().clone();
                 let (watching, service) = (Arc::new(Semaphore::new(1)), Mutex::new(Some(service)));
-                return Ok(Self { opening, watching, link, process, peer, service });
+                return Ok(Self { handshake, watching, link, process, peer, service });
             }
             Err(ClientInitializeError::ConnectionClosed(_)) => CLOSED.to_owned(),
             Err(ClientInitializeError::TransportError { error, .. }) => describe(&error),
@@ -105,10 +105,10 @@ impl Connection {
                     ClientInitializeError::JsonRpcError(error) => Some(error.code),
                     _ => None,
                 };
-                return Err(Refusal { code, why: format!("the handshake failed: {other}") });
+                return Err(HandshakeError { code, why: format!("the handshake failed: {other}") });
             }
         };
-        Err(cause(&link, process.as_deref(), why).await.into())
+        Err(failure_reason(&link, process.as_deref(), why).await.into())
     }
 
     pub(crate) fn revision(&self) -> Option<String> {
@@ -119,13 +119,14 @@ impl Connection {
         self.peer.peer_info()?.instructions.clone().filter(|text| !text.trim().is_empty())
     }
 
-    /// Subscribes to changes of the list of tools, which older revisions announce unasked.
+    /// Subscribes to changes in the list of tools. Only revision 2026-07-28 needs this, since older
+    /// ones send the notification without a subscription.
     pub(crate) fn watch_tools(&self) {
         let announces = self
             .peer
             .peer_info()
             .and_then(|info| info.capabilities.tools.as_ref().and_then(|tools| tools.list_changed));
-        if self.opening != Opening::Discover || announces != Some(true) {
+        if self.handshake != Handshake::Discover || announces != Some(true) {
             return;
         }
         let Ok(permit) = self.watching.clone().try_acquire_owned() else { return };
@@ -133,11 +134,12 @@ impl Connection {
         tokio::spawn(async move {
             let params = json!({"notifications": {"toolsListChanged": true}});
             let listen = CustomRequest::new("subscriptions/listen", Some(params));
-            // It is answered only when the subscription ends. The next listing then renews it.
+            // The server answers this request only when the subscription ends. The next listing of
+            // tools subscribes again.
             let end = peer.send_request(ClientRequest::CustomRequest(listen)).await;
             drop(permit);
             if !matches!(end, Err(ServiceError::McpError(_))) {
-                link.missed_events();
+                link.mark_tools_stale();
             }
         });
     }
@@ -146,17 +148,18 @@ impl Connection {
         !self.link.is_retired() && !self.peer.is_transport_closed()
     }
 
-    /// The result, as the server sent it. Dropping the future cancels the request.
+    /// Sends a request and returns the result as the server sent it. Dropping the future cancels
+    /// the request.
     pub(crate) async fn request(
         &self,
         method: &str,
         params: &Value,
         context: Option<&Context>,
-    ) -> Result<Value, Fault> {
+    ) -> Result<Value, RequestError> {
         let mut pending =
-            Pending { peer: &self.peer, ticket: Ticket::new(context.cloned()), id: None };
+            Pending { peer: &self.peer, tracker: RequestTracker::new(context.cloned()), id: None };
         let mut request = CustomRequest::new(method, Some(params.clone()));
-        request.extensions.insert(pending.ticket.clone());
+        request.extensions.insert(pending.tracker.clone());
         let exchange = async {
             let (request, options) =
                 (ClientRequest::CustomRequest(request), PeerRequestOptions::no_options());
@@ -171,23 +174,28 @@ impl Connection {
         };
         pending.id = None;
         let why = match answer {
-            Ok(_) => match lock(&pending.ticket.result).take() {
+            Ok(_) => match lock(&pending.tracker.result).take() {
                 Some(result) => return Ok(result),
                 None => "its answer cannot be read".to_owned(),
             },
-            Err(ServiceError::McpError(error)) => return Err(Fault::Answered(error)),
+            Err(ServiceError::McpError(error)) => return Err(RequestError::Answered(error)),
             Err(ServiceError::TransportSend(error)) => {
-                // A write to a pipe fails only if nobody is left to read the end of the line.
+                // A write to a pipe fails only when the reader is gone, so the server cannot have
+                // read the whole request.
                 if error.error.is::<io::Error>() {
-                    pending.ticket.bounce();
+                    pending.tracker.mark_undelivered();
                 }
                 describe(&error)
             }
             Err(ServiceError::TransportClosed) => CLOSED.to_owned(),
             Err(other) => other.to_string(),
         };
-        let why = cause(&self.link, self.process.as_deref(), why).await;
-        Err(if pending.ticket.withdraw() { Fault::Unsent(why) } else { Fault::Lost(why) })
+        let why = failure_reason(&self.link, self.process.as_deref(), why).await;
+        Err(if pending.tracker.withdraw() {
+            RequestError::Unsent(why)
+        } else {
+            RequestError::Lost(why)
+        })
     }
 
     /// Closes a program's stdin, or ends an HTTP session.
@@ -198,22 +206,22 @@ impl Connection {
         }
     }
 
-    /// Closes it in the background.
+    /// Drops the connection without waiting. rmcp closes it in the background.
     pub(crate) fn abandon(&self) {
         lock(&self.service).take();
     }
 }
 
-/// Tells the server when nobody waits for a request any more.
+/// A request in progress. Dropping it before the answer sends `notifications/cancelled`.
 struct Pending<'a> {
     peer: &'a Peer<RoleClient>,
-    ticket: Arc<Ticket>,
+    tracker: Arc<RequestTracker>,
     id: Option<RequestId>,
 }
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
-        if !self.ticket.withdraw()
+        if !self.tracker.withdraw()
             && let (Some(id), Ok(runtime)) = (self.id.take(), Handle::try_current())
         {
             let (peer, notice) =
@@ -223,10 +231,11 @@ impl Drop for Pending<'_> {
     }
 }
 
-/// A broken pipe says less than the exit status that follows it.
-async fn cause(link: &Link, process: Option<&Process>, symptom: String) -> String {
+/// The best explanation of a failed connection. It waits briefly for the process to exit, because
+/// an exit status says more than `symptom`, which is often just a broken pipe.
+async fn failure_reason(link: &Link, process: Option<&Process>, symptom: String) -> String {
     if let Some(process) = process.filter(|_| link.reason().is_none()) {
-        process.exits().await;
+        process.wait_for_exit().await;
     }
     link.reason().unwrap_or(symptom)
 }

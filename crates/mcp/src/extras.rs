@@ -6,7 +6,8 @@ use serde_json::{Map, Value};
 
 pub(crate) const UNKNOWN_TYPE: &str = "application/octet-stream";
 
-/// Nothing marks an entry of `artifacts` as base64, and a line of code can pass for it.
+/// Prefixes of the media types whose content is read as base64. An entry of `artifacts` has no
+/// encoding field, and the content alone cannot decide, since a line of code can be valid base64.
 const BINARY_TYPES: [&str; 11] = [
     "image/",
     "audio/",
@@ -21,13 +22,14 @@ const BINARY_TYPES: [&str; 11] = [
     "application/vnd.openxmlformats",
 ];
 
-/// Keys with no meaning of their own, such as `metadata`, end up together in one artifact.
+/// Converts the non-standard keys of a result to artifacts. Unrecognised keys, such as `metadata`,
+/// go together into one JSON artifact.
 pub(crate) fn artifacts(tool: &str, mut fields: Map<String, Value>) -> Vec<Artifact> {
     let mut all = Vec::new();
     if let Some(entries) = fields.remove("bibliography") {
         all.push(Artifact::new("application/vnd.bibliography", "Bibliography", entries));
     }
-    all.extend(items(fields.remove("artifacts")).into_iter().map(|entry| direct(tool, entry)));
+    all.extend(items(fields.remove("artifacts")).into_iter().map(|entry| from_entry(tool, entry)));
     for output in items(fields.remove("binaryOutput")) {
         binary_output(tool, output, &mut all);
     }
@@ -43,7 +45,8 @@ pub(crate) fn artifacts(tool: &str, mut fields: Map<String, Value>) -> Vec<Artif
     all
 }
 
-fn direct(tool: &str, entry: Value) -> Artifact {
+/// Converts one entry of the `artifacts` list.
+fn from_entry(tool: &str, entry: Value) -> Artifact {
     let mut entry = match entry {
         Value::Object(entry) if entry.contains_key("content") => entry,
         other => return Artifact::new("application/json", tool, other),
@@ -110,7 +113,7 @@ pub(crate) fn data_url_type(text: &str) -> Option<&str> {
     text.strip_prefix("data:")?.split_once(',')?.0.strip_suffix(";base64")
 }
 
-/// A list, or one item that should have been in a list.
+/// The items of a list. A value that is not a list counts as a list of one.
 pub(crate) fn items(value: Option<Value>) -> Vec<Value> {
     match value {
         Some(Value::Array(items)) => items,
@@ -118,7 +121,7 @@ pub(crate) fn items(value: Option<Value>) -> Vec<Value> {
     }
 }
 
-/// Takes out a string. A value of another type stays, so that it is not lost.
+/// Removes and returns the string at `key`. A value of another type stays, so that it is not lost.
 pub(crate) fn take_text(fields: &mut Map<String, Value>, key: &str) -> Option<String> {
     let Value::String(text) = fields.get_mut(key)? else {
         return None;

@@ -1,5 +1,7 @@
-//! rmcp's streamable HTTP transport. It keeps the session, sets the protocol's headers and resumes
-//! streams. The POST is ours, because rmcp's parses a JSON answer before anyone can see it whole.
+//! The streamable HTTP transport.
+//!
+//! rmcp keeps the session, sets the protocol's headers and resumes streams. This module sends the
+//! POST itself, because rmcp would parse a JSON answer into its own types and drop unknown keys.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -25,9 +27,9 @@ use crate::ServerConfig;
 use crate::client::{Headers, client, describe, headers, parse_url, read};
 use crate::link::Link;
 use crate::oauth::Account;
-use crate::ticket::Ticket;
+use crate::tracker::RequestTracker;
 
-const ERROR_BODY_KEPT: usize = 32 << 10;
+const MAX_ERROR_BODY_BYTES: usize = 32 << 10;
 
 type Events = BoxStream<'static, Result<Sse, SseError>>;
 pub(crate) type HttpError = StreamableHttpError<reqwest::Error>;
@@ -48,24 +50,25 @@ pub(crate) struct Http {
     client: Client,
     link: Arc<Link>,
     handshake_timeout: Duration,
-    /// Whether the server has ever granted the standing stream, which carries its notifications.
-    listened: Arc<AtomicBool>,
+    /// Whether the server has ever accepted the long-lived GET stream that carries notifications.
+    had_notification_stream: Arc<AtomicBool>,
 }
 
-/// When to reopen a stream. rmcp tells nobody else that it has given one up.
-struct Reopen(Arc<Link>);
+/// The delays between attempts to reopen a stream. It also reports when they run out, because rmcp
+/// has no other way to say that it has given up on a stream.
+struct StreamRetryPolicy(Arc<Link>);
 
-impl SseRetryPolicy for Reopen {
+impl SseRetryPolicy for StreamRetryPolicy {
     fn retry(&self, failures: usize) -> Option<Duration> {
         let millis = [200, 400, 800, 1600].get(failures).copied();
         if millis.is_none() {
-            self.0.lose_stream();
+            self.0.mark_stream_lost();
         }
         millis.map(Duration::from_millis)
     }
 }
 
-impl fmt::Debug for Reopen {
+impl fmt::Debug for StreamRetryPolicy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Reopen").finish_non_exhaustive()
     }
@@ -81,13 +84,14 @@ pub(crate) async fn transport(
     let mut settings = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers(config)?)
         .max_concurrent_requests(256)
-        // What is sent again is decided in one place, for both transports.
+        // `Server::request` decides what is retried, for both transports.
         .reinit_on_expired_session(false);
-    settings.retry_config = Arc::new(Reopen(link.clone()));
-    // Later than the limit on the whole start, whose error names the setting.
+    settings.retry_config = Arc::new(StreamRetryPolicy(link.clone()));
+    // Let the overall startup timeout fire first, because its error names the setting to change.
     let handshake_timeout = config.startup_timeout.saturating_add(Duration::from_secs(1));
     let client = client(&url).await?;
-    let http = Http { access, client, link, handshake_timeout, listened: Arc::default() };
+    let http =
+        Http { access, client, link, handshake_timeout, had_notification_stream: Arc::default() };
     Ok(StreamableHttpClientTransport::with_client(http, settings))
 }
 
@@ -112,27 +116,28 @@ impl Http {
             };
             request.send().await.map_err(|cause| {
                 if cause.is_connect() {
-                    bounce(message);
+                    mark_undelivered(message);
                 }
                 failed(describe(cause))
             })
         };
         let token = self.token(None).await?;
-        if !self.link.depart(message) {
+        if !self.link.before_send(message) {
             return Err(failed("the request was withdrawn"));
         }
         let response = send_with(&token).await?;
         if response.status() != 401 || token.is_none() {
             return Ok(response);
         }
-        match self.token(token).await.inspect_err(|_| bounce(message))? {
+        match self.token(token).await.inspect_err(|_| mark_undelivered(message))? {
             None => Ok(response),
             renewed => send_with(&renewed).await,
         }
     }
 
-    /// What an answer with an error status means.
-    async fn refusal(
+    /// Turns a response with an error status into a JSON-RPC error or a transport error, and
+    /// records whether the request is known not to have run.
+    async fn handle_error_status(
         &self,
         response: Response,
         message: &ClientJsonRpcMessage,
@@ -140,7 +145,7 @@ impl Http {
     ) -> Result<Posted, HttpError> {
         let status = response.status();
         let login = self.login_needed(&response).await;
-        let (body, _) = read(response, ERROR_BODY_KEPT).await.unwrap_or_default();
+        let body = read(response, MAX_ERROR_BODY_BYTES).await.unwrap_or_default().text;
         // Revision 2026-07-28 has no sessions, and sends the protocol's errors with these statuses.
         if !in_session
             && matches!(status.as_u16(), 400 | 404)
@@ -149,17 +154,18 @@ impl Http {
             && answer["error"]["code"].as_i64().is_some_and(|code| code < 0)
         {
             let answer = json!({"jsonrpc": "2.0", "id": request.id, "error": answer["error"]});
-            if let Some(answer) = self.link.arrive(&answer.to_string()) {
+            if let Some(answer) = self.link.on_receive(&answer.to_string()) {
                 return Ok(Posted::Json(answer, None));
             }
         }
         // The protocol says 404 for an unknown session, but the published servers say 400.
-        let lost = status == 404 || status == 400 && body.to_lowercase().contains("session");
-        if lost {
+        let session_expired =
+            status == 404 || status == 400 && body.to_lowercase().contains("session");
+        if session_expired {
             self.link.retire();
         }
-        if lost || matches!(status.as_u16(), 401 | 403 | 405 | 413 | 429) {
-            bounce(message);
+        if session_expired || matches!(status.as_u16(), 401 | 403 | 405 | 413 | 429) {
+            mark_undelivered(message);
         }
         let advice = match status.as_u16() {
             401 | 403 if login.is_none() => " (check the key in its `headers`)",
@@ -182,7 +188,7 @@ impl Http {
             403 if challenge.is_insufficient_scope() => {
                 let scopes = challenge.scope.unwrap_or_default();
                 if let Some(account) = &self.access.account
-                    && let Err(why) = account.note_missing(&scopes).await
+                    && let Err(why) = account.record_missing_scopes(&scopes).await
                 {
                     tracing::warn!(why, "the scopes for the next MCP login could not be stored");
                 }
@@ -194,7 +200,8 @@ impl Http {
         Some(need)
     }
 
-    /// The events of an answer. The bytes since the last one count against the size limit.
+    /// Parses a response as server-sent events. The size limit applies to the bytes since the last
+    /// complete event, so that an endless event cannot fill memory.
     fn events(&self, response: Response) -> Events {
         let (link, unparsed) = (self.link.clone(), Arc::new(AtomicUsize::new(0)));
         let counter = unparsed.clone();
@@ -206,22 +213,23 @@ impl Http {
             Ok(chunk)
         });
         let events = SseStream::from_bytes_stream(bytes);
-        self.relay(events.inspect(move |_| unparsed.store(0, Ordering::Relaxed)).boxed())
+        self.route_events(events.inspect(move |_| unparsed.store(0, Ordering::Relaxed)).boxed())
     }
 
-    fn relay(&self, events: Events) -> Events {
+    /// Passes the data of each event through [`Link::on_receive`] before rmcp sees it.
+    fn route_events(&self, events: Events) -> Events {
         let link = self.link.clone();
-        let relay = move |mut event: Sse| {
+        let route = move |mut event: Sse| {
             event.data = event.data.and_then(|data| {
                 if data.len() > link.max_message_size {
                     link.fail_too_large();
                     return None;
                 }
-                serde_json::to_string(&link.arrive(&data)?).ok()
+                serde_json::to_string(&link.on_receive(&data)?).ok()
             });
             event
         };
-        events.map_ok(relay).boxed()
+        events.map_ok(route).boxed()
     }
 }
 
@@ -243,14 +251,16 @@ impl StreamableHttpClient for Http {
             if let Some(session) = &session {
                 request = request.header(HEADER_SESSION_ID, &**session);
             }
-            // rmcp's worker cannot be cancelled during the handshake, and would keep the socket.
+            // rmcp's worker cannot be cancelled during the handshake. Without a timeout it would
+            // keep the socket open for ever.
             if is_handshake(&message) { request.timeout(self.handshake_timeout) } else { request }
         };
         let response = self.send(request, &message).await?;
         if !response.status().is_success() {
-            return self.refusal(response, &message, session.is_some()).await;
+            return self.handle_error_status(response, &message, session.is_some()).await;
         }
-        // rmcp would wait for an answer, but before the handshake no stream can carry one.
+        // HTTP 202 promises an answer on a stream, but no stream exists before the handshake, so
+        // rmcp would wait for ever.
         let is_request = matches!(message, ClientJsonRpcMessage::Request(_));
         if is_request && response.status() == 202 && is_handshake(&message) {
             return Err(failed("it answered the handshake with HTTP 202, and no result"));
@@ -264,12 +274,13 @@ impl StreamableHttpClient for Http {
         if kind.to_ascii_lowercase().starts_with("text/event-stream") {
             return Ok(Posted::Sse(self.events(response), session));
         }
-        match read(response, self.link.max_message_size).await.map_err(failed)? {
-            (_, false) => Err(failed(self.link.fail_too_large())),
-            (body, true) => match self.link.arrive(&body) {
-                Some(answer) => Ok(Posted::Json(answer, session)),
-                None => Err(failed(format!("it answered with {kind:?} that is not MCP"))),
-            },
+        let body = read(response, self.link.max_message_size).await.map_err(failed)?;
+        if body.is_over_limit {
+            return Err(failed(self.link.fail_too_large()));
+        }
+        match self.link.on_receive(&body.text) {
+            Some(answer) => Ok(Posted::Json(answer, session)),
+            None => Err(failed(format!("it answered with {kind:?} that is not MCP"))),
         }
     }
 
@@ -296,23 +307,26 @@ impl StreamableHttpClient for Http {
         {
             events = get(Some(renewed)).await;
         }
-        let listened = self.listened.load(Ordering::SeqCst);
+        let had_notification_stream = self.had_notification_stream.load(Ordering::SeqCst);
         match events.map_err(without_secrets) {
             Ok(events) => {
-                self.listened.fetch_or(!resumes, Ordering::SeqCst);
-                if listened && !resumes {
-                    self.link.missed_events();
+                self.had_notification_stream.fetch_or(!resumes, Ordering::SeqCst);
+                if had_notification_stream && !resumes {
+                    self.link.mark_tools_stale();
                 }
-                Ok(self.relay(events))
+                Ok(self.route_events(events))
             }
-            // To the first GET, a 404 may only mean that the server has no route for it.
-            Err(HttpError::SessionExpired) if resumes || listened => {
-                self.link.lose_stream();
-                // For an expiry, rmcp makes up an error that reads as the server's answer.
+            // A 404 means an expired session only if a stream has worked before. On the first GET
+            // it may just mean that the server has no such route.
+            Err(HttpError::SessionExpired) if resumes || had_notification_stream => {
+                self.link.mark_stream_lost();
+                // Do not return `SessionExpired`: rmcp would turn it into a JSON-RPC error that
+                // looks as if the server had sent it.
                 Err(HttpError::ServerDoesNotSupportSse)
             }
-            // After some kinds of error rmcp gives up without asking `Reopen`.
-            Err(error) if listened => Err(failed(error.to_string())),
+            // After some kinds of error rmcp gives up without consulting the retry policy, so
+            // convert the error to a kind that it retries.
+            Err(error) if had_notification_stream => Err(failed(error.to_string())),
             Err(error) => Err(error),
         }
     }
@@ -344,9 +358,9 @@ fn is_handshake(message: &ClientJsonRpcMessage) -> bool {
     }
 }
 
-fn bounce(message: &ClientJsonRpcMessage) {
-    if let Some(ticket) = Ticket::of(message) {
-        ticket.bounce();
+fn mark_undelivered(message: &ClientJsonRpcMessage) {
+    if let Some(tracker) = RequestTracker::of(message) {
+        tracker.mark_undelivered();
     }
 }
 
@@ -354,7 +368,8 @@ fn failed(why: impl Into<String>) -> HttpError {
     HttpError::UnexpectedServerResponse(why.into().into())
 }
 
-/// rmcp logs these errors. A URL may hold a key, and a challenge may quote a token.
+/// Removes secrets from an error before rmcp logs it. A URL may hold a key, and a
+/// `WWW-Authenticate` challenge may quote a token.
 fn without_secrets(error: HttpError) -> HttpError {
     match error {
         HttpError::Client(cause) => HttpError::Client(cause.without_url()),

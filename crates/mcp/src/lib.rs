@@ -41,7 +41,7 @@ mod source;
 mod status;
 mod stdio;
 mod sync;
-mod ticket;
+mod tracker;
 mod variables;
 
 pub use config::{Config, ServerConfig};

@@ -1,4 +1,5 @@
-//! What both transports do with a message on its way between rmcp and the wire.
+//! The state of a connection, and the hooks that both transports call for each message that passes
+//! between rmcp and the wire.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,15 +13,15 @@ use serde_json::{Value, json};
 use crate::message;
 use crate::secrets::Secrets;
 use crate::sync::lock;
-use crate::ticket::Ticket;
+use crate::tracker::RequestTracker;
 
-/// The state of one connection that its transport shares.
+/// The state that a connection shares with its transport.
 pub(crate) struct Link {
     pub(crate) max_message_size: usize,
     /// Whether the server's tools may have changed.
-    stale: Arc<AtomicBool>,
+    tools_stale: Arc<AtomicBool>,
     pub(crate) secrets: Secrets,
-    requests: Mutex<HashMap<Key, Weak<Ticket>>>,
+    requests: Mutex<HashMap<Key, Weak<RequestTracker>>>,
     retired: AtomicBool,
     broken: CancelToken,
     reason: OnceLock<String>,
@@ -36,12 +37,12 @@ enum Key {
 impl Link {
     pub(crate) fn new(
         max_message_size: usize,
-        stale: Arc<AtomicBool>,
+        tools_stale: Arc<AtomicBool>,
         secrets: Secrets,
     ) -> Arc<Self> {
         Arc::new(Self {
             max_message_size,
-            stale,
+            tools_stale,
             secrets,
             requests: Mutex::default(),
             retired: AtomicBool::new(false),
@@ -50,34 +51,35 @@ impl Link {
         })
     }
 
-    /// Sends later requests to a new connection. Those under way go on.
+    /// Stops new requests from using this connection. Requests in progress continue.
     pub(crate) fn retire(&self) {
         self.retired.store(true, Ordering::SeqCst);
     }
 
-    /// Retires it because a stream is gone for good, along with any word of new tools.
-    pub(crate) fn lose_stream(&self) {
+    /// Retires the connection after an event stream could not be reopened. The stream may have
+    /// announced new tools, so they are listed again.
+    pub(crate) fn mark_stream_lost(&self) {
         self.retire();
-        self.missed_events();
+        self.mark_tools_stale();
     }
 
     /// Notifications may have been lost, so the tools must be listed again.
-    pub(crate) fn missed_events(&self) {
-        self.stale.store(true, Ordering::SeqCst);
+    pub(crate) fn mark_tools_stale(&self) {
+        self.tools_stale.store(true, Ordering::SeqCst);
     }
 
     pub(crate) fn is_retired(&self) -> bool {
         self.retired.load(Ordering::SeqCst)
     }
 
-    /// Says why the connection ended. The first reason stands.
-    pub(crate) fn explain(&self, reason: impl Into<String>) {
+    /// Records why the connection ended. Only the first reason is kept.
+    pub(crate) fn set_reason(&self, reason: impl Into<String>) {
         self.reason.get_or_init(|| reason.into());
     }
 
-    /// Retires it, and ends the requests under way too.
+    /// Retires the connection, and fails the requests in progress too.
     pub(crate) fn fail(&self, reason: impl Into<String>) {
-        self.explain(reason);
+        self.set_reason(reason);
         self.retire();
         self.broken.cancel();
     }
@@ -89,6 +91,7 @@ impl Link {
         reason
     }
 
+    /// Waits until the connection fails, and returns the reason.
     pub(crate) async fn failure(&self) -> String {
         self.broken.cancelled().await;
         self.reason().unwrap_or_default()
@@ -98,37 +101,40 @@ impl Link {
         self.reason.get().cloned()
     }
 
-    /// Call just before writing a message. `false` means that it must not be written.
-    pub(crate) fn depart(&self, message: &ClientJsonRpcMessage) -> bool {
-        let (ClientJsonRpcMessage::Request(sent), Some(ticket)) = (message, Ticket::of(message))
+    /// Registers a message that is about to be written. Returns `false` if the caller has withdrawn
+    /// the request, in which case it must not be written.
+    pub(crate) fn before_send(&self, message: &ClientJsonRpcMessage) -> bool {
+        let (ClientJsonRpcMessage::Request(sent), Some(tracker)) =
+            (message, RequestTracker::of(message))
         else {
             return true;
         };
         let mut requests = lock(&self.requests);
-        requests.retain(|_, ticket| ticket.strong_count() > 0);
-        requests.insert(Key::Id(id_text(&json!(sent.id))), Arc::downgrade(ticket));
+        requests.retain(|_, tracker| tracker.strong_count() > 0);
+        requests.insert(Key::Id(id_text(&json!(sent.id))), Arc::downgrade(tracker));
         if let Some(token) = sent.request.get_meta().get_progress_token() {
-            requests.insert(Key::ProgressToken(id_text(&json!(token))), Arc::downgrade(ticket));
+            requests.insert(Key::ProgressToken(id_text(&json!(token))), Arc::downgrade(tracker));
         }
-        ticket.send()
+        tracker.send()
     }
 
-    /// What rmcp should get of a message from the server, if anything.
+    /// Handles a message from the server, and returns what should be passed on to rmcp, if
+    /// anything.
     ///
-    /// rmcp would drop the unknown keys of a result, and a whole list for one bad tool. So the
-    /// result of a request with a ticket goes to that ticket, and rmcp gets only a stub.
-    pub(crate) fn arrive(&self, text: &str) -> Option<ServerJsonRpcMessage> {
+    /// rmcp would drop the unknown keys of a result, and reject a whole list for one bad tool. So
+    /// the real result goes to the request's tracker, and rmcp gets only a stub.
+    pub(crate) fn on_receive(&self, text: &str) -> Option<ServerJsonRpcMessage> {
         let mut message = message::parse(text)?;
         let is_answer = message.get("method").is_none();
         if !is_answer && message.get("id").is_none() {
-            self.notice(&message);
+            self.on_notification(&message);
             return None;
         }
-        if let Some(ticket) = self.ticket(&Key::Id(id_text(&message["id"])))
+        if let Some(tracker) = self.tracker(&Key::Id(id_text(&message["id"])))
             && let Some(result) = message.get_mut("result")
         {
             let stub = stub_of(result);
-            *lock(&ticket.result) = Some(std::mem::replace(result, stub));
+            *lock(&tracker.result) = Some(std::mem::replace(result, stub));
         }
         // rmcp logs the errors that it gets.
         if let Some(error) = message.get_mut("error") {
@@ -143,23 +149,25 @@ impl Link {
         }
     }
 
-    fn ticket(&self, key: &Key) -> Option<Arc<Ticket>> {
+    fn tracker(&self, key: &Key) -> Option<Arc<RequestTracker>> {
         lock(&self.requests).get(key)?.upgrade()
     }
 
-    /// rmcp gives each notification a task of its own, which would let a result overtake them.
-    fn notice(&self, notification: &Value) {
+    /// Handles a notification in the order of arrival. rmcp would spawn a task for each one, which
+    /// would let a result overtake the progress reports before it.
+    fn on_notification(&self, notification: &Value) {
         let params = &notification["params"];
         match notification["method"].as_str() {
             // The list may also have changed before a subscription to it began.
             Some(
                 "notifications/tools/list_changed" | "notifications/subscriptions/acknowledged",
             ) => {
-                self.stale.store(true, Ordering::SeqCst);
+                self.mark_tools_stale();
             }
             Some("notifications/progress") => {
-                let ticket = self.ticket(&Key::ProgressToken(id_text(&params["progressToken"])));
-                if let Some(context) = ticket.as_ref().and_then(|ticket| ticket.context.as_ref()) {
+                let tracker = self.tracker(&Key::ProgressToken(id_text(&params["progressToken"])));
+                if let Some(context) = tracker.as_ref().and_then(|tracker| tracker.context.as_ref())
+                {
                     let mut progress = Progress::default();
                     progress.done = params["progress"].as_f64();
                     progress.total = params["total"].as_f64();
@@ -172,7 +180,7 @@ impl Link {
     }
 }
 
-/// Some servers answer the id `1` with `"1"`.
+/// An id as text, because some servers answer the id `1` with `"1"`.
 fn id_text(id: &Value) -> String {
     id.as_str().map_or_else(|| id.to_string(), str::to_owned)
 }
@@ -208,17 +216,18 @@ mod tests {
             [(json!(0), json!(1)), (json!(1), json!(0)), (json!("a"), json!(7))]
         {
             let link = Link::new(usize::MAX, Arc::default(), Secrets::default());
-            let (ticket, mut request) = (Ticket::new(None), CustomRequest::new("tools/call", None));
-            request.extensions.insert(ticket.clone());
+            let (tracker, mut request) =
+                (RequestTracker::new(None), CustomRequest::new("tools/call", None));
+            request.extensions.insert(tracker.clone());
             let (request, id) =
                 (ClientRequest::CustomRequest(request), RequestId::deserialize(&call));
-            assert!(link.depart(&ClientJsonRpcMessage::request(request, id.unwrap())));
+            assert!(link.before_send(&ClientJsonRpcMessage::request(request, id.unwrap())));
 
             let answer = |id| json!({"jsonrpc": "2.0", "id": id, "result": result}).to_string();
-            assert_eq!(json!(link.arrive(&answer(handshake)))["result"], result);
-            assert_eq!(*lock(&ticket.result), None);
-            link.arrive(&answer(call)).unwrap();
-            assert_eq!(lock(&ticket.result).as_ref(), Some(&result));
+            assert_eq!(json!(link.on_receive(&answer(handshake)))["result"], result);
+            assert_eq!(*lock(&tracker.result), None);
+            link.on_receive(&answer(call)).unwrap();
+            assert_eq!(lock(&tracker.result).as_ref(), Some(&result));
         }
     }
 }

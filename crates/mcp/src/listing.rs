@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use rmcp::model::ErrorCode;
 use serde_json::{Value, json};
 
-use crate::connection::Fault;
+use crate::connection::RequestError;
 
-/// The entries as the server sent them. `request` asks for one page.
-pub(crate) async fn entries<F: Future<Output = Result<Value, Fault>>>(
+/// Returns the tools as the server sent them. `request` fetches one page, and `limit` is the most
+/// bytes that all the pages may have together.
+pub(crate) async fn entries<F: Future<Output = Result<Value, RequestError>>>(
     limit: usize,
     request: impl Fn(Value) -> F,
 ) -> Result<Vec<Value>, String> {
@@ -20,15 +21,15 @@ pub(crate) async fn entries<F: Future<Output = Result<Value, Fault>>>(
     loop {
         let mut page = match request(params.clone()).await {
             Ok(page) => page,
-            // It has only prompts or resources.
-            Err(Fault::Answered(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
+            // A server that has only prompts or resources does not implement `tools/list`.
+            Err(RequestError::Answered(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
                 return Ok(entries);
             }
-            Err(Fault::Answered(_)) if params["cursor"] == "" => return Ok(entries),
-            Err(Fault::Answered(error)) => {
+            Err(RequestError::Answered(_)) if params["cursor"] == "" => return Ok(entries),
+            Err(RequestError::Answered(error)) => {
                 return Err(format!("it refused to list its tools: {}", error.message));
             }
-            Err(Fault::Unsent(why) | Fault::Lost(why)) => return Err(why),
+            Err(RequestError::Unsent(why) | RequestError::Lost(why)) => return Err(why),
         };
         size = size.saturating_add(page.to_string().len());
         if size > limit {

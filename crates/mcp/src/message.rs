@@ -1,12 +1,13 @@
-//! Reads the JSON of a server's message, with the slips that real servers make.
+//! Parses a server's message, and tolerates the mistakes that real servers make.
 
+use lariat_tools::provider_core::text_file::without_bom;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-/// The message as an object. What is no message at all, such as a banner, gives `None`.
+/// Parses a JSON-RPC message. Returns `None` for any other text, such as a startup banner.
 pub(crate) fn parse(text: &str) -> Option<Value> {
-    let text = text.trim_start_matches('\u{feff}');
+    let text = without_bom(text);
     let parsed = serde_json::from_str(text)
         .or_else(|_| serde_json::from_str(&replace_lone_surrogates(text)));
     let mut message = match parsed {
@@ -14,7 +15,7 @@ pub(crate) fn parse(text: &str) -> Option<Value> {
         Ok(_) => return None,
         Err(cause) => return Some(unreadable(&id_of_answer(text)?, &cause)),
     };
-    // Some servers send both keys, one of them null.
+    // Some servers send both `result` and `error`, with one of them null.
     message.retain(|key, value| key != "error" || !value.is_null());
     if message.contains_key("error") {
         message.remove("result");
@@ -22,7 +23,8 @@ pub(crate) fn parse(text: &str) -> Option<Value> {
     Some(message.into())
 }
 
-/// An error in place of a bad answer, whose request would otherwise wait out its time limit.
+/// A JSON-RPC error that replaces an unreadable answer, so that its request fails at once and does
+/// not wait for its timeout.
 pub(crate) fn unreadable(id: &Value, cause: &serde_json::Error) -> Value {
     let error = json!({"code": -32700, "message": format!("its answer cannot be read: {cause}")});
     json!({"jsonrpc": "2.0", "id": id, "error": error})
@@ -43,7 +45,7 @@ fn id_of_answer(text: &str) -> Option<Value> {
 /// cannot hold one, so it becomes U+FFFD.
 fn replace_lone_surrogates(mut rest: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut mended = String::with_capacity(rest.len());
+    let mut repaired = String::with_capacity(rest.len());
     while let Some(start) = rest.find('\\') {
         let (before, escape) = rest.split_at(start);
         let (length, replacement) = match (unit(escape), escape.get(6..).and_then(unit)) {
@@ -51,8 +53,8 @@ fn replace_lone_surrogates(mut rest: &str) -> String {
             (Some(0xD800..=0xDFFF), _) => (6, Some("\u{fffd}")),
             _ => (escape.ceil_char_boundary(2), None),
         };
-        mended.extend([before, replacement.unwrap_or(&escape[..length])]);
+        repaired.extend([before, replacement.unwrap_or(&escape[..length])]);
         rest = &escape[length..];
     }
-    mended + rest
+    repaired + rest
 }

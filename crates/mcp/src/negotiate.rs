@@ -10,34 +10,35 @@ use std::time::Duration;
 use rmcp::model::ErrorCode;
 use tokio::time::timeout;
 
-use crate::connection::{Connection, Opening, Refusal};
+use crate::connection::{Connection, Handshake, HandshakeError};
 
-const LONGEST_PROBE: Duration = Duration::from_secs(10);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Opens a connection with `open`, starting with the opening that is likelier to work.
-pub(crate) async fn negotiate<F: Future<Output = Result<Connection, Refusal>>>(
-    first: Opening,
+/// Opens a connection with `open`. It tries the handshake `first`, and then the other one.
+pub(crate) async fn negotiate<F: Future<Output = Result<Connection, HandshakeError>>>(
+    first: Handshake,
     startup_timeout: Duration,
-    open: impl Fn(Opening) -> F,
+    open: impl Fn(Handshake) -> F,
 ) -> Result<Connection, String> {
-    if first == Opening::Discover {
+    if first == Handshake::Discover {
         // An older server may fail in any way at all, so no failure here is final.
-        let probe = timeout(LONGEST_PROBE.min(startup_timeout / 3), open(Opening::Discover));
+        let probe = timeout(PROBE_TIMEOUT.min(startup_timeout / 3), open(Handshake::Discover));
         if let Ok(Ok(connection)) = probe.await {
             return Ok(connection);
         }
     }
-    let (code, why) = match open(Opening::Initialize).await {
+    let (code, why) = match open(Handshake::Initialize).await {
         Ok(connection) => return Ok(connection),
-        Err(Refusal { code: None, why }) => return Err(why),
-        Err(Refusal { code: Some(code), why }) => (code, why),
+        Err(HandshakeError { code: None, why }) => return Err(why),
+        Err(HandshakeError { code: Some(code), why }) => (code, why),
     };
     let is_newer = code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION;
-    // An older server that refused for a reason of its own may never answer this.
-    let limit = if is_newer { startup_timeout } else { LONGEST_PROBE.min(startup_timeout / 3) };
-    match timeout(limit, open(Opening::Discover)).await {
+    // Unless the server said that it needs a newer revision, wait only briefly: an older server may
+    // never answer `server/discover`.
+    let limit = if is_newer { startup_timeout } else { PROBE_TIMEOUT.min(startup_timeout / 3) };
+    match timeout(limit, open(Handshake::Discover)).await {
         Ok(Ok(connection)) => Ok(connection),
-        Ok(Err(refusal)) if is_newer => Err(refusal.why),
+        Ok(Err(error)) if is_newer => Err(error.why),
         _ => Err(why),
     }
 }

@@ -1,4 +1,5 @@
-//! Reads `mcpServers` as people and other programs write it. No error quotes a value.
+//! Parses `mcpServers` as people and other programs write it. Errors never quote a value, since it
+//! could be a secret.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use jsonc_parser::ParseOptions;
 use lariat_tools::config_keys;
+use lariat_tools::provider_core::text_file::without_bom;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
@@ -17,7 +19,7 @@ use crate::{Config, Error, ErrorKind, ServerConfig};
 
 const MAX_FILE_SIZE: u64 = 16 << 20;
 
-/// JSON with comments and trailing commas, as editors write it. Anything looser is a guess.
+/// JSON with comments and trailing commas, as editors write it. No other extension is accepted.
 const JSONC: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
@@ -36,6 +38,13 @@ const SSE: &str = r#"its `type` is "sse", an older transport that is not support
 impl Config {
     /// Reads a JSON file that has the key `mcpServers`, and may have comments and trailing commas.
     /// It blocks while it reads. A faulty entry is no error here: that server fails to start.
+    ///
+    /// The file may have CRLF line ends and a byte-order mark. Keys match in any letter case, and
+    /// `servers` is an alias of `mcpServers`. In an entry, `httpUrl` and `serverUrl` are aliases of
+    /// `url`, and `disabledTools` of `excludeTools`.
+    ///
+    /// Unknown keys are ignored. So is `timeout`, because its unit differs from program to program.
+    /// An `envFile` is not read, and gets a warning in the server's status.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let read = || {
@@ -48,8 +57,8 @@ impl Config {
             }
             document(str::from_utf8(&bytes).map_err(|_| "it is not UTF-8; save it as UTF-8")?)
         };
-        let mut config =
-            read().map_err(|why| wrong(&format!("the MCP config {}", path.display()), &why))?;
+        let mut config = read()
+            .map_err(|why| invalid_config(&format!("the MCP config {}", path.display()), &why))?;
         let workspace = workspace_of(path);
         for server in config.servers.values_mut() {
             server.workspace.clone_from(&workspace);
@@ -62,7 +71,7 @@ impl Config {
 
     /// Reads the text of such a file.
     pub fn from_json(text: &str) -> Result<Self, Error> {
-        document(text).map_err(|why| wrong("the MCP config", &why))
+        document(text).map_err(|why| invalid_config("the MCP config", &why))
     }
 }
 
@@ -72,14 +81,13 @@ impl<'de> Deserialize<'de> for Config {
     }
 }
 
-fn wrong(what: &str, why: &str) -> Error {
+fn invalid_config(what: &str, why: &str) -> Error {
     Error::new(ErrorKind::InvalidRequest, format!("{what} is not usable: {why}"))
 }
 
 fn document(text: &str) -> Result<Config, String> {
-    let root: Value =
-        jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &JSONC)
-            .map_err(|cause| format!("it is not JSON ({cause})"))?;
+    let root: Value = jsonc_parser::parse_to_serde_value(without_bom(text), &JSONC)
+        .map_err(|cause| format!("it is not JSON ({cause})"))?;
     let found = root.as_object().and_then(|root| find(root, &["mcpservers", "servers"]));
     let (key, value) =
         found.ok_or(r#"it has no `mcpServers`; write {"mcpServers": {"NAME": {…}}}"#)?;
@@ -88,16 +96,18 @@ fn document(text: &str) -> Result<Config, String> {
 
 fn servers(path: &str, value: &Value) -> Result<Config, String> {
     let entries = value.as_object().ok_or_else(|| format!("`{path}` must hold servers by name"))?;
-    let add = |config: Config, (name, entry): (&String, &Value)| {
+    let mut config = Config::new();
+    for (name, entry) in entries {
         let path = format!("{path}.{}", quoted(name));
         let server = match entry.as_object() {
             Some(fields) => Entry { path, fields }.server(),
             None => Err(format!("`{path}` must be an object with a `command` or a `url`")),
         };
         // A faulty entry fails when it is started, so that the others still start.
-        config.server(name, server.unwrap_or_else(|why| ServerConfig::new(Target::Unusable(why))))
-    };
-    Ok(entries.iter().fold(Config::new(), add))
+        let server = server.unwrap_or_else(|why| ServerConfig::new(Target::Unusable(why)));
+        config = config.server(name, server);
+    }
+    Ok(config)
 }
 
 /// The first of `names` that is set, in any spelling.
@@ -117,7 +127,7 @@ impl<'a> Entry<'a> {
         if self.flag("disabled")? == Some(true) || self.flag("enabled")? == Some(false) {
             return Ok(ServerConfig::new(Target::Disabled));
         }
-        let usual = ServerConfig::new(self.target()?);
+        let defaults = ServerConfig::new(self.target()?);
         let size = |value: &Value| number(value).filter(|&size: &usize| size > 0);
         Ok(ServerConfig {
             args: self.list(&["args"])?.unwrap_or_default(),
@@ -125,20 +135,20 @@ impl<'a> Entry<'a> {
             has_env_file: matches!(self.text(&["envFile"]), Ok(Some(_))),
             cwd: self.text(&["cwd"])?.map(Into::into),
             headers: self.table("headers")?,
-            trusted: self.flag("trust")?.unwrap_or(usual.trusted),
-            send_images: self.flag("sendImages")?.unwrap_or(usual.send_images),
+            trusted: self.flag("trust")?.unwrap_or(defaults.trusted),
+            send_images: self.flag("sendImages")?.unwrap_or(defaults.send_images),
             include: self.list(&["includeTools"])?,
             exclude: self.list(&["excludeTools", "disabledTools"])?.unwrap_or_default(),
             startup_timeout: self
                 .seconds("startupTimeoutSeconds")?
-                .unwrap_or(usual.startup_timeout),
+                .unwrap_or(defaults.startup_timeout),
             tool_timeout: self.seconds("toolTimeoutSeconds")?,
             max_message_size: self
                 .get(&["maxMessageBytes"], "a whole number above 0", size)?
-                .unwrap_or(usual.max_message_size),
-            send_instructions: self.flag("sendInstructions")?.unwrap_or(usual.send_instructions),
+                .unwrap_or(defaults.max_message_size),
+            send_instructions: self.flag("sendInstructions")?.unwrap_or(defaults.send_instructions),
             oauth: self.oauth()?,
-            ..usual
+            ..defaults
         })
     }
 
@@ -150,10 +160,10 @@ impl<'a> Entry<'a> {
         let oauth = Entry { path: format!("{}.{key}", self.path), fields };
         let scopes = |value: &Value| match value {
             Value::String(text) => Some(text.split_whitespace().map(str::to_owned).collect()),
-            other => other.as_array()?.iter().map(word).collect(),
+            other => other.as_array()?.iter().map(scalar_text).collect(),
         };
         Ok(OAuthSettings {
-            client_id: oauth.get(&["clientId"], "a string", word)?,
+            client_id: oauth.get(&["clientId"], "a string", scalar_text)?,
             client_secret: oauth.text(&["clientSecret"])?,
             scopes: oauth
                 .get(&["scopes", "scope"], "a list of strings", scopes)?
@@ -206,7 +216,9 @@ impl<'a> Entry<'a> {
     }
 
     fn list(&self, names: &[&str]) -> Result<Option<Vec<String>>, String> {
-        self.get(names, "a list of strings", |value| value.as_array()?.iter().map(word).collect())
+        self.get(names, "a list of strings", |value| {
+            value.as_array()?.iter().map(scalar_text).collect()
+        })
     }
 
     fn seconds(&self, name: &str) -> Result<Option<Duration>, String> {
@@ -217,7 +229,7 @@ impl<'a> Entry<'a> {
 
     fn table(&self, name: &str) -> Result<BTreeMap<String, String>, String> {
         let table = self.get(&[name], "an object of names and values", Value::as_object)?;
-        let read = |(key, value): (&String, &Value)| match word(value) {
+        let read = |(key, value): (&String, &Value)| match scalar_text(value) {
             Some(value) => Ok((key.clone(), value)),
             None => Err(format!("`{}.{name}.{}` must be a string", self.path, quoted(key))),
         };
@@ -225,8 +237,9 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// People leave the quotes off ports and switches. `3.10` would lose its zero, so it needs them.
-fn word(value: &Value) -> Option<String> {
+/// A string, whole number or boolean as text, since people leave the quotes off ports and flags. A
+/// fraction is refused, because `3.10` would lose its zero.
+fn scalar_text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(number) if !number.is_f64() => Some(number.to_string()),

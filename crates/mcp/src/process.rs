@@ -20,8 +20,8 @@ use crate::sync::lock;
 const GRACE: Duration = Duration::from_secs(1);
 const STDERR_KEPT: usize = 32 << 10;
 
-/// What a program needs to find its tools, its caches and the network. The rest of the
-/// environment holds the user's keys.
+/// The environment variables that a server inherits: those that it needs to find its tools, its
+/// caches and the network. The others are withheld, because they may hold the user's keys.
 const INHERITED: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL LC_CTYPE TZ TMPDIR \
     XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_RUNTIME_DIR \
     HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy \
@@ -33,10 +33,11 @@ pub(crate) struct Process {
     tree: ProcessTree,
     stderr: Mutex<Vec<u8>>,
     kill: CancelToken,
-    gone: CancelToken,
+    exited: CancelToken,
 }
 
-/// Kills the tree even if the runtime shuts down first.
+/// The task that waits for the process to exit. Dropping it kills the process tree, so that nothing
+/// is left running if the runtime shuts down first.
 struct Supervisor(Arc<Process>);
 
 impl Process {
@@ -59,8 +60,9 @@ impl Process {
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
             return Err("it has no pipes".to_owned());
         };
-        let (kill, gone) = (CancelToken::new(), CancelToken::new());
-        let process = Arc::new(Self { id: child.id(), tree, stderr: Mutex::default(), kill, gone });
+        let (kill, exited) = (CancelToken::new(), CancelToken::new());
+        let process =
+            Arc::new(Self { id: child.id(), tree, stderr: Mutex::default(), kill, exited });
         tokio::spawn(Supervisor(process.clone()).run(child, stderr, link));
         Ok((process, stdin, stdout))
     }
@@ -75,23 +77,23 @@ impl Process {
         String::from_utf8_lossy(&lock(&self.stderr)).into_owned()
     }
 
-    /// Whether it is gone, or goes in a moment.
-    pub(crate) async fn exits(&self) -> bool {
-        timeout(GRACE, self.gone.cancelled()).await.is_ok()
+    /// Waits up to [`GRACE`] for the process to exit, and returns whether it did.
+    pub(crate) async fn wait_for_exit(&self) -> bool {
+        timeout(GRACE, self.exited.cancelled()).await.is_ok()
     }
 
-    /// Gives it time to exit, then asks it to, then kills it.
+    /// Waits for the process to exit, then sends SIGTERM and waits again, then kills it.
     pub(crate) async fn stop(&self) {
-        if !self.exits().await {
+        if !self.wait_for_exit().await {
             self.tree.terminate();
-            self.exits().await;
+            self.wait_for_exit().await;
         }
         self.kill_and_wait().await;
     }
 
     pub(crate) async fn kill_and_wait(&self) {
         self.kill();
-        timeout(GRACE * 5, self.gone.cancelled()).await.ok();
+        timeout(GRACE * 5, self.exited.cancelled()).await.ok();
     }
 
     pub(crate) fn kill(&self) {
@@ -130,9 +132,9 @@ impl Supervisor {
         };
         timeout(GRACE / 4, leftovers).await.ok();
         reader.abort();
-        link.explain(exited(status));
-        self.0.gone.cancel();
-        // Its last answers may still be in the pipe.
+        link.set_reason(describe_exit(status));
+        self.0.exited.cancel();
+        // Wait before failing the open requests, because their answers may still be in the pipe.
         sleep(GRACE * 2).await;
         link.fail("it exited");
     }
@@ -141,11 +143,11 @@ impl Supervisor {
 impl Drop for Supervisor {
     fn drop(&mut self) {
         self.0.kill();
-        self.0.gone.cancel();
+        self.0.exited.cancel();
     }
 }
 
-fn exited(status: io::Result<ExitStatus>) -> String {
+fn describe_exit(status: io::Result<ExitStatus>) -> String {
     status.map_or_else(|_| "it exited".to_owned(), |status| format!("it exited ({status})"))
 }
 

@@ -1,4 +1,4 @@
-//! Splits the result of a call into what the model is told and what people are shown.
+//! Splits the result of a call into output for the model and artifacts for people.
 
 use std::collections::HashSet;
 
@@ -8,16 +8,23 @@ use serde_json::{Map, Value, json};
 use crate::ToolError;
 use crate::extras::{self, UNKNOWN_TYPE, binary, take_text};
 
-/// What every provider with vision takes.
+/// The image types that every provider with vision accepts.
 const VIEWABLE: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const WITHHELD: &str = "[binary data, given to the user as an artifact]";
 
+/// An image for the model, with its place among the texts.
+struct Image {
+    texts_before: usize,
+    file: File,
+}
+
+/// The parts of one result, sorted by where they go.
+#[derive(Default)]
 struct Parts<'a> {
     tool: &'a str,
     send_images: bool,
     texts: Vec<String>,
-    /// Images, each with the number of texts before it.
-    images: Vec<(usize, File)>,
+    images: Vec<Image>,
     artifacts: Vec<Artifact>,
     /// The keys of text items other than their text.
     text_keys: Vec<Value>,
@@ -35,14 +42,13 @@ pub(crate) fn convert(
     fields.retain(|_, value| !value.is_null());
     let failed = fields.remove("isError").is_some_and(|flag| flag == true);
     let (content, structured) = (fields.remove("content"), fields.remove("structuredContent"));
-    let (texts, images, artifacts, text_keys) = Default::default();
-    let mut parts = Parts { tool, send_images, texts, images, artifacts, text_keys };
+    let mut parts = Parts { tool, send_images, ..Parts::default() };
     extras::items(content).into_iter().for_each(|item| parts.add(item));
     if !parts.text_keys.is_empty() {
         fields.insert("content".to_owned(), std::mem::take(&mut parts.text_keys).into());
     }
     parts.artifacts.extend(extras::artifacts(tool, fields));
-    let structured = structured.and_then(|structured| parts.reconcile(structured));
+    let structured = structured.and_then(|structured| parts.deduplicate_structured(structured));
     if failed { Err(parts.into_error(structured)) } else { Ok(parts.into_reply(structured)) }
 }
 
@@ -67,7 +73,9 @@ impl Parts<'_> {
 
         let mut artifact = if let Some(text) = take_text(&mut item, "text") {
             if kind != "resource" {
-                self.text_keys.extend((!item.is_empty()).then_some(Value::Object(item)));
+                if !item.is_empty() {
+                    self.text_keys.push(Value::Object(item));
+                }
                 return self.texts.push(text);
             }
             self.texts.push(format!("Resource {title}:\n{text}"));
@@ -95,14 +103,18 @@ impl Parts<'_> {
         let file = file.map(|data| File::new(media_type, data).with_filename(title));
         let note = || format!("[{media_type} {title:?}, given to the user as an artifact]");
         self.texts.push(file.as_ref().and_then(File::to_prompt_text).unwrap_or_else(note));
-        if self.send_images && VIEWABLE.contains(&media_type.as_str()) {
-            self.images.extend(file.map(|file| (self.texts.len(), file)));
+        if self.send_images
+            && VIEWABLE.contains(&media_type.as_str())
+            && let Some(file) = file
+        {
+            self.images.push(Image { texts_before: self.texts.len(), file });
         }
         artifact
     }
 
-    /// What the model still needs of `structuredContent`, which most servers also send as text.
-    fn reconcile(&mut self, mut structured: Value) -> Option<Value> {
+    /// Returns `structuredContent` without its binary data, or `None` if a text item already holds
+    /// the same value. Most servers send both.
+    fn deduplicate_structured(&mut self, mut structured: Value) -> Option<Value> {
         // SDKs wrap what is not an object under one key, such as `result`.
         let inner =
             structured.as_object().filter(|all| all.len() == 1).and_then(|all| all.values().next());
@@ -114,7 +126,7 @@ impl Parts<'_> {
         let binaries = self.artifacts.iter().filter(|artifact| artifact.base64);
         let mut known: HashSet<_> =
             binaries.filter_map(|one| one.content.as_str()).map(Into::into).collect();
-        match (copy, self.withhold(&mut structured, &mut known)) {
+        match (copy, self.extract_binaries(&mut structured, &mut known)) {
             (None, _) => return Some(structured),
             (Some(copy), true) => self.texts[copy] = structured.to_string(),
             (Some(_), false) => {}
@@ -123,14 +135,16 @@ impl Parts<'_> {
     }
 
     /// Moves binary data out of `value` into artifacts, and says whether there was any.
-    fn withhold(&mut self, value: &mut Value, known: &mut HashSet<String>) -> bool {
+    fn extract_binaries(&mut self, value: &mut Value, known: &mut HashSet<String>) -> bool {
         let (media_type, data) = match value {
             Value::String(data) if !data.is_empty() && known.contains(data) => {
                 (String::new(), data)
             }
             Value::String(data) if is_data_url(data) => (UNKNOWN_TYPE.to_owned(), data),
             Value::Array(items) => {
-                return items.iter_mut().fold(false, |any, item| self.withhold(item, known) | any);
+                return items
+                    .iter_mut()
+                    .fold(false, |any, item| self.extract_binaries(item, known) | any);
             }
             Value::Object(fields) => {
                 let media_type = fields.get("mimeType").and_then(Value::as_str).map(str::to_owned);
@@ -138,19 +152,19 @@ impl Parts<'_> {
                 for (key, field) in fields {
                     any |= match (key.as_str(), &media_type, field) {
                         ("data" | "blob", Some(media_type), Value::String(data)) => {
-                            self.move_out(media_type, data, known)
+                            self.extract_binary(media_type, data, known)
                         }
-                        (_, _, field) => self.withhold(field, known),
+                        (_, _, field) => self.extract_binaries(field, known),
                     };
                 }
                 return any;
             }
             _ => return false,
         };
-        self.move_out(&media_type, data, known)
+        self.extract_binary(&media_type, data, known)
     }
 
-    fn move_out(
+    fn extract_binary(
         &mut self,
         media_type: &str,
         data: &mut String,
@@ -202,9 +216,9 @@ impl Parts<'_> {
         let (mut images, mut items) = (self.images.drain(..).peekable(), Vec::new());
         for (count, text) in (1..).zip(self.texts.drain(..)) {
             items.push(ToolContent::text(text));
-            items.extend(
-                images.next_if(|(at, _)| *at == count).map(|(_, file)| ToolContent::Media(file)),
-            );
+            if let Some(image) = images.next_if(|image| image.texts_before == count) {
+                items.push(ToolContent::Media(image.file));
+            }
         }
         ToolOutput::content(items)
     }

@@ -5,21 +5,21 @@ use std::time::Duration;
 use rmcp::model::ErrorData;
 use serde_json::Value;
 
-use crate::connection::Fault;
+use crate::connection::RequestError;
 
 const MAX_ROUNDS: usize = 20;
 const PAUSE: Duration = Duration::from_millis(100);
 
 /// The final result of a call, without the fields that only the protocol needs.
-pub(crate) async fn until_complete<F: Future<Output = Result<Value, Fault>>>(
+pub(crate) async fn until_complete<F: Future<Output = Result<Value, RequestError>>>(
     mut params: Value,
     call: impl Fn(Value) -> F,
-) -> Result<Value, Fault> {
-    let stuck = |why: &'static str| Fault::Answered(ErrorData::invalid_request(why, None));
+) -> Result<Value, RequestError> {
+    let stuck = |why: &'static str| RequestError::Answered(ErrorData::invalid_request(why, None));
     for round in 0..MAX_ROUNDS {
         let result = call(params.clone()).await.map_err(|fault| match fault {
             // An earlier round did reach the server.
-            Fault::Unsent(why) if round > 0 => Fault::Lost(why),
+            RequestError::Unsent(why) if round > 0 => RequestError::Lost(why),
             other => other,
         })?;
         if result["resultType"] != "input_required" {

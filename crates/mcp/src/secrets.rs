@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::sync::lock;
 
-/// Shorter values, such as `1` and `true`, would blank out half of every message.
-const SHORTEST: usize = 6;
+/// Shorter values are not redacted, since `1` or `true` would match half of every message.
+const MIN_SECRET_BYTES: usize = 6;
 
 /// The secrets of one server. Clones share them, so that a refreshed token is known everywhere.
 #[derive(Clone, Default)]
@@ -17,7 +17,7 @@ pub(crate) struct Secrets(Arc<Mutex<Vec<String>>>);
 impl Secrets {
     pub(crate) fn add(&self, secret: &str) {
         let mut secrets = lock(&self.0);
-        if secret.len() >= SHORTEST && !secrets.iter().any(|known| known == secret) {
+        if secret.len() >= MIN_SECRET_BYTES && !secrets.iter().any(|known| known == secret) {
             secrets.push(secret.to_owned());
             // One secret may be part of another, so the longest is replaced first.
             secrets.sort_by_key(|secret| Reverse(secret.len()));

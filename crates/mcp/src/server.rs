@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::config::{Target, origin};
-use crate::connection::{Connection, Fault, Opening, Refusal};
+use crate::connection::{Connection, Handshake, HandshakeError, RequestError};
 use crate::http::Access;
 use crate::link::Link;
 use crate::negotiate::negotiate;
@@ -21,17 +21,17 @@ use crate::sync::lock;
 use crate::{ServerConfig, ToolError, http, listing, result, rounds, stdio, variables};
 
 const SHUT_DOWN: &str = "it has been shut down";
-const MESSAGE_SHOWN: usize = 2000;
-const STDERR_SHOWN: usize = 4000;
+const MAX_MESSAGE_BYTES: usize = 2000;
+const MAX_STDERR_BYTES: usize = 4000;
 
 pub(crate) struct Server {
     pub(crate) name: String,
     pub(crate) config: ServerConfig,
-    pub(crate) stale: Arc<AtomicBool>,
+    pub(crate) tools_stale: Arc<AtomicBool>,
     access: Access,
     secrets: Secrets,
     stopped: CancelToken,
-    /// Calls that find it dead at the same time start it once.
+    /// Held while connecting, so that concurrent calls restart a dead server only once.
     starting: tokio::sync::Mutex<()>,
     current: Mutex<Current>,
 }
@@ -63,7 +63,7 @@ impl Server {
             access: Access { account, has_key, ..Access::default() },
             secrets,
             config,
-            stale: Arc::default(),
+            tools_stale: Arc::default(),
             stopped: CancelToken::new(),
             starting: tokio::sync::Mutex::default(),
             current: Mutex::default(),
@@ -87,15 +87,16 @@ impl Server {
         }
     }
 
-    async fn call_once(&self, params: Value, context: &Context) -> Result<Value, Fault> {
+    async fn call_once(&self, params: Value, context: &Context) -> Result<Value, RequestError> {
         match self.request("tools/call", &params, Some(context)).await {
-            // The server ran nothing. rmcp learns from the list which arguments go in headers, and
-            // a new connection has not seen the list yet.
-            Err(Fault::Answered(error))
+            // The server rejected the headers and ran nothing, so a retry is safe. rmcp learns from
+            // the list of tools which arguments go in headers, and a new connection has not fetched
+            // that list yet.
+            Err(RequestError::Answered(error))
                 if error.code == ErrorCode::HEADER_MISMATCH
-                    && self.opening() == Opening::Discover =>
+                    && self.handshake() == Handshake::Discover =>
             {
-                self.tool_entries().await.map_err(Fault::Unsent)?;
+                self.tool_entries().await.map_err(RequestError::Unsent)?;
                 self.request("tools/call", &params, Some(context)).await
             }
             answer => answer,
@@ -107,14 +108,14 @@ impl Server {
         listing::entries(self.config.max_message_size, page).await
     }
 
-    /// What is wrong with its setup, and did not keep it from being tried.
+    /// Problems in the server's setup that do not prevent it from starting.
     pub(crate) async fn warnings(&self) -> Vec<String> {
         let mut lacks = Vec::new();
         if self.config.has_env_file {
             lacks.push("its `envFile`, which is not read; set those variables in `env`".to_owned());
         }
         if let Some(account) = &self.access.account {
-            let fault = timeout(self.config.startup_timeout, account.store_fault()).await;
+            let fault = timeout(self.config.startup_timeout, account.store_error()).await;
             lacks.extend(fault.ok().flatten().map(|why| format!("any stored login: {why}")));
         }
         let name = &self.name;
@@ -125,17 +126,18 @@ impl Server {
         self.access.needs_login.load(Ordering::SeqCst)
     }
 
-    /// Only a request that provably never arrived goes to a new connection, and only once.
+    /// Sends a request. If it provably never arrived and the connection is dead, it is retried once
+    /// on a new connection.
     async fn request(
         &self,
         method: &str,
         params: &Value,
         context: Option<&Context>,
-    ) -> Result<Value, Fault> {
-        let connection = self.connection().await.map_err(Fault::Unsent)?;
+    ) -> Result<Value, RequestError> {
+        let connection = self.connection().await.map_err(RequestError::Unsent)?;
         match connection.request(method, params, context).await {
-            Err(Fault::Unsent(_)) if !connection.is_usable() => {
-                let connection = self.connection().await.map_err(Fault::Unsent)?;
+            Err(RequestError::Unsent(_)) if !connection.is_usable() => {
+                let connection = self.connection().await.map_err(RequestError::Unsent)?;
                 connection.request(method, params, context).await
             }
             answer => answer,
@@ -155,36 +157,38 @@ impl Server {
             }
             let limit = self.config.startup_timeout;
             let late = |_| Err(format!("it did not answer in {limit:?} (`startupTimeoutSeconds`)"));
-            let opening = negotiate(self.opening(), limit, |opening| self.open(opening));
-            let opened = timeout(limit, Box::pin(opening)).await.unwrap_or_else(late);
+            let connecting = negotiate(self.handshake(), limit, |handshake| self.open(handshake));
+            let opened = timeout(limit, Box::pin(connecting)).await.unwrap_or_else(late);
             let connection = Arc::new(opened.inspect_err(|_| self.kill_process())?);
             lock(&self.current).connection = Some(connection.clone());
-            self.stale.store(true, Ordering::SeqCst);
+            self.tools_stale.store(true, Ordering::SeqCst);
             Ok(connection)
         };
         self.stopped.until_cancelled(connect).await.unwrap_or_else(|| Err(SHUT_DOWN.to_owned()))
     }
 
-    /// The opening that worked last. Before that, hosted servers are offered the newest revision,
-    /// and programs the handshake, since each failed try costs a program a restart.
-    fn opening(&self) -> Opening {
+    /// The handshake to try first: the one that worked last. On the first connection an HTTP server
+    /// is offered the newest revision, and a program `initialize`, because each failed attempt
+    /// costs a program a restart.
+    fn handshake(&self) -> Handshake {
         match (self.current().connection, &self.config.target) {
-            (Some(connection), _) => connection.opening,
-            (None, Target::Url(_)) => Opening::Discover,
-            (None, _) => Opening::Initialize,
+            (Some(connection), _) => connection.handshake,
+            (None, Target::Url(_)) => Handshake::Discover,
+            (None, _) => Handshake::Initialize,
         }
     }
 
-    async fn open(&self, opening: Opening) -> Result<Connection, Refusal> {
+    async fn open(&self, handshake: Handshake) -> Result<Connection, HandshakeError> {
         let link =
-            Link::new(self.config.max_message_size, self.stale.clone(), self.secrets.clone());
+            Link::new(self.config.max_message_size, self.tools_stale.clone(), self.secrets.clone());
         match &self.config.target {
             Target::Command(program) => {
                 if let Some(earlier) = self.current().process {
                     earlier.kill_and_wait().await;
                 }
                 let (process, stdin, stdout) = {
-                    // Under the lock, so that a shutdown either sees the program or forestalls it.
+                    // Spawn under the lock, so that a concurrent shutdown either sees the process
+                    // or prevents it from starting.
                     let mut current = lock(&self.current);
                     if self.stopped.is_cancelled() {
                         return Err(SHUT_DOWN.to_owned().into());
@@ -194,14 +198,13 @@ impl Server {
                     spawned
                 };
                 let transport = stdio::transport(&link, stdin, stdout);
-                Connection::open(transport, link, Some(process), opening).await
+                Connection::open(transport, link, Some(process), handshake).await
             }
             Target::Url(url) => {
                 let access = self.access.clone();
                 let transport = http::transport(url, &self.config, access, link.clone()).await?;
-                Connection::open(transport, link, None, opening).await.map_err(|refusal| Refusal {
-                    why: format!("at {}, {}", origin(url), refusal.why),
-                    ..refusal
+                Connection::open(transport, link, None, handshake).await.map_err(|error| {
+                    HandshakeError { why: format!("at {}, {}", origin(url), error.why), ..error }
                 })
             }
             Target::Unusable(_) | Target::Disabled => Err("it cannot be started".to_owned().into()),
@@ -212,23 +215,23 @@ impl Server {
     pub(crate) fn failure(&self, why: &str) -> Failure {
         let stderr = self.current().process.map(|process| process.stderr()).unwrap_or_default();
         let stderr = self.secrets.redact(stderr.trim());
-        let start = stderr.ceil_char_boundary(stderr.len().saturating_sub(STDERR_SHOWN));
+        let start = stderr.ceil_char_boundary(stderr.len().saturating_sub(MAX_STDERR_BYTES));
         let mut message = self.secrets.redact(why);
-        message.truncate(message.floor_char_boundary(MESSAGE_SHOWN));
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         Failure { server: self.name.clone(), message, stderr: stderr[start..].to_owned() }
     }
 
-    fn tool_error(&self, fault: Fault) -> ToolError {
+    fn tool_error(&self, fault: RequestError) -> ToolError {
         let (code, why, consequence) = match fault {
-            Fault::Answered(error) => {
+            RequestError::Answered(error) => {
                 let mut details = json!({"code": error.code});
                 if let Some(data) = error.data {
                     details["data"] = data;
                 }
                 return ToolError::new(ToolError::FAILED, error.message).with_details(details);
             }
-            Fault::Unsent(why) => (ToolError::NOT_RUN, why, "The call did not run."),
-            Fault::Lost(why) => (
+            RequestError::Unsent(why) => (ToolError::NOT_RUN, why, "The call did not run."),
+            RequestError::Lost(why) => (
                 ToolError::OUTCOME_UNKNOWN,
                 why,
                 "The call may or may not have had its effect, and was not sent again.",

@@ -1,3 +1,5 @@
+//! All the servers of a config: starting them, reporting on them and shutting them down.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,9 +13,13 @@ use crate::status::{Failure, ServerState, ServerStatus};
 use crate::{Registry, Skipped};
 
 /// Instructions go with every request to the model, so one server must not fill its context.
-const INSTRUCTIONS_SENT: usize = 4000;
+const MAX_INSTRUCTION_BYTES: usize = 4000;
 
 /// The running servers of a [`Config`]. Dropping this kills their programs.
+///
+/// Each program has a process group of its own, so Ctrl-C in a terminal does not reach it. On Unix,
+/// if your program ends by a signal or `process::exit`, its servers are killed at once. Only on
+/// Linux is a process killed after it has left its group, as a daemon does.
 #[must_use = "dropping this stops the servers"]
 pub struct Servers {
     servers: Vec<Arc<Server>>,
@@ -26,6 +32,12 @@ impl Servers {
     /// Starts all the servers at once, and adds each to `registry` as a
     /// [`ToolSource`](lariat_tools::ToolSource) with its tools in a namespace of its name. One that
     /// fails is left out, and is among the [`failures`](Self::failures).
+    ///
+    /// An HTTP server is offered revision 2026-07-28 first, and then `initialize`. A program is
+    /// offered `initialize` first, since older programs may exit or stall on anything else. If it
+    /// refuses, it is started again with 2026-07-28.
+    ///
+    /// If a result holds half of a UTF-16 surrogate pair, that half becomes U+FFFD.
     pub async fn start(config: &Config, registry: &Registry) -> Self {
         Self::start_all(config, registry, None).await
     }
@@ -60,7 +72,7 @@ impl Servers {
             }
             (server, started)
         };
-        // In the order of their names, so that every run offers the same list.
+        // Register the servers in name order, so that every run offers the same list of tools.
         for (server, started) in join_all(all.servers.clone().into_iter().map(start)).await {
             match started {
                 Ok((source, status)) => {
@@ -100,7 +112,7 @@ impl Servers {
             let status = self.statuses.iter().find(|status| status.name == server.name)?;
             let text =
                 status.instructions.as_deref().filter(|_| server.config.send_instructions)?;
-            let (kept, rest) = text.split_at(text.floor_char_boundary(INSTRUCTIONS_SENT));
+            let (kept, rest) = text.split_at(text.floor_char_boundary(MAX_INSTRUCTION_BYTES));
             let quoted: Vec<_> = kept.trim().lines().map(|line| format!("> {line}")).collect();
             let (name, quoted) = (&server.name, quoted.join("\n"));
             let cut = if rest.is_empty() { "" } else { "…" };

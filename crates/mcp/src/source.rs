@@ -14,7 +14,8 @@ use crate::sync::lock;
 
 pub(crate) struct Source {
     server: Arc<Server>,
-    /// The registry asks one source at a time, so the first list is fetched beforehand.
+    /// The first list of tools. It is fetched in advance so that servers start concurrently,
+    /// whereas the registry asks one source at a time.
     first: Mutex<Option<Vec<Tool>>>,
 }
 
@@ -39,15 +40,15 @@ impl ToolSource for Source {
     }
 
     fn is_stale(&self) -> bool {
-        self.server.stale.load(Ordering::SeqCst)
+        self.server.tools_stale.load(Ordering::SeqCst)
     }
 }
 
 async fn list(server: &Arc<Server>) -> Result<(Vec<Tool>, ServerStatus), String> {
     let connected = server.connection().await;
-    // Cleared first, so that a change during the listing counts. Cleared after a failure too, or
-    // every run would wait for a server that is down.
-    server.stale.store(false, Ordering::SeqCst);
+    // Clear the flag before listing, so that a change during the listing sets it again. Clear it
+    // after a failed connection too, or every run would wait for a server that is down.
+    server.tools_stale.store(false, Ordering::SeqCst);
     let connection = connected?;
     connection.watch_tools();
     let limit = server.config.startup_timeout;
@@ -69,7 +70,8 @@ async fn list(server: &Arc<Server>) -> Result<(Vec<Tool>, ServerStatus), String>
     Ok((tools, status))
 }
 
-/// An entry that cannot be used makes an invalid tool, which the registry skips and reports.
+/// Builds the tool for one entry of the list, or returns `None` if the config excludes it. An
+/// unusable entry becomes an invalid tool, which the registry skips and reports.
 fn tool(server: &Arc<Server>, entry: &Value, status: &mut ServerStatus) -> Option<Tool> {
     let config = &server.config;
     let name = entry["name"].as_str().unwrap_or_default();
@@ -85,16 +87,16 @@ fn tool(server: &Arc<Server>, entry: &Value, status: &mut ServerStatus) -> Optio
     if tool.is_usable() {
         return Some(tool);
     }
-    let Some((mended, places)) = Schema::without_faults(schema) else { return Some(tool) };
-    let mended = with_schema(server, entry, mended);
-    if mended.is_usable() {
+    let Some((repaired, places)) = Schema::without_faults(schema) else { return Some(tool) };
+    let repaired = with_schema(server, entry, repaired);
+    if repaired.is_usable() {
         status.warnings.push(format!(
             "the schema of the tool {:?} is not valid at {}, so that part is not checked",
             tool.name(),
             places.join(", ")
         ));
     }
-    Some(mended)
+    Some(repaired)
 }
 
 fn with_schema(server: &Arc<Server>, entry: &Value, schema: Value) -> Tool {

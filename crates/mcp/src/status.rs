@@ -1,4 +1,4 @@
-//! What a program is told about its servers.
+//! Reports on how each server started.
 
 use std::fmt;
 
@@ -28,7 +28,7 @@ pub struct ServerStatus {
     pub instructions: Option<String>,
     /// The server's own names of the tools that the config leaves out.
     pub excluded: Vec<String>,
-    /// What is wrong but is no failure, such as a slip in a tool's schema or a damaged token file.
+    /// Problems that did not stop it, such as a mistake in a tool's schema or a damaged token file.
     pub warnings: Vec<String>,
 }
 
@@ -38,7 +38,8 @@ pub struct ServerStatus {
 pub enum ServerState {
     /// Its tools are in the registry.
     Ready,
-    /// It refused to serve until the user signs in with `OAuth::login`. It is among the failures.
+    /// It answered HTTP 401, or 403 for a missing scope, and its config has no `Authorization`
+    /// header. The user must sign in with `OAuth::login`. It is among the failures.
     NeedsLogin,
     /// It failed for another reason, which is among the failures.
     Failed,
@@ -48,8 +49,14 @@ pub enum ServerState {
 
 impl ServerStatus {
     pub(crate) fn new(name: &str, state: ServerState) -> Self {
-        let (revision, instructions, excluded, warnings) = Default::default();
-        Self { name: name.to_owned(), state, revision, instructions, excluded, warnings }
+        Self {
+            name: name.to_owned(),
+            state,
+            revision: None,
+            instructions: None,
+            excluded: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 }
 

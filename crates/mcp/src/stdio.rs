@@ -26,7 +26,7 @@ pub(crate) fn transport(
             on_failure.retire();
             io::Error::from(cause)
         })
-        .with(move |message| match on_send.depart(&message) {
+        .with(move |message| match on_send.before_send(&message) {
             true => ready(Ok(message)),
             false => ready(Err(io::Error::other("the request was withdrawn"))),
         });
@@ -36,7 +36,7 @@ pub(crate) fn transport(
         if matches!(line, Err(AnyDelimiterCodecError::MaxChunkLengthExceeded)) {
             on_line.fail_too_large();
         }
-        ready(line.ok().and_then(|line| on_line.arrive(&String::from_utf8_lossy(&line))))
+        ready(line.ok().and_then(|line| on_line.on_receive(&String::from_utf8_lossy(&line))))
     });
     SinkStreamTransport::new(outgoing, incoming)
 }

@@ -44,7 +44,7 @@ pub(crate) fn resolve(config: &mut ServerConfig) -> Result<Secrets, String> {
     Ok(variables.secrets)
 }
 
-/// Fills in one value as those of `env` are.
+/// Fills in the variables of one value, by the same rules as for the values of `env`.
 pub(crate) fn resolve_value(value: &str, secrets: &Secrets) -> Result<String, String> {
     Variables { workspace: None, secrets: secrets.clone() }.in_value(value)
 }
@@ -55,7 +55,7 @@ pub(crate) fn workspace_of(file: &Path) -> Option<PathBuf> {
     let folder = file.parent().filter(|folder| {
         [".vscode", ".cursor", ".roo"].iter().any(|editor| folder.ends_with(editor))
     })?;
-    // The file in the home folder serves every project.
+    // An editor's config in the home folder is global, so the home folder is not its project.
     let is_home = |project: &Path| std::env::home_dir().is_some_and(|home| home == project);
     folder.parent().filter(|project| !is_home(project)).map(Path::to_owned)
 }
@@ -102,7 +102,7 @@ impl Variables {
         Ok(text)
     }
 
-    /// `None` if no editor has a variable of this name.
+    /// The value of an editor's variable, such as `workspaceFolder`. `None` if `name` is not one.
     fn of_editor(&self, name: &str) -> Option<Result<String, String>> {
         let workspace = || self.workspace.clone().or_else(|| std::env::current_dir().ok());
         // `${env:-x}` and `${input:-x}` are a shell's variables with a default.
@@ -123,7 +123,7 @@ impl Variables {
         Some(text.ok_or_else(|| format!("${{{name}}} has no value here; write the path out")))
     }
 
-    /// Takes `NAME` and `NAME:-default`.
+    /// The value of an environment variable, written as `NAME` or `NAME:-default`.
     fn of_environment(&self, variable: &str) -> Result<String, String> {
         let (name, default) =
             variable.split_once(":-").map_or((variable, None), |(name, or)| (name, Some(or)));

@@ -15,7 +15,7 @@ pub(crate) struct Account {
     pub(super) url: Url,
     pub(super) secrets: Secrets,
     store: Arc<dyn TokenStore>,
-    /// Calls that find the token expired at the same time refresh it once.
+    /// Held during a write or a refresh, so that concurrent calls refresh an expired token once.
     writing: Arc<tokio::sync::Mutex<()>>,
     /// Whether the store has ever given a login for this server.
     had_login: Arc<AtomicBool>,
@@ -32,10 +32,12 @@ impl Account {
     /// The access token, or `None` without a login. `rejected` is one that the server has just
     /// refused, and is never given again.
     pub(crate) async fn token(&self, rejected: Option<String>) -> Result<Option<String>, String> {
-        let is_good =
-            move |login: &Login| !login.is_due() && rejected.as_ref() != Some(&login.access_token);
+        let is_good = move |login: &Login| {
+            !login.needs_refresh() && rejected.as_ref() != Some(&login.access_token)
+        };
         let stored = match self.load().await {
-            // Many servers need no login, and a faulty store must not take those away.
+            // Treat an unreadable store as empty unless it has held a login for this server, so
+            // that servers that need no login still work.
             Err(_) if !self.had_login.load(Ordering::SeqCst) => None,
             stored => stored?,
         };
@@ -58,12 +60,12 @@ impl Account {
     }
 
     /// Why the store cannot be read, if it cannot.
-    pub(crate) async fn store_fault(&self) -> Option<String> {
+    pub(crate) async fn store_error(&self) -> Option<String> {
         self.load().await.err().map(|why| self.secrets.redact(&why))
     }
 
     /// Notes the scopes that a request lacked, for the next login.
-    pub(crate) async fn note_missing(&self, scopes: &str) -> Result<(), String> {
+    pub(crate) async fn record_missing_scopes(&self, scopes: &str) -> Result<(), String> {
         let _locks = self.lock().await?;
         let Some(mut login) = self.load().await? else { return Ok(()) };
         login.missing_scopes.extend(scopes.split_whitespace().map(str::to_owned));
@@ -82,7 +84,8 @@ impl Account {
         Ok(refreshed)
     }
 
-    /// A login that cannot be read counts as none, so that a new one replaces it.
+    /// Loads the stored login. One that does not parse counts as none, so that a new one replaces
+    /// it.
     pub(super) async fn load(&self) -> Result<Option<Login>, String> {
         let text = self.store.load(self.url.as_str()).await.map_err(|error| error.to_string())?;
         self.had_login.fetch_or(text.is_some(), Ordering::SeqCst);
@@ -90,7 +93,7 @@ impl Account {
     }
 
     pub(super) async fn save(&self, login: &Login) -> Result<(), String> {
-        login.hide_in(&self.secrets);
+        login.register_secrets(&self.secrets);
         let saved = self.store.save(self.url.as_str(), &login.to_text()).await;
         saved.map_err(|error| self.secrets.redact(&error.to_string()))
     }
@@ -99,6 +102,7 @@ impl Account {
         self.store.remove(self.url.as_str()).await.map_err(|error| error.to_string())
     }
 
+    /// Locks the login against other tasks in this process, and against other processes.
     pub(super) async fn lock(&self) -> Result<impl Send, String> {
         let here = self.writing.lock().await;
         let elsewhere = self.store.lock(self.url.as_str()).await;

@@ -18,9 +18,9 @@ use crate::secrets::Secrets;
 
 const FORMAT: u32 = 1;
 /// A token is renewed this many seconds early, so that it does not expire on its way.
-const MARGIN: u64 = 30;
+const REFRESH_MARGIN_SECONDS: u64 = 30;
 
-/// It has no `Debug`, so that nothing can print it.
+/// The tokens and client of one login. It deliberately lacks `Debug`, so that no log can show them.
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub(super) struct Login {
     format: u32,
@@ -33,7 +33,7 @@ pub(super) struct Login {
     client_secret: Option<String>,
     pub(super) access_token: String,
     refresh_token: Option<String>,
-    /// In seconds since 1970.
+    /// When to refresh the access token, in seconds since the Unix epoch.
     renew_at: Option<u64>,
     pub(super) scopes: Vec<String>,
     /// Scopes that the server has since demanded, which the next login asks for.
@@ -63,7 +63,7 @@ impl Login {
     /// Reads a stored login, and adds its tokens to `secrets`.
     pub(super) fn parse(text: &str, secrets: &Secrets) -> Option<Self> {
         let login = serde_json::from_str::<Self>(text).ok().filter(|read| read.format == FORMAT)?;
-        login.hide_in(secrets);
+        login.register_secrets(secrets);
         Some(login)
     }
 
@@ -71,21 +71,21 @@ impl Login {
         json!(self).to_string()
     }
 
-    pub(super) fn hide_in(&self, secrets: &Secrets) {
+    pub(super) fn register_secrets(&self, secrets: &Secrets) {
         let all = self.refresh_token.iter().chain(&self.client_secret).chain([&self.access_token]);
         all.for_each(|secret| secrets.add(secret));
     }
 
-    /// Whether the access token is at its end and there is a way to get another.
-    pub(super) fn is_due(&self) -> bool {
+    /// Whether the access token is about to expire, and there is a refresh token to renew it.
+    pub(super) fn needs_refresh(&self) -> bool {
         self.refresh_token.is_some() && self.renew_at.is_some_and(|time| time <= now())
     }
 
     /// The login with new tokens, or `None` if only the user can renew it.
     pub(super) async fn refresh(self, server: &Url) -> Result<Option<Self>, String> {
         let mut manager = Requests::for_server(server).manager(&self.resource).await?;
-        // rmcp names the resource by its parsed URL, which gains a final `/` if it has no path.
-        // Only discovery tells it the server's own spelling.
+        // rmcp sends the resource as a parsed URL, which gains a final `/` if it has no path. Run
+        // discovery in that case, since it is the only way to give rmcp the exact spelling.
         if Url::parse(&self.resource).is_ok_and(|url| url.as_str() != self.resource) {
             manager = Requests::for_server(server).manager(server.as_str()).await?;
             manager.resolve_metadata().await.map_err(explain)?;
@@ -110,7 +110,7 @@ impl Login {
         let mut client = OAuthClientConfig::new(&self.client_id, server.as_str());
         client.client_secret.clone_from(&self.client_secret);
         manager.configure_client(client).map_err(explain)?;
-        match unlogged(manager.refresh_token()).await {
+        match without_logging(manager.refresh_token()).await {
             Ok(tokens) => Ok(Some(self.with_tokens(&tokens))),
             Err(AuthError::AuthorizationRequired | AuthError::TokenRefreshRejected(_)) => Ok(None),
             // Servers let registrations expire, and a new login registers again.
@@ -124,7 +124,7 @@ impl Login {
         let endpoint = self.authorization_server["revocation_endpoint"].as_str();
         let Some(url) = endpoint.and_then(|url| Url::parse(url).ok()) else { return Ok(()) };
         for token in self.refresh_token.iter().chain([&self.access_token]) {
-            // A form is encoded as a query is.
+            // A form body has the same encoding as a query string, so build it as one.
             let mut form = url.clone();
             form.query_pairs_mut()
                 .clear()
@@ -145,7 +145,9 @@ impl Login {
     fn with_tokens(self, tokens: &OAuthTokenResponse) -> Self {
         let tokens = json!(tokens);
         let text = |key: &str| tokens[key].as_str().map(str::to_owned);
-        let renew_at = |lifetime: u64| now().saturating_add(lifetime - MARGIN.min(lifetime / 2));
+        let renew_at = |lifetime: u64| {
+            now().saturating_add(lifetime - REFRESH_MARGIN_SECONDS.min(lifetime / 2))
+        };
         Self {
             access_token: text("access_token").unwrap_or_default(),
             refresh_token: text("refresh_token"),
@@ -155,8 +157,9 @@ impl Login {
     }
 }
 
-/// rmcp's debug log would show the authorization code, and any ID token in the answer.
-pub(super) fn unlogged<F: Future>(exchange: F) -> impl Future<Output = F::Output> {
+/// Runs `exchange` with logging off, because rmcp's debug log would show the authorization code and
+/// any ID token in the answer.
+pub(super) fn without_logging<F: Future>(exchange: F) -> impl Future<Output = F::Output> {
     exchange.with_subscriber(NoSubscriber::new())
 }
 

@@ -44,6 +44,10 @@ impl OAuth {
     ///
     /// `show` gets the address that the user must open in a browser. The browser is then sent
     /// back to a port on loopback, where this waits for up to ten minutes.
+    ///
+    /// The login belongs to the server's URL, so another server of the same name never gets its
+    /// token. Tokens follow no redirect to another origin, and stay out of logs and errors. Every
+    /// address in a login must be HTTPS, or loopback if the server itself is on loopback.
     pub async fn login(
         &self,
         config: &Config,
@@ -52,7 +56,10 @@ impl OAuth {
     ) -> Result<(), Error> {
         let (account, settings) = self.find(config, server)?;
         if settings.has_own_credentials() {
-            return Err(unfit(server, "its config has credentials of its own; remove them first"));
+            return Err(cannot_log_in(
+                server,
+                "its config has credentials of its own; remove them first",
+            ));
         }
         let signed_in = async {
             let login = sign_in::sign_in(&account, &settings.oauth, show).await?;
@@ -96,12 +103,14 @@ impl OAuth {
             let message = format!("there is no MCP server '{name}'; the config has {known}");
             return Err(Error::new(ErrorKind::InvalidRequest, message));
         };
-        let secrets = variables::resolve(&mut server).map_err(|why| unfit(name, &why))?;
+        let secrets = variables::resolve(&mut server).map_err(|why| cannot_log_in(name, &why))?;
         let account = self.account(&server, &secrets).ok_or_else(|| match &server.target {
-            Target::Unusable(why) => unfit(name, why),
-            Target::Disabled => unfit(name, "it is disabled"),
-            Target::Url(_) => unfit(name, "its `url` is not valid"),
-            Target::Command(_) => unfit(name, "it is a program, which takes its keys from `env`"),
+            Target::Unusable(why) => cannot_log_in(name, why),
+            Target::Disabled => cannot_log_in(name, "it is disabled"),
+            Target::Url(_) => cannot_log_in(name, "its `url` is not valid"),
+            Target::Command(_) => {
+                cannot_log_in(name, "it is a program, which takes its keys from `env`")
+            }
         })?;
         Ok((account, server))
     }
@@ -113,7 +122,7 @@ impl fmt::Debug for OAuth {
     }
 }
 
-fn unfit(server: &str, why: &str) -> Error {
+fn cannot_log_in(server: &str, why: &str) -> Error {
     let message = format!("the MCP server '{server}' cannot have a login: {why}");
     Error::new(ErrorKind::InvalidRequest, message)
 }

@@ -32,8 +32,8 @@ impl Requests {
             .map_err(explain)
     }
 
-    /// The server chooses these addresses. Tokens must not cross a network in the clear, and a
-    /// server elsewhere must not direct requests at this machine.
+    /// Checks an address that the server chose for a step of the login. Tokens must not cross a
+    /// network unencrypted, and a remote server must not direct requests at this machine.
     pub(super) fn check(self, url: &Url) -> Result<(), String> {
         let origin = config::origin(url.as_str());
         match (url.scheme(), is_loopback(url)) {
@@ -54,10 +54,11 @@ impl Requests {
         let mut answer = http::Response::new(());
         *answer.status_mut() = response.status();
         *answer.headers_mut() = response.headers().clone();
-        match read(response, MAX_BODY).await? {
-            (body, true) => Ok(answer.map(|()| body.into_bytes())),
-            (_, false) => Err("an answer is larger than 1 MiB".to_owned()),
+        let body = read(response, MAX_BODY).await?;
+        if body.is_over_limit {
+            return Err("an answer is larger than 1 MiB".to_owned());
         }
+        Ok(answer.map(|()| body.text.into_bytes()))
     }
 }
 

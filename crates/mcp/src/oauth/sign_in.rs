@@ -7,12 +7,12 @@ use rmcp::transport::auth::{AuthorizationCallback, AuthorizationManager, OAuthCl
 
 use super::account::Account;
 use super::callback::{Callback, parameter};
-use super::login::{Login, unlogged};
+use super::login::{Login, without_logging};
 use super::requests::{Requests, explain};
 use crate::config::OAuthSettings;
 use crate::variables::resolve_value;
 
-const PATIENCE: Duration = Duration::from_secs(10 * 60);
+const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 pub(super) async fn sign_in(
     account: &Account,
@@ -54,7 +54,7 @@ pub(super) async fn sign_in(
     requests.check(&address)?;
     show(address.as_str());
     let state = parameter(&address, "state").unwrap_or_default();
-    let visit = tokio::time::timeout(PATIENCE, callback.wait(&state)).await;
+    let visit = tokio::time::timeout(SIGN_IN_TIMEOUT, callback.wait(&state)).await;
     let visit = visit.map_err(|_| "nobody signed in within 10 minutes")??;
     if let Some(error) = parameter(&visit, "error") {
         let detail = parameter(&visit, "error_description").unwrap_or_default();
@@ -65,7 +65,7 @@ pub(super) async fn sign_in(
     account.secrets.add(&grant.code);
     let issuer = grant.issuer.as_deref();
     let exchange = manager.exchange_code_for_token_with_issuer(&grant.code, &state, issuer);
-    let tokens = unlogged(exchange).await.map_err(explain)?;
+    let tokens = without_logging(exchange).await.map_err(explain)?;
     let resource = parameter(&address, "resource").unwrap_or_else(|| account.url.to_string());
     Ok(Login::new(resource, &found.metadata, client, &tokens))
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, ErrorKind};
 
 const FORMAT: u32 = 1;
-/// Longer than a refresh, which is what the lock is held for.
+/// How long to wait for the lock. It must exceed the time that another process needs for a refresh.
 const LOCK_WAIT: Duration = Duration::from_secs(60);
 
 /// Keeps logins, such as in a keychain or a database. [`TokenFile`] keeps them in a file.
@@ -73,7 +73,7 @@ impl TokenFile {
                 Some(login) => contents.logins.insert(url, login),
                 None => contents.logins.remove(&url),
             };
-            // A temporary file is private from the start, and the rename replaces the old whole.
+            // A temporary file is created with owner-only permissions, and the rename is atomic.
             let mut file = tempfile::NamedTempFile::new_in(make_folder(path)?)?;
             file.write_all(&serde_json::to_vec_pretty(&contents)?)?;
             file.as_file().sync_all()?;
@@ -104,7 +104,7 @@ impl TokenStore for TokenFile {
     }
 
     async fn lock(&self, _: &str) -> Result<Box<dyn Send>, Error> {
-        // The file itself is replaced at each write, so the lock is on another.
+        // Lock a separate file, because each write replaces the token file.
         let open = |path: &Path| {
             make_folder(path)?;
             File::options().create(true).append(true).open(path.with_added_extension("lock"))
@@ -134,7 +134,7 @@ fn read(path: &Path) -> io::Result<Contents> {
     if bytes.trim_ascii().is_empty() {
         return Ok(Contents { format: FORMAT, logins: BTreeMap::new() });
     }
-    // The parser's own message could quote a token.
+    // Leave the parser's message out of the error, because it could quote a token.
     match serde_json::from_slice::<Contents>(&bytes) {
         Ok(contents) if contents.format == FORMAT => Ok(contents),
         Ok(_) => Err(io::Error::other("a later release wrote it; upgrade Lariat")),

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use crate::sync::lock;
 
-/// Travels with a request. It learns whether the request may have reached the server, and it
-/// carries the result back untouched.
-pub(crate) struct Ticket {
+/// Attached to a request as an rmcp extension. It records whether the request may have reached the
+/// server, and carries the raw result back to the caller.
+pub(crate) struct RequestTracker {
     pub(crate) context: Option<Context>,
     pub(crate) result: Mutex<Option<Value>>,
     delivery: Mutex<Delivery>,
@@ -24,12 +24,12 @@ enum Delivery {
     Withdrawn,
 }
 
-impl Ticket {
+impl RequestTracker {
     pub(crate) fn new(context: Option<Context>) -> Arc<Self> {
         Arc::new(Self { context, result: Mutex::default(), delivery: Mutex::new(Delivery::Queued) })
     }
 
-    /// The ticket of a message. The messages that rmcp sends of its own accord have none.
+    /// The tracker of a message. Messages that rmcp sends by itself have none.
     pub(crate) fn of(message: &ClientJsonRpcMessage) -> Option<&Arc<Self>> {
         match message {
             ClientJsonRpcMessage::Request(message) => message.request.extensions().get(),
@@ -37,18 +37,19 @@ impl Ticket {
         }
     }
 
-    /// Records that the request is being sent, unless it has been withdrawn.
+    /// Marks the request as sent. Returns `false` if it has already been withdrawn.
     pub(crate) fn send(&self) -> bool {
         self.leave_queue(Delivery::Sent) == Delivery::Sent
     }
 
-    /// Makes sure that the request is never sent, unless it is too late for that.
+    /// Prevents the request from being sent. Returns `false` if it may already have reached the
+    /// server.
     pub(crate) fn withdraw(&self) -> bool {
         self.leave_queue(Delivery::Withdrawn) == Delivery::Withdrawn
     }
 
     /// Records that the request provably did not get through.
-    pub(crate) fn bounce(&self) {
+    pub(crate) fn mark_undelivered(&self) {
         *lock(&self.delivery) = Delivery::Withdrawn;
     }
 
