@@ -1,4 +1,4 @@
-//! File work off the runtime's threads, which gives up when nobody waits for it.
+//! Runs file work on the blocking thread pool, and cancels it when its future is dropped.
 
 use std::io::{self, Read};
 
@@ -6,25 +6,28 @@ use lariat_tools::CancelToken;
 
 /// Tells blocking work that its future was dropped.
 #[derive(Clone)]
-pub(crate) struct Stop(CancelToken);
+pub(crate) struct StopSignal(CancelToken);
 
-impl Stop {
+impl StopSignal {
     pub(crate) fn check(&self) -> io::Result<()> {
         if self.0.is_cancelled() { Err(io::Error::other("it was cancelled")) } else { Ok(()) }
     }
 
     /// A reader that fails once the work is to stop.
     pub(crate) fn reader<R: Read>(&self, inner: R) -> impl Read + use<R> {
-        Stoppable(inner, self.clone())
+        Stoppable { inner, stop: self.clone() }
     }
 }
 
-struct Stoppable<R>(R, Stop);
+struct Stoppable<R> {
+    inner: R,
+    stop: StopSignal,
+}
 
 impl<R: Read> Read for Stoppable<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.1.check()?;
-        self.0.read(buffer)
+        self.stop.check()?;
+        self.inner.read(buffer)
     }
 }
 
@@ -37,13 +40,13 @@ impl Drop for CancelOnDrop {
 }
 
 pub(crate) async fn blocking<T, E>(
-    work: impl FnOnce(&Stop) -> Result<T, E> + Send + 'static,
+    work: impl FnOnce(&StopSignal) -> Result<T, E> + Send + 'static,
 ) -> Result<T, E>
 where
     T: Send + 'static,
     E: From<io::Error> + Send + 'static,
 {
     let guard = CancelOnDrop(CancelToken::new());
-    let stop = Stop(guard.0.clone());
+    let stop = StopSignal(guard.0.clone());
     tokio::task::spawn_blocking(move || work(&stop)).await.map_err(io::Error::other)?
 }

@@ -21,12 +21,20 @@ struct Shell {
 
 impl Project {
     /// `shell`: runs a command line in the folder, after asking. It is no sandbox.
+    ///
+    /// When a command ends, times out, is cancelled or is dropped, all that it started is killed.
+    /// On Linux that is its process group, its descendants, and daemons that still have its
+    /// `LARIAT_CALL_…` variable. On other Unix systems it is the process group, and on Windows what
+    /// `taskkill /T` finds.
+    ///
+    /// On Unix this holds even if your program is killed with SIGKILL: a small `/bin/sh` waits
+    /// beside each command, and then kills its group and, on Linux, whatever has that variable.
     pub fn shell_tool(&self) -> Tool {
         let project = self.clone();
-        let run = move |ask: Shell, context: Context| {
+        let run = move |input: Shell, context: Context| {
             let project = project.clone();
             let run = Run {
-                command: shell(&ask.command),
+                command: shell(&input.command),
                 stdin: String::new(),
                 timeout: project.command_timeout,
                 shows_stderr: true,
@@ -35,7 +43,9 @@ impl Project {
             async move { run.finish(&project, context.cancel_token()).await }
         };
         Tool::new_with_context("shell", "Run a shell command. Background jobs end with it.", run)
-            .with_approval_details(|ask: Shell| async { Ok(ApprovalDetails::exec(ask.command)) })
+            .with_approval_details(|input: Shell| async {
+                Ok(ApprovalDetails::exec(input.command))
+            })
             .with_timeout(self.command_timeout.saturating_add(TIMEOUT_MARGIN))
             .destructive()
             .needs_approval()
@@ -71,7 +81,7 @@ impl Project {
             .needs_approval_if(move |_| asks))
     }
 
-    /// The time limit of a valid declaration.
+    /// Validates a declaration, and returns its time limit.
     fn check(&self, config: &CommandConfig) -> Result<Duration, String> {
         if config.name.trim().is_empty() || config.name.contains(char::is_control) {
             return Err("`name` must not be empty or hold control characters".into());
@@ -113,7 +123,7 @@ fn program(folder: &Path, argv: &[String]) -> Command {
     command
 }
 
-/// A word as a shell would want it. Only people read this.
+/// Quotes a word as a shell would need it. The result is only shown to people, and never run.
 fn quoted(word: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,+@".contains(c);
     match !word.is_empty() && word.chars().all(plain) {

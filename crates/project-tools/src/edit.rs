@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use similar::TextDiff;
 
-use crate::paths::{self, refusal, shown};
+use crate::paths::{self, display_path, recoverable_error};
 use crate::{os, text};
 
 const MAX_BYTES: usize = 8 << 20;
@@ -44,46 +44,52 @@ struct Existing {
     text: Option<String>,
 }
 
-pub(crate) fn write_file(root: &Path, ask: WriteFile) -> Result<Rewrite, ToolError> {
-    check_size(ask.content.len())?;
-    let mut rewrite = Rewrite::of(root, &ask.path)?;
-    rewrite.new = text::in_form_of(rewrite.old_text().unwrap_or_default(), &ask.content);
+pub(crate) fn write_file(root: &Path, input: WriteFile) -> Result<Rewrite, ToolError> {
+    check_size(input.content.len())?;
+    let mut rewrite = Rewrite::of(root, &input.path)?;
+    rewrite.new = text::with_format_of(rewrite.old_text().unwrap_or_default(), &input.content);
     Ok(rewrite)
 }
 
-pub(crate) fn edit_file(root: &Path, ask: EditFile) -> Result<Rewrite, ToolError> {
-    let given = &ask.path;
+pub(crate) fn edit_file(root: &Path, input: EditFile) -> Result<Rewrite, ToolError> {
+    let given = &input.path;
     let mut rewrite = Rewrite::of(root, given)?;
     if rewrite.old.is_none() {
         return Err(paths::missing(root, given));
     }
     let file = rewrite.old_text().ok_or_else(|| {
         let limit = MAX_BYTES >> 20;
-        refusal(format!(
+        recoverable_error(format!(
             "{given:?} is not UTF-8 text of up to {limit} MiB, so it cannot be edited."
         ))
     })?;
-    let (old, new) = (text::clean(&ask.old_text), text::clean(&ask.new_text));
+    let (old, new) = (text::normalize(&input.old_text), text::normalize(&input.new_text));
     if old.is_empty() {
-        return Err(refusal("old_text is empty. Give the text to replace, or call write_file."));
+        return Err(recoverable_error(
+            "old_text is empty. Give the text to replace, or call write_file.",
+        ));
     }
     if old == new {
-        return Err(refusal("old_text and new_text are the same, so nothing would change."));
+        return Err(recoverable_error(
+            "old_text and new_text are the same, so nothing would change.",
+        ));
     }
-    let clean = text::clean(file);
-    let Some(first) = clean.find(&old) else {
-        return Err(refusal(format!(
+    let normalized = text::normalize(file);
+    let Some(first) = normalized.find(&old) else {
+        return Err(recoverable_error(format!(
             "old_text is not in {given:?}. Call read_file and copy the text exactly."
         )));
     };
-    // From both ends, because matches may overlap.
-    if clean.rfind(&old) != Some(first) && ask.replace_all != Some(true) {
-        return Err(refusal(format!(
+    // Search from both ends to detect a second match, because counting would miss overlapping ones.
+    if normalized.rfind(&old) != Some(first) && input.replace_all != Some(true) {
+        return Err(recoverable_error(format!(
             "old_text is in {given:?} more than once. Add the text around it, or set replace_all."
         )));
     }
-    let count = clean.matches(&old).count();
-    check_size((clean.len() - count * old.len()).saturating_add(count.saturating_mul(new.len())))?;
+    let count = normalized.matches(&old).count();
+    check_size(
+        (normalized.len() - count * old.len()).saturating_add(count.saturating_mul(new.len())),
+    )?;
     rewrite.new = text::replace(file, &old, &new);
     Ok(rewrite)
 }
@@ -91,7 +97,7 @@ pub(crate) fn edit_file(root: &Path, ask: EditFile) -> Result<Rewrite, ToolError
 fn check_size(bytes: usize) -> Result<(), ToolError> {
     if bytes > MAX_BYTES {
         let limit = MAX_BYTES >> 20;
-        return Err(refusal(format!("The file would be over the limit of {limit} MiB.")));
+        return Err(recoverable_error(format!("The file would be over the limit of {limit} MiB.")));
     }
     Ok(())
 }
@@ -101,14 +107,18 @@ impl Rewrite {
         let path = paths::resolve(root, given)?;
         let full = root.join(&path);
         if full.is_dir() || given.ends_with('/') {
-            return Err(refusal(format!("{given:?} is a folder. Give the path of a file.")));
+            return Err(recoverable_error(format!(
+                "{given:?} is a folder. Give the path of a file."
+            )));
         }
         let old = match Existing::read(&full) {
             Ok(old) => Some(old),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
-            Err(cause) => return Err(refusal(format!("Cannot change {given:?}: {cause}."))),
+            Err(cause) => {
+                return Err(recoverable_error(format!("Cannot change {given:?}: {cause}.")));
+            }
         };
-        Ok(Self { full, name: shown(&path), old, new: String::new() })
+        Ok(Self { full, name: display_path(&path), old, new: String::new() })
     }
 
     fn old_text(&self) -> Option<&str> {
@@ -119,25 +129,30 @@ impl Rewrite {
         let name = &self.name;
         let (from, old) = match &self.old {
             None => ("/dev/null".into(), String::new()),
-            Some(Existing { text: Some(old), .. }) => (format!("a/{name}"), text::clean(old)),
+            Some(Existing { text: Some(old), .. }) => (format!("a/{name}"), text::normalize(old)),
             Some(Existing { metadata, .. }) => (
                 format!("a/{name}"),
                 format!("[{} bytes that cannot be shown as text]\n", metadata.len()),
             ),
         };
-        // No deadline: an approval holds only if a second preview gives the same diff.
-        let hunks = TextDiff::from_lines(&old, text::clean(&self.new)).unified_diff().to_string();
+        // The diff has no time limit, so that it is deterministic. An approval is valid only if a
+        // second preview gives the same diff.
+        let hunks =
+            TextDiff::from_lines(&old, text::normalize(&self.new)).unified_diff().to_string();
         ApprovalDetails::edit(name, format!("--- {from}\n+++ b/{name}\n{hunks}"))
     }
 
     pub(crate) fn apply(self) -> Result<String, ToolError> {
         let name = &self.name;
-        self.replace().map_err(|cause| refusal(format!("Cannot write {name:?}: {cause}.")))?;
+        self.replace()
+            .map_err(|cause| recoverable_error(format!("Cannot write {name:?}: {cause}.")))?;
         Ok(format!("{} {name}.", if self.old.is_some() { "Changed" } else { "Created" }))
     }
 
     fn replace(&self) -> io::Result<()> {
-        self.full.parent().map_or(Ok(()), fs::create_dir_all)?;
+        if let Some(parent) = self.full.parent() {
+            fs::create_dir_all(parent)?;
+        }
         let mut temp = os::temp_beside(&self.full, self.old.is_some())?;
         temp.write_all(self.new.as_bytes())?;
         if let Some(old) = &self.old {
@@ -152,8 +167,9 @@ impl Rewrite {
 
 impl Existing {
     fn read(path: &Path) -> io::Result<Self> {
-        let file = os::open_plain(path)?;
-        // A rename would go over a read-only file without a word.
+        let file = os::open_regular(path)?;
+        // Check for write permission here, because the rename would silently replace a read-only
+        // file.
         if let Err(cause) = File::options().append(true).open(path)
             && cause.kind() == io::ErrorKind::PermissionDenied
         {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use tokio::process::Command;
 
-/// All that Lariat's crates read in order to reach a provider, a store or Temporal, and the
+/// The variables that Lariat's crates read to reach a provider, a store or Temporal, and the
 /// server's token. Addresses are among them, since a URL can hold a password.
-const OWN: &[&str] = &[
+const LARIAT_VARIABLES: &[&str] = &[
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "ANTHROPIC_BASE_URL",
@@ -58,7 +58,7 @@ pub(crate) struct Withheld(pub(crate) BTreeSet<String>);
 
 impl Default for Withheld {
     fn default() -> Self {
-        Self(OWN.iter().map(|name| (*name).to_owned()).collect())
+        Self(LARIAT_VARIABLES.iter().map(|name| (*name).to_owned()).collect())
     }
 }
 

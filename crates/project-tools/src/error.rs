@@ -18,6 +18,7 @@ impl Fault {
         move |cause| Self::new(ErrorKind::Storage, format!("cannot {action} {path:?}: {cause}"))
     }
 
+    /// Appends `more` to the message.
     pub(crate) fn and(self, more: &str) -> Self {
         Self::new(self.0.kind(), format!("{}; {more}", self.0))
     }

@@ -4,12 +4,13 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use lariat_tools::ToolError;
+use lariat_tools::provider_core::text_file::without_bom;
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::blocking::Stop;
-use crate::paths::{self, refusal, shown};
+use crate::blocking::StopSignal;
+use crate::paths::{self, display_path, recoverable_error};
 use crate::walk::{Found, Walk};
 use crate::{Project, os, text};
 
@@ -35,38 +36,40 @@ pub(crate) struct SearchFiles {
 
 pub(crate) fn list_files(
     project: &Project,
-    ask: ListFiles,
-    stop: &Stop,
+    input: ListFiles,
+    stop: &StopSignal,
 ) -> Result<String, ToolError> {
-    let mut page = Page::new(project, ask.offset);
-    each_entry(project.folder(), ask.path, stop, &mut page, |page, found| {
-        page.add(|| shown(&found.path) + if found.kind.is_dir() { "/" } else { "" });
+    let mut page = Page::new(project, input.offset);
+    each_entry(project.folder(), input.path, stop, &mut page, |page, found| {
+        page.add(|| display_path(&found.path) + if found.kind.is_dir() { "/" } else { "" });
     })?;
     Ok(page.finish("list_files", "No files."))
 }
 
 pub(crate) fn search_files(
     project: &Project,
-    ask: SearchFiles,
-    stop: &Stop,
+    input: SearchFiles,
+    stop: &StopSignal,
 ) -> Result<String, ToolError> {
-    if ask.pattern.is_empty() || ask.pattern.len() > MAX_PATTERN_BYTES {
-        return Err(refusal(format!("Give a pattern of 1 to {MAX_PATTERN_BYTES} bytes.")));
+    if input.pattern.is_empty() || input.pattern.len() > MAX_PATTERN_BYTES {
+        return Err(recoverable_error(format!(
+            "Give a pattern of 1 to {MAX_PATTERN_BYTES} bytes."
+        )));
     }
     let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).build();
-    let (pattern, none) = match compile(&ask.pattern) {
+    let (pattern, none) = match compile(&input.pattern) {
         Ok(pattern) => (pattern, "No matches."),
         Err(_) => (
-            compile(&regex::escape(&ask.pattern))?,
+            compile(&regex::escape(&input.pattern))?,
             "No matches. The pattern is not a valid regex, so it was taken as plain text.",
         ),
     };
-    let mut page = Page::new(project, ask.offset);
-    each_entry(project.folder(), ask.path, stop, &mut page, |page, found| {
+    let mut page = Page::new(project, input.offset);
+    each_entry(project.folder(), input.path, stop, &mut page, |page, found| {
         if found.kind.is_file() {
             match searchable(&project.folder().join(&found.path), stop) {
                 Ok(text) => search(&text, &pattern, &found.path, page),
-                Err(cause) => page.pass_over(&found.path, &cause),
+                Err(cause) => page.record_unreadable(&found.path, &cause),
             }
         }
     })?;
@@ -77,7 +80,7 @@ pub(crate) fn search_files(
 fn each_entry(
     root: &Path,
     start: Option<String>,
-    stop: &Stop,
+    stop: &StopSignal,
     page: &mut Page,
     visit: impl Fn(&mut Page, Found),
 ) -> Result<(), ToolError> {
@@ -92,7 +95,7 @@ fn each_entry(
         match entry {
             Ok(found) if found.hidden => {}
             Ok(found) => visit(page, found),
-            Err((dir, cause)) => page.pass_over(&dir, &cause),
+            Err((dir, cause)) => page.record_unreadable(&dir, &cause),
         }
         if page.full {
             break;
@@ -102,8 +105,8 @@ fn each_entry(
 }
 
 /// The text of a file, which for a binary one is empty.
-fn searchable(path: &Path, stop: &Stop) -> io::Result<String> {
-    let file = os::open_plain(path)?;
+fn searchable(path: &Path, stop: &StopSignal) -> io::Result<String> {
+    let file = os::open_regular(path)?;
     let size = file.metadata()?.len();
     let (mut reader, mut bytes) = (stop.reader(file).take(MAX_SEARCHED_BYTES), Vec::new());
     reader.by_ref().take(8192).read_to_end(&mut bytes)?;
@@ -119,9 +122,9 @@ fn searchable(path: &Path, stop: &Stop) -> io::Result<String> {
 }
 
 fn search(text: &str, pattern: &Regex, path: &Path, page: &mut Page) {
-    for (line, number) in text.trim_start_matches(text::BOM).lines().zip(1u64..) {
+    for (line, number) in without_bom(text).lines().zip(1u64..) {
         if let Some(hit) = pattern.find(line) {
-            page.add(|| format!("{}:{number}: {}", shown(path), excerpt(line, hit.start())));
+            page.add(|| format!("{}:{number}: {}", display_path(path), excerpt(line, hit.start())));
             if page.full {
                 return;
             }
@@ -146,8 +149,8 @@ struct Page {
     offset: usize,
     seen: usize,
     full: bool,
-    passed_over: usize,
-    first_passed_over: Option<String>,
+    unreadable_count: usize,
+    first_unreadable: Option<String>,
 }
 
 impl Page {
@@ -167,9 +170,9 @@ impl Page {
         self.seen += 1;
     }
 
-    fn pass_over(&mut self, path: &Path, cause: &io::Error) {
-        self.passed_over += 1;
-        self.first_passed_over.get_or_insert_with(|| format!("{} ({cause})", shown(path)));
+    fn record_unreadable(&mut self, path: &Path, cause: &io::Error) {
+        self.unreadable_count += 1;
+        self.first_unreadable.get_or_insert_with(|| format!("{} ({cause})", display_path(path)));
     }
 
     fn finish(self, tool: &str, none: &str) -> String {
@@ -179,8 +182,8 @@ impl Page {
         } else if text.is_empty() {
             text = format!("There are only {seen} results. Leave offset out.\n");
         }
-        if let Some(first) = self.first_passed_over {
-            text += &format!("[{} not read, the first being {first}.]\n", self.passed_over);
+        if let Some(first) = self.first_unreadable {
+            text += &format!("[{} not read, the first being {first}.]\n", self.unreadable_count);
         }
         if self.full {
             text += &format!(

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use lariat_tools::provider_core::text_file::without_bom;
 
 use crate::os;
 
@@ -24,7 +25,8 @@ impl Ignores {
         let mut rules = Self::default();
         for (dir, child) in chain.iter().rev().zip(chain.iter().rev().skip(1)) {
             rules = rules.enter(dir);
-            // Whoever opens an ignored folder means to work in it.
+            // The repository ignores the project folder itself. The user means to work there, so
+            // the outer rules do not apply.
             if rules.ignores(child, true) {
                 return Self::default();
             }
@@ -42,8 +44,8 @@ impl Ignores {
         let mut rules = self.clone();
         if !text.is_empty() {
             let mut builder = GitignoreBuilder::new(dir);
-            for line in String::from_utf8_lossy(text).trim_start_matches('\u{feff}').lines() {
-                // Git too passes over a line that it cannot read.
+            for line in without_bom(&String::from_utf8_lossy(text)).lines() {
+                // Skip an invalid pattern, as git does.
                 builder.add_line(None, line).ok();
             }
             rules.0.extend(builder.build().map(Rc::new));
@@ -53,8 +55,8 @@ impl Ignores {
 
     /// Whether an entry of the directory is ignored.
     pub(crate) fn ignores(&self, path: &Path, is_dir: bool) -> bool {
-        let mut rulings = self.0.iter().rev().map(|rules| rules.matched(path, is_dir));
-        rulings.find(|ruling| !ruling.is_none()).is_some_and(|ruling| ruling.is_ignore())
+        let mut matches = self.0.iter().rev().map(|rules| rules.matched(path, is_dir));
+        matches.find(|matched| !matched.is_none()).is_some_and(|matched| matched.is_ignore())
     }
 
     /// The rules of the directory that holds `root/path`; `None` if that path is ignored.
@@ -74,13 +76,13 @@ impl Ignores {
 /// The `.gitignore` of `dir`. As in git, a link or a pipe of that name does not count.
 pub(crate) fn read(dir: &Path) -> Vec<u8> {
     let mut text = Vec::new();
-    if let Ok(file) = os::open_plain(&dir.join(GITIGNORE)) {
+    if let Ok(file) = os::open_regular(&dir.join(GITIGNORE)) {
         file.take(MAX_BYTES).read_to_end(&mut text).ok();
     }
     text
 }
 
-/// In any letter case, since some file systems ignore it.
+/// Whether `name` is `.git`. Letter case is ignored, as some file systems ignore it.
 pub(crate) fn is_git(name: &OsStr) -> bool {
     name.eq_ignore_ascii_case(".git")
 }

@@ -31,6 +31,7 @@ mod declaration;
 mod edit;
 mod environment;
 mod error;
+mod file_tools;
 mod find;
 mod ignores;
 mod os;

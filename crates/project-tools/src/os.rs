@@ -8,15 +8,16 @@ use tempfile::NamedTempFile;
 
 pub(crate) use imp::*;
 
-/// Opens a plain file, and nothing that could block or that leads elsewhere.
-pub(crate) fn open_plain(path: &Path) -> io::Result<File> {
+/// Opens a regular file. Links, pipes and devices are refused, since they lead elsewhere or block.
+pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     let plain = |metadata: Metadata| match metadata.is_file() {
         true => Ok(()),
         false => Err(io::Error::other("it is not a plain file")),
     };
-    // Once before, since opening a pipe or device has effects, and once after, for a swap.
+    // Check before opening, because opening a pipe or a device has side effects. Check again
+    // afterwards, in case the file was replaced in between.
     plain(fs::symlink_metadata(path)?)?;
-    let file = without_waiting(File::options().read(true)).open(path)?;
+    let file = nonblocking_nofollow(File::options().read(true)).open(path)?;
     plain(file.metadata()?)?;
     Ok(file)
 }
@@ -32,6 +33,13 @@ pub(crate) fn temp_beside(path: &Path, private: bool) -> io::Result<NamedTempFil
 
 pub(crate) const TEMP_PREFIX: &str = ".lariat-tmp";
 
+/// What identifies one version of a file. Both fields are 0 on Windows.
+pub(crate) struct Identity {
+    pub(crate) inode: u64,
+    /// The ctime in nanoseconds. Unlike the modification time, no program can set it back.
+    pub(crate) changed: i128,
+}
+
 #[cfg(unix)]
 mod imp {
     use std::ffi::OsString;
@@ -43,7 +51,7 @@ mod imp {
 
     use rustix::fs::OFlags;
 
-    pub(super) fn without_waiting(options: &mut OpenOptions) -> &mut OpenOptions {
+    pub(super) fn nonblocking_nofollow(options: &mut OpenOptions) -> &mut OpenOptions {
         options.custom_flags((OFlags::NONBLOCK | OFlags::NOFOLLOW).bits().cast_signed())
     }
 
@@ -63,15 +71,18 @@ mod imp {
         fs::set_permissions(path, Permissions::from_mode(mode))
     }
 
-    /// Only root may give a file away, so for others this can fail, as it does in an editor.
+    /// Gives `file` the owner of `old`. Only root may change an owner, so a failure is ignored, as
+    /// editors ignore it.
     pub(crate) fn keep_owner(file: &File, old: &Metadata) {
         std::os::unix::fs::fchown(file, Some(old.uid()), Some(old.gid())).ok();
     }
 
-    /// The inode, and the time in nanoseconds of the last change, which no program can set back.
-    pub(crate) fn identity(metadata: &Metadata) -> (u64, i128) {
+    pub(crate) fn identity(metadata: &Metadata) -> super::Identity {
         let nanos = i128::from(metadata.ctime()) * 1_000_000_000;
-        (metadata.ino(), nanos + i128::from(metadata.ctime_nsec()))
+        super::Identity {
+            inode: metadata.ino(),
+            changed: nanos + i128::from(metadata.ctime_nsec()),
+        }
     }
 
     pub(crate) fn symlink(target: &Path, link: &Path) -> io::Result<()> {
@@ -90,7 +101,7 @@ mod imp {
     use std::os::windows::fs::{symlink_dir, symlink_file};
     use std::path::{Path, PathBuf};
 
-    pub(super) fn without_waiting(options: &mut OpenOptions) -> &mut OpenOptions {
+    pub(super) fn nonblocking_nofollow(options: &mut OpenOptions) -> &mut OpenOptions {
         options
     }
 
@@ -114,8 +125,8 @@ mod imp {
 
     pub(crate) fn keep_owner(_file: &File, _old: &Metadata) {}
 
-    pub(crate) fn identity(_metadata: &Metadata) -> (u64, i128) {
-        (0, 0)
+    pub(crate) fn identity(_metadata: &Metadata) -> super::Identity {
+        super::Identity { inode: 0, changed: 0 }
     }
 
     pub(crate) fn symlink(target: &Path, link: &Path) -> io::Result<()> {

@@ -12,13 +12,14 @@ use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
 
 use crate::Project;
-use crate::paths::refusal;
+use crate::paths::recoverable_error;
 
-/// What the scheduler's limit adds to ours, so that ours comes first and keeps the output.
+/// Added to a command's time limit to give the scheduler's. Our own timeout must fire first,
+/// because its error includes the output so far.
 pub(crate) const TIMEOUT_MARGIN: Duration = Duration::from_secs(10);
 /// How long pipes may stay open after the program has ended.
-const LINGER: Duration = Duration::from_millis(500);
-const MAX_PRINTED: u64 = 64 << 20;
+const PIPE_DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
+const MAX_OUTPUT_BYTES: u64 = 64 << 20;
 
 pub(crate) struct Run {
     pub(crate) command: Command,
@@ -35,7 +36,7 @@ enum Ending {
     /// It exited, and something that it started held its output open.
     LeftRunning(ExitStatus),
     TimedOut,
-    Flooded,
+    TooMuchOutput,
     Cancelled,
 }
 
@@ -49,7 +50,10 @@ impl Run {
         project.withheld.remove_from(command);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, tree) = ProcessTree::spawn(command).map_err(|cause| {
-            refusal(format!("Cannot start {:?}: {cause}.", command.as_std().get_program()))
+            recoverable_error(format!(
+                "Cannot start {:?}: {cause}.",
+                command.as_std().get_program()
+            ))
         })?;
         let limit = project.output_limit;
         let (mut out, mut err) = (Capture::new(limit), Capture::new(limit));
@@ -59,7 +63,7 @@ impl Run {
             () = cancel.cancelled() => Ending::Cancelled,
         };
         tree.kill();
-        timeout(LINGER, child.wait()).await.ok();
+        timeout(PIPE_DRAIN_TIMEOUT, child.wait()).await.ok();
         self.report(ending, out, err)
     }
 
@@ -72,9 +76,9 @@ impl Run {
                 ToolError::TIMEOUT,
                 format!("was stopped at its time limit of {:?}", self.timeout),
             )),
-            Ending::Flooded => Some((
+            Ending::TooMuchOutput => Some((
                 ToolError::FAILED,
-                format!("was stopped for printing over {} MiB", MAX_PRINTED >> 20),
+                format!("was stopped for printing over {} MiB", MAX_OUTPUT_BYTES >> 20),
             )),
             Ending::Cancelled => Some((ToolError::CANCELLED, "was cancelled".into())),
         };
@@ -119,17 +123,17 @@ async fn watch(
     tokio::select! {
         closed = &mut pipes => match closed {
             Ok(_) => child.wait().await.map(Ending::Exited),
-            Err(Flood) => Ok(Ending::Flooded),
+            Err(OutputLimitExceeded) => Ok(Ending::TooMuchOutput),
         },
-        status = child.wait() => Ok(match timeout(LINGER, pipes).await {
+        status = child.wait() => Ok(match timeout(PIPE_DRAIN_TIMEOUT, pipes).await {
             Ok(Ok(_)) => Ending::Exited(status?),
-            Ok(Err(Flood)) => Ending::Flooded,
+            Ok(Err(OutputLimitExceeded)) => Ending::TooMuchOutput,
             Err(_) => Ending::LeftRunning(status?),
         }),
     }
 }
 
-struct Flood;
+struct OutputLimitExceeded;
 
 /// The start and the end of a stream.
 struct Capture {
@@ -144,7 +148,10 @@ impl Capture {
         Self { head: Vec::new(), tail: VecDeque::new(), total: 0, limit }
     }
 
-    async fn fill(&mut self, pipe: Option<impl AsyncRead + Unpin>) -> Result<(), Flood> {
+    async fn fill(
+        &mut self,
+        pipe: Option<impl AsyncRead + Unpin>,
+    ) -> Result<(), OutputLimitExceeded> {
         let Some(mut pipe) = pipe else { return Ok(()) };
         let mut chunk = Vec::with_capacity(1 << 16);
         while let Ok(count @ 1..) = pipe.read_buf(&mut chunk).await {
@@ -154,8 +161,8 @@ impl Capture {
             self.tail.extend(tail);
             self.tail.drain(..self.kept().saturating_sub(self.limit));
             chunk.clear();
-            if self.total > MAX_PRINTED {
-                return Err(Flood);
+            if self.total > MAX_OUTPUT_BYTES {
+                return Err(OutputLimitExceeded);
             }
         }
         Ok(())

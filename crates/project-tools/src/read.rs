@@ -6,8 +6,8 @@ use lariat_tools::ToolError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::blocking::Stop;
-use crate::paths::{self, refusal};
+use crate::blocking::StopSignal;
+use crate::paths::{self, recoverable_error};
 use crate::{Project, os, text};
 
 #[derive(Deserialize, JsonSchema)]
@@ -21,37 +21,43 @@ pub(crate) struct ReadFile {
 
 pub(crate) fn read_file(
     project: &Project,
-    ask: ReadFile,
-    stop: &Stop,
+    input: ReadFile,
+    stop: &StopSignal,
 ) -> Result<String, ToolError> {
-    let given = &ask.path;
+    let given = &input.path;
     let full = project.folder().join(paths::visible(project.folder(), given)?.0);
     if full.is_dir() {
-        return Err(refusal(format!("{given:?} is a folder. Call list_files to see its files.")));
+        return Err(recoverable_error(format!(
+            "{given:?} is a folder. Call list_files to see its files."
+        )));
     }
-    let unreadable = |cause| refusal(format!("Cannot read {given:?}: {cause}."));
-    let file = os::open_plain(&full).map_err(unreadable)?;
+    let unreadable = |cause| recoverable_error(format!("Cannot read {given:?}: {cause}."));
+    let file = os::open_regular(&full).map_err(unreadable)?;
     let size = file.metadata().map_err(unreadable)?.len();
     let mut reader = BufReader::with_capacity(1 << 16, stop.reader(file));
     let start = reader.fill_buf().map_err(unreadable)?;
     if text::is_binary(start) {
-        return Err(refusal(format!("{given:?} is binary ({size} bytes), not UTF-8 text.")));
+        return Err(recoverable_error(format!(
+            "{given:?} is binary ({size} bytes), not UTF-8 text."
+        )));
     }
     if start.starts_with(text::BOM.as_bytes()) {
         reader.consume(text::BOM.len());
     }
 
-    let (line, column) = (ask.line.unwrap_or(1).max(1), ask.column.unwrap_or(1).max(1));
+    let (line, column) = (input.line.unwrap_or(1).max(1), input.column.unwrap_or(1).max(1));
     let skipped = skip_lines(&mut reader, line - 1).map_err(unreadable)?;
     let mut before = reader.by_ref().take(column - 1);
     if column > 1 && (skip_lines(&mut before, 1).is_err() || before.limit() > 0) {
-        return Err(refusal(format!("Line {line} has no column {column}. Leave column out.")));
+        return Err(recoverable_error(format!(
+            "Line {line} has no column {column}. Leave column out."
+        )));
     }
     let mut bytes = Vec::new();
     reader.take(project.output_limit as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     match (bytes.is_empty(), skipped, column) {
         (true, 0, 1) => Ok("[The file is empty.]".into()),
-        (true, ..) => Err(refusal(format!("{given:?} ends at line {}.", skipped.max(1)))),
+        (true, ..) => Err(recoverable_error(format!("{given:?} ends at line {}.", skipped.max(1)))),
         _ if bytes.len() <= project.output_limit => Ok(decode(&bytes)),
         _ => Ok(shortened(bytes, line, column, size)),
     }

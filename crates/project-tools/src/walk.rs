@@ -15,7 +15,8 @@ pub(crate) struct Found {
     pub(crate) hidden: bool,
 }
 
-/// Goes level by level and by name, so a shortened listing still shows the top. Follows no link.
+/// A breadth-first walk in name order, so that a shortened listing still shows the top level. It
+/// follows no symbolic link.
 pub(crate) struct Walk<'a> {
     root: &'a Path,
     excluded: &'a [PathBuf],

@@ -5,7 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::git::{Git, Session};
+use super::git::{Git, GitProcess};
 use super::plan::Plan;
 use super::snapshot::{Entry, Kind};
 use crate::error::Fault;
@@ -14,12 +14,14 @@ use crate::os;
 pub(super) fn apply(root: &Path, git: &Git, plan: &Plan) -> Result<(), Fault> {
     let mut restore = Restore { root, modes: BTreeMap::new() };
     let changed = restore.change(git, plan);
-    // Last and from the inside out, since a mode may shut us out of a directory.
-    let mut closed = Ok(());
+    // Set the modes of directories last, and children before parents, because a restored mode may
+    // deny us access to the directory.
+    let mut modes_set = Ok(());
     for (dir, mode) in restore.modes.iter().rev() {
-        closed = closed.and(os::set_mode(dir, *mode).map_err(Fault::io("set the mode of", dir)));
+        modes_set =
+            modes_set.and(os::set_mode(dir, *mode).map_err(Fault::io("set the mode of", dir)));
     }
-    changed.and(closed)
+    changed.and(modes_set)
 }
 
 struct Restore<'a> {
@@ -46,7 +48,7 @@ impl Restore<'_> {
 
     fn remove(&mut self, full: &Path, kind: Kind) -> io::Result<()> {
         use io::ErrorKind::{DirectoryNotEmpty, NotFound};
-        self.open_parent(full)?;
+        self.make_parent_writable(full)?;
         match if kind.is_dir() { fs::remove_dir(full) } else { fs::remove_file(full) } {
             Err(cause) if matches!(cause.kind(), DirectoryNotEmpty | NotFound) => Ok(()),
             Err(cause) => Err(cause),
@@ -61,9 +63,9 @@ impl Restore<'_> {
         &mut self,
         full: &Path,
         entry: &Entry,
-        objects: &mut Session<'_>,
+        objects: &mut GitProcess<'_>,
     ) -> Result<(), Fault> {
-        self.open_parent(full)?;
+        self.make_parent_writable(full)?;
         let old = fs::symlink_metadata(full).ok();
         match entry.kind {
             Kind::File => {
@@ -85,7 +87,8 @@ impl Restore<'_> {
             }
             _ => {
                 if !old.is_some_and(|old| old.is_dir()) {
-                    // Fails on a link, which must not be written through.
+                    // `create_dir` fails if a link is in the way, so nothing is ever written
+                    // through one.
                     fs::create_dir(full)?;
                     os::set_mode(full, entry.mode | 0o700)?;
                 }
@@ -96,7 +99,7 @@ impl Restore<'_> {
     }
 
     /// Makes a read-only directory writable for as long as the restore takes.
-    fn open_parent(&mut self, full: &Path) -> io::Result<()> {
+    fn make_parent_writable(&mut self, full: &Path) -> io::Result<()> {
         let dir = full.parent().unwrap_or(self.root);
         let mode = os::mode(&fs::metadata(dir)?);
         if mode & 0o700 != 0o700 && os::set_mode(dir, mode | 0o700).is_ok() {

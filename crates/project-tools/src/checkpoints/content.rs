@@ -1,4 +1,4 @@
-//! Reads the files that a scan found, and gives each the name of its blob.
+//! Reads the files that a scan found, and computes the git blob id of each.
 
 use std::fs;
 use std::io::{self, Read};
@@ -19,7 +19,7 @@ const CHUNK: u64 = 1 << 20;
 pub(super) fn save(scan: &mut Scan<'_>, store: &Store) -> Result<(), Fault> {
     let mut import = store.git.start(&IMPORT)?;
     let known = Cache::load(store);
-    let cache = name_blobs(scan, &known, |piece| match piece {
+    let cache = hash_files(scan, &known, |piece| match piece {
         Piece::Size(size) => import.send(format!("blob\ndata {size}\n")),
         Piece::Bytes(bytes) => import.send(bytes),
     })?;
@@ -31,9 +31,10 @@ pub(super) fn save(scan: &mut Scan<'_>, store: &Store) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Only names the content. What no checkpoint refers to would stay in the store for nothing.
-pub(super) fn name(scan: &mut Scan<'_>, store: &Store) -> Result<(), Fault> {
-    name_blobs(scan, &Cache::load(store), |_| Ok(())).map(drop)
+/// Computes the blob ids and stores nothing. Content that no checkpoint refers to would only waste
+/// space.
+pub(super) fn hash_only(scan: &mut Scan<'_>, store: &Store) -> Result<(), Fault> {
+    hash_files(scan, &Cache::load(store), |_| Ok(())).map(drop)
 }
 
 /// A file is handed over as its size, and then its bytes.
@@ -42,22 +43,25 @@ enum Piece<'a> {
     Bytes(&'a [u8]),
 }
 
-/// Hands `sink` each file that is not `known`. Returns the cache of the folder as it is now.
-fn name_blobs(
+/// Fills in the blob ids of `scan`, and passes to `sink` each file that is not in the cache
+/// `known`. Returns the cache for the folder as it is now.
+fn hash_files(
     scan: &mut Scan<'_>,
     known: &Cache,
     mut sink: impl FnMut(Piece<'_>) -> Result<(), Fault>,
 ) -> Result<Cache, Fault> {
     let mut cache = Cache::default();
-    for Content { path, stamp, .. } in &scan.contents {
-        let blob = match stamp.as_ref().and_then(|stamp| known.0.get(stamp)) {
+    for Content { path, fingerprint, .. } in &scan.contents {
+        let blob = match fingerprint.as_ref().and_then(|fingerprint| known.0.get(fingerprint)) {
             Some(blob) => Some(blob.clone()),
             None => read(scan, path, &mut sink)?,
         };
         let Some(entry) = scan.snapshot.0.get_mut(path) else { continue };
         match blob {
             Some(blob) => {
-                cache.0.extend(stamp.clone().map(|stamp| (stamp, blob.clone())));
+                if let Some(fingerprint) = fingerprint {
+                    cache.0.insert(fingerprint.clone(), blob.clone());
+                }
                 entry.blob = blob;
             }
             None => *entry = Entry::new(Kind::Absent, 0),
@@ -66,7 +70,8 @@ fn name_blobs(
     Ok(cache)
 }
 
-/// Git's name for the content of a file or link. `None` if it has gone since the walk.
+/// Passes a file or link to `sink`, and returns its blob id. `None` if it was deleted after the
+/// scan.
 fn read(
     scan: &Scan<'_>,
     path: &Path,
@@ -100,13 +105,13 @@ fn open(full: &Path, kind: Option<Kind>) -> io::Result<(u64, Box<dyn Read>)> {
     let bytes = if kind == Some(Kind::Link) {
         fs::read_link(full)?.into_os_string().into_encoded_bytes()
     } else {
-        let mut file = os::open_plain(full)?;
+        let mut file = os::open_regular(full)?;
         let size = file.metadata()?.len();
         if size > CHUNK {
             return Ok((size, Box::new(file)));
         }
-        // Git wants the size first. Reading before we say it lets a small file be rewritten
-        // meanwhile, as an editor's are, without failing the checkpoint.
+        // Git needs the size before the content. Read a small file whole before measuring it, so
+        // that an editor that rewrites it at this moment does not fail the checkpoint.
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
         bytes

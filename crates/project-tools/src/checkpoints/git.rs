@@ -15,7 +15,8 @@ const SETTINGS: [&str; 5] = [
     "core.bigFileThreshold=4m",
     "core.compression=1",
     "core.fsync=objects,reference",
-    // `init` turns it on where the disk ignores case, and `fast-import` then merges names.
+    // `git init` turns this on for a case-insensitive disk, and `fast-import` would then merge
+    // names that differ only in case.
     "core.ignorecase=false",
     "gc.auto=0",
 ];
@@ -32,41 +33,44 @@ impl Git {
         Self { dir: dir.to_owned(), log, log_path }
     }
 
-    pub(super) fn start(&self, args: &[&str]) -> Result<Session<'_>, Fault> {
+    pub(super) fn start(&self, args: &[&str]) -> Result<GitProcess<'_>, Fault> {
         self.spawn(args, Stdio::piped())
     }
 
-    /// A session from which to [`copy`](Session::copy) these objects, in this order.
+    /// Starts a git process from which to [`copy`](GitProcess::copy) these objects, in this order.
     pub(super) fn read<'a>(
         &self,
         blobs: impl Iterator<Item = &'a str>,
-    ) -> Result<Session<'_>, Fault> {
-        // From a file, so that git runs ahead of us and neither side waits for the other.
+    ) -> Result<GitProcess<'_>, Fault> {
+        // Pass the list in a file and not a pipe, so that git can read ahead and we cannot
+        // deadlock.
         let mut list = tempfile::tempfile_in(&self.dir)?;
         list.write_all(blobs.flat_map(|blob| [blob, "\n"]).collect::<String>().as_bytes())?;
         list.rewind()?;
         self.spawn(&["cat-file", "--batch", "--buffer"], list.into())
     }
 
-    fn spawn(&self, args: &[&str], input: Stdio) -> Result<Session<'_>, Fault> {
+    fn spawn(&self, args: &[&str], input: Stdio) -> Result<GitProcess<'_>, Fault> {
         let mut command = Command::new("git");
         for (name, _) in std::env::vars_os() {
             if name.to_string_lossy().to_ascii_uppercase().starts_with("GIT_") {
                 command.env_remove(name);
             }
         }
-        // The user's configuration is found through these.
+        // Point these at the store, so that git does not find the user's configuration.
         command.envs([("HOME", &self.dir), ("XDG_CONFIG_HOME", &self.dir)]);
         command.envs([
             ("GIT_CONFIG_NOSYSTEM", "1"),
             ("GIT_ATTR_NOSYSTEM", "1"),
             ("GIT_DIR", "git"),
-            // Git 3 has other defaults, and the store clears only the locks of `files`.
+            // Git 3 has other defaults. We compute SHA-1 ids ourselves, and can clear stale locks
+            // only for the `files` format.
             ("GIT_DEFAULT_REF_FORMAT", "files"),
             ("GIT_DEFAULT_HASH", "sha1"),
         ]);
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
-        // Ctrl-C in the terminal must not cut a restore short.
+        // Give git its own process group, so that Ctrl-C in the terminal cannot interrupt a
+        // restore.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         self.log.set_len(0)?;
@@ -77,7 +81,7 @@ impl Git {
         })?;
         let input = child.stdin.take().map(|pipe| BufWriter::with_capacity(1 << 16, pipe));
         let output = child.stdout.take().map(BufReader::new);
-        Ok(Session { git: self, child, input, output })
+        Ok(GitProcess { git: self, child, input, output })
     }
 
     pub(super) fn run(&self, args: &[&str]) -> Result<String, Fault> {
@@ -95,24 +99,26 @@ impl Git {
 
     fn failed(&self, cause: impl ToString) -> Fault {
         let log = fs::read(&self.log_path).unwrap_or_default();
-        let said = String::from_utf8_lossy(&log).lines().take(3).collect::<Vec<_>>().join(" ");
-        let why = if said.is_empty() { cause.to_string() } else { said };
+        let stderr = String::from_utf8_lossy(&log).lines().take(3).collect::<Vec<_>>().join(" ");
+        let why = if stderr.is_empty() { cause.to_string() } else { stderr };
         self.damaged(&format!("git failed ({why})"))
     }
 }
 
 /// A running git. Dropping it kills it.
-pub(super) struct Session<'a> {
+pub(super) struct GitProcess<'a> {
     git: &'a Git,
     child: Child,
     input: Option<BufWriter<ChildStdin>>,
     output: Option<BufReader<ChildStdout>>,
 }
 
-impl Session<'_> {
+impl GitProcess<'_> {
     pub(super) fn send(&mut self, bytes: impl AsRef<[u8]>) -> Result<(), Fault> {
-        let sent = self.input.as_mut().map_or(Ok(()), |input| input.write_all(bytes.as_ref()));
-        sent.map_err(|cause| self.git.failed(cause))
+        if let Some(input) = &mut self.input {
+            input.write_all(bytes.as_ref()).map_err(|cause| self.git.failed(cause))?;
+        }
+        Ok(())
     }
 
     /// Copies the next object, which must be `blob`, to `sink`.
@@ -131,7 +137,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Ends its input, and gives what it printed.
+    /// Closes git's stdin, waits for it to exit, and returns its stdout.
     pub(super) fn finish(mut self) -> Result<String, Fault> {
         let flushed = self.input.take().map_or(Ok(()), |mut input| input.flush());
         let printed = self.output.take().map_or(Ok(String::new()), io::read_to_string);
@@ -143,7 +149,7 @@ impl Session<'_> {
     }
 }
 
-impl Drop for Session<'_> {
+impl Drop for GitProcess<'_> {
     fn drop(&mut self) {
         self.child.kill().ok();
         self.child.wait().ok();

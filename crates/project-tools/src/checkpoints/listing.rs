@@ -1,10 +1,10 @@
-//! What is told of checkpoints.
+//! The public descriptions of checkpoints and restores.
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::paths::shown;
+use crate::paths::display_path;
 
 /// The folder as it was before one call.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -55,7 +55,7 @@ pub struct Change {
 
 impl Change {
     pub(super) fn new(path: &Path, kind: ChangeKind) -> Self {
-        Self { path: shown(path), kind }
+        Self { path: display_path(path), kind }
     }
 }
 

@@ -1,4 +1,8 @@
-//! Snapshots of the folder, to go back to.
+//! Snapshots of the folder that can be restored.
+//!
+//! A path is *covered* if a checkpoint saves its state. Ignored files, `.git`, special files and
+//! very large files are not. The *target* of a call is its `path` argument. Targets are *pinned*,
+//! which means that they are covered even if they are ignored.
 
 mod apply;
 mod arrivals;
@@ -7,9 +11,9 @@ mod content;
 mod git;
 mod listing;
 mod plan;
+mod preserve;
 mod scan;
 mod snapshot;
-mod spared;
 mod store;
 
 use std::collections::{BTreeSet, HashSet};
@@ -25,11 +29,11 @@ use self::arrivals::Arrivals;
 use self::cache::Cache;
 pub use self::listing::{Change, ChangeKind, Checkpoint, Restored};
 use self::plan::Goal;
+use self::preserve::Vanished;
 use self::scan::Scan;
 use self::snapshot::{Entry, Kind, Snapshot};
-use self::spared::Lost;
 use self::store::{Record, Store};
-use crate::blocking::{Stop, blocking};
+use crate::blocking::{StopSignal, blocking};
 use crate::error::Fault;
 use crate::{Error, ErrorKind, Project, paths};
 
@@ -39,6 +43,17 @@ type Condition = Arc<dyn Fn(&Tool, &Value) -> bool + Send + Sync>;
 ///
 /// Give it to a scheduler as its [`Checkpointer`]. Any number of clones and processes may share
 /// the store, and any of these futures may be dropped.
+///
+/// # Storage
+///
+/// Each folder has a store, `checkpoints-HASH`, in the data directory, so a folder that is moved
+/// starts a new store. Only its owner can read it. It holds `format.json` and a bare git
+/// repository, which uses SHA-1 and plain reference files whatever git's defaults are. A store of a
+/// newer format is refused. Processes share a store under a lock that is released when its holder
+/// exits.
+///
+/// Git is given no work tree, user configuration or `GIT_*` variable. The user's repository, index,
+/// hooks, attributes and filters therefore have no effect, and are never changed.
 #[derive(Clone)]
 pub struct Checkpoints {
     project: Project,
@@ -87,7 +102,7 @@ impl Checkpoints {
         self.with_records(|this, store, records, stop| {
             let Some(last) = records.last() else { return Ok(Vec::new()) };
             let mut now = this.scan(store, targets(&records), stop)?;
-            content::name(&mut now, store)?;
+            content::hash_only(&mut now, store)?;
             let latest = store.load(last)?.changes_to(&now.snapshot);
             let changes = store.changes()?.into_iter().skip(1).chain([latest]);
             let describe = |(record, files): (Record, _)| Checkpoint {
@@ -110,9 +125,20 @@ impl Checkpoints {
         .map(Option::unwrap_or_default)
     }
 
-    /// Puts the folder back as it was at a checkpoint, after taking one that undoes this.
-    /// It [keeps](Restored::kept) any file that may be the only copy of an uncovered one.
-    /// Once it has begun to change files it finishes, even if the future is dropped.
+    /// Puts the folder back as it was at a checkpoint. It first takes a checkpoint that undoes the
+    /// restore. Once it has begun to change files it finishes, even if the future is dropped.
+    ///
+    /// It [keeps](Restored::kept) any file that may be the only copy of one that is not covered:
+    ///
+    /// - An ignored file that was moved. If `app/data/` is ignored and the agent runs
+    ///   `mv app service`, a restore brings back `app` and leaves `service/data/`.
+    /// - A file that was moved in from an ignored place, or from outside the folder.
+    /// - If an ignored file has vanished without a trace, every new file that a command made, since
+    ///   any of them could be a copy or an archive of it.
+    ///
+    /// A file is left alone if it was ignored at the checkpoint, or if it is ignored now and the
+    /// checkpoint did not cover it. If something that is not covered is in the way of a file that
+    /// must come back, the error names it and nothing changes.
     pub async fn restore(&self, id: &str) -> Result<Restored, Error> {
         let wanted = id.trim().to_ascii_lowercase();
         let restored = self.with_records(move |this, store, records, stop| {
@@ -120,7 +146,7 @@ impl Checkpoints {
             let Some([record, later @ ..]) = from.and_then(|from| records.get(from..)) else {
                 return Ok(None);
             };
-            this.go_back(store, &records, record, later, stop).map(Some)
+            this.restore_record(store, &records, record, later, stop).map(Some)
         });
         restored.await?.flatten().ok_or_else(|| {
             let folder = self.project.folder();
@@ -138,7 +164,7 @@ impl Checkpoints {
             let (old, kept) = records.split_at(records.len() - young.take(keep).count());
             if !old.is_empty() {
                 let newest = kept.last().map(|record| store.load(record)).transpose()?;
-                Cache::load(store).narrow_to(&newest.unwrap_or_default()).save(store)?;
+                Cache::load(store).retain_only(&newest.unwrap_or_default()).save(store)?;
                 store.remove(old)?;
             }
             Ok(old.len())
@@ -174,13 +200,13 @@ impl Checkpoints {
     }
 
     /// Restores `record`, which the `later` ones follow in `records`.
-    fn go_back(
+    fn restore_record(
         &self,
         store: &Store,
         records: &[Record],
         record: &Record,
         later: &[Record],
-        stop: &Stop,
+        stop: &StopSignal,
     ) -> Result<Restored, Fault> {
         let (root, targets) = (self.project.folder(), targets(records));
         let goal = Goal::load(root, store, record, later)?;
@@ -198,17 +224,22 @@ impl Checkpoints {
         let moved_in: HashSet<_> = moved_in.map(|file| file.path.as_path()).collect();
         let (mut changeable, mut kept) = (now.snapshot.clone(), now.too_large.clone());
         let was_moved_in = |path: &Path| moved_in.contains(path);
-        let lost = Lost::between(&goal.snapshot, &now.snapshot);
-        // A store that only an older release has written to keeps that release's rule on copies.
+        let vanished = Vanished::between(&goal.snapshot, &now.snapshot);
+        // A store without a record of arrivals was written by an older release, which did not keep
+        // possible copies. Its restores behave as they did then.
         let copies = if Arrivals::are_recorded(store) {
-            lost.possible_copies(&now.snapshot, later.iter().rev().map(|it| store.load(it)))?
+            vanished.possible_copies(&now.snapshot, later.iter().rev().map(|it| store.load(it)))?
         } else {
             Snapshot::default()
         };
-        for path in spared::spared(&lost, &now.snapshot, &targets, &copies, was_moved_in) {
-            // The plan leaves what is not covered, and refuses to write over it.
-            changeable.0.insert(path.to_owned(), Entry::new(Kind::Other, 0));
-            kept.extend(goal.covers(path, false).then(|| paths::shown(path)));
+        for path in
+            preserve::files_to_keep(&vanished, &now.snapshot, &targets, &copies, was_moved_in)
+        {
+            // Mark the file as uncovered, so that the plan neither removes nor overwrites it.
+            changeable.0.insert(path.to_owned(), Entry::new(Kind::Uncovered, 0));
+            if goal.covers(path, false) {
+                kept.push(paths::display_path(path));
+            }
         }
         let plan = goal.plan(&changeable)?;
 
@@ -231,7 +262,7 @@ impl Checkpoints {
         &'a self,
         store: &Store,
         pinned: BTreeSet<&Path>,
-        stop: &'a Stop,
+        stop: &'a StopSignal,
     ) -> Result<Scan<'a>, Fault> {
         scan::scan(self.project.folder(), &self.excluded(store), self.size_limit, pinned, stop)
     }
@@ -239,7 +270,7 @@ impl Checkpoints {
     /// Does `work` under the lock, or gives `None` if there is no store yet.
     async fn with_records<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Self, &Store, Vec<Record>, &Stop) -> Result<T, Fault> + Send + 'static,
+        work: impl FnOnce(&Self, &Store, Vec<Record>, &StopSignal) -> Result<T, Fault> + Send + 'static,
     ) -> Result<Option<T>, Error> {
         let this = self.clone();
         blocking(move |stop| {
@@ -253,7 +284,7 @@ impl Checkpoints {
         .map_err(Error::from)
     }
 
-    /// Our own directories, where they lie inside the folder.
+    /// The data directory and the store, if they lie inside the folder. Checkpoints leave them out.
     fn excluded(&self, store: &Store) -> Vec<PathBuf> {
         let root = self.project.folder();
         let own = self.data_dir.canonicalize().into_iter().chain([store.dir.clone()]);
@@ -262,7 +293,7 @@ impl Checkpoints {
 }
 
 fn arrivals(store: &Store, records: &[Record], now: &Scan<'_>) -> Arrivals {
-    Arrivals::note(store, records, now.contents.iter().filter_map(|file| file.id))
+    Arrivals::update(store, records, now.contents.iter().filter_map(|file| file.id))
 }
 
 /// The paths that calls have named. Each stays covered while its checkpoint is kept.

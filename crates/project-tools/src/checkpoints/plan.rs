@@ -14,13 +14,13 @@ use crate::ignores::{self, GITIGNORE, Ignores};
 pub(super) struct Goal<'a> {
     root: &'a Path,
     pub(super) snapshot: Snapshot,
-    /// The rules as they were then, by the directory that they are in force in.
+    /// The ignore rules at the time of the checkpoint, by the directory that they apply to.
     rules: HashMap<PathBuf, Ignores>,
 }
 
 #[derive(Default)]
 pub(super) struct Plan {
-    /// A directory goes only if that leaves it empty.
+    /// The paths to remove. A directory is removed only if it is empty by then.
     pub(super) remove: BTreeMap<PathBuf, Kind>,
     pub(super) write: BTreeMap<PathBuf, Entry>,
 }
@@ -34,8 +34,9 @@ impl<'a> Goal<'a> {
     ) -> Result<Self, Fault> {
         let snapshot = store.load(record)?;
         let mut goal = Self { root, rules: saved_rules(root, store, &snapshot)?, snapshot };
-        // An ignored file that a later call was the first to name goes back to how that call
-        // found it, so that going back over several calls undoes them all.
+        // The checkpoint does not hold an ignored file that a later call was the first to edit.
+        // Take that file from the checkpoint of that call, so that restoring past several calls
+        // undoes them all.
         let mut seen = HashSet::new();
         for record in later {
             if let Some(target) = record.target.as_deref()
@@ -49,8 +50,9 @@ impl<'a> Goal<'a> {
         Ok(goal)
     }
 
+    /// Copies `target` and its missing parents from a `later` snapshot into the goal.
     fn adopt(&mut self, target: &Path, later: &Snapshot) {
-        let blocks = |kind: Kind| kind.has_content() || kind == Kind::Other;
+        let blocks = |kind: Kind| kind.has_content() || kind == Kind::Uncovered;
         let blocked = parents(target).any(|dir| self.snapshot.kind(dir).is_some_and(blocks));
         let is_dir = |snapshot: &Snapshot| snapshot.kind(target).is_some_and(Kind::is_dir);
         if blocked || is_dir(later) || is_dir(&self.snapshot) {
@@ -59,7 +61,7 @@ impl<'a> Goal<'a> {
         for path in parents(target).chain([target]) {
             let replaces = path == target || self.snapshot.kind(path).is_none();
             if let Some(entry) = later.0.get(path).filter(|_| replaces) {
-                let kind = if entry.kind == Kind::Dir { Kind::Closed } else { entry.kind };
+                let kind = if entry.kind == Kind::Dir { Kind::IgnoredDir } else { entry.kind };
                 self.snapshot.0.insert(path.to_owned(), Entry { kind, ..entry.clone() });
             }
         }
@@ -74,7 +76,8 @@ impl<'a> Goal<'a> {
         self.snapshot.knows(path) && !parents(path).chain([path]).any(ignored)
     }
 
-    /// The steps from `now`, which has every covered path of the goal pinned.
+    /// Plans the steps from `now` to the goal. The scan for `now` must have pinned every path that
+    /// the goal covers.
     pub(super) fn plan(&self, now: &Snapshot) -> Result<Plan, Fault> {
         let mut plan = Plan::default();
         for (path, wanted) in &self.snapshot.0 {
@@ -83,7 +86,7 @@ impl<'a> Goal<'a> {
                 plan.write.insert(path.clone(), wanted.clone());
             }
         }
-        // Ignored directories come back only to hold something.
+        // An ignored directory is recreated only if a restored file needs it as a parent.
         let needed: BTreeSet<_> = plan.write.keys().flat_map(|path| parents(path)).collect();
         let missing = needed.into_iter().filter(|dir| !now.kind(dir).is_some_and(Kind::is_dir));
         let made: Vec<_> = missing.map(Path::to_owned).collect();
@@ -92,13 +95,13 @@ impl<'a> Goal<'a> {
             plan.write.insert(dir, Entry::new(Kind::Dir, saved.map_or(0o700, |dir| dir.mode)));
         }
         for (path, Entry { kind, .. }) in &now.0 {
-            let goes = match (plan.write.get(path), self.snapshot.kind(path)) {
-                _ if matches!(kind, Kind::Other | Kind::Absent) => false,
+            let must_remove = match (plan.write.get(path), self.snapshot.kind(path)) {
+                _ if matches!(kind, Kind::Uncovered | Kind::Absent) => false,
                 (Some(new), _) => new.kind.is_dir() != kind.is_dir(),
                 (None, Some(wanted)) => wanted == Kind::Absent,
                 (None, None) => kind.is_covered() && self.covers(path, kind.is_dir()),
             };
-            if goes {
+            if must_remove {
                 plan.remove.insert(path.clone(), *kind);
             }
         }
@@ -108,13 +111,13 @@ impl<'a> Goal<'a> {
 }
 
 impl Plan {
-    /// Refuses to put anything where something is that must be kept.
+    /// Fails if the plan would overwrite something that is not covered.
     fn check(&self, now: &Snapshot) -> Result<(), Fault> {
         for (path, new) in &self.write {
             let stays = |(at, entry): &(&PathBuf, &Entry)| match entry.kind {
                 Kind::Absent => false,
-                Kind::Other => true,
-                Kind::Closed => !new.kind.is_dir(),
+                Kind::Uncovered => true,
+                Kind::IgnoredDir => !new.kind.is_dir(),
                 _ => *at != path && !self.remove.contains_key(*at),
             };
             let within = now.0.range(path.clone()..).take_while(|(at, _)| at.starts_with(path));
@@ -160,8 +163,8 @@ fn saved_rules(
         let mut text = Vec::new();
         match entry.kind {
             Kind::File => objects.copy(&entry.blob, &mut text)?,
-            // It ignored itself, so it was not saved.
-            Kind::Other => text = ignores::read(&full),
+            // This `.gitignore` ignores itself and so was not saved. Use the one on disk.
+            Kind::Uncovered => text = ignores::read(&full),
             _ => {}
         }
         let outer = dir.ancestors().find_map(|dir| rules.get(dir)).cloned().unwrap_or_default();

@@ -9,32 +9,32 @@ use std::path::{Path, PathBuf};
 use super::arrivals::FileId;
 use super::cache;
 use super::snapshot::{Entry, Kind, Snapshot, parents};
-use crate::blocking::Stop;
+use crate::blocking::StopSignal;
 use crate::error::Fault;
 use crate::ignores::Ignores;
-use crate::paths::shown;
+use crate::paths::display_path;
 use crate::walk::Walk;
 use crate::{ErrorKind, os};
 
 const MAX_ENTRIES: usize = 500_000;
 /// A file is left out for its size only if it has more than this, and more than a sixteenth of the
 /// limit. Leaving out many ordinary files would make a checkpoint that only seems to be one.
-const SMALLEST_LEFT_OUT: u64 = 1 << 20;
+const MIN_SKIPPED_BYTES: u64 = 1 << 20;
 
-/// The folder as it is now, but for the `excluded` directories. `pinned` paths are covered even if
-/// they are ignored, and the covered files have at most `limit` bytes together.
+/// Lists the folder as it is now, without the `excluded` directories. `pinned` paths are covered
+/// even if they are ignored, and the covered files have at most `limit` bytes together.
 pub(super) fn scan<'a>(
     root: &'a Path,
     excluded: &[PathBuf],
     limit: u64,
     pinned: BTreeSet<&Path>,
-    stop: &'a Stop,
+    stop: &'a StopSignal,
 ) -> Result<Scan<'a>, Fault> {
     let (snapshot, contents, too_large) = Default::default();
     let mut scan = Scan { root, stop, snapshot, contents, too_large };
     for found in Walk::new(root, PathBuf::new(), Ignores::above(root)).excluding(excluded) {
         match found {
-            Ok(found) => scan.note(&found.path, found.hidden, found.hidden)?,
+            Ok(found) => scan.add_entry(&found.path, found.hidden, found.hidden)?,
             Err((dir, cause)) if is_gone(&cause) && root.is_dir() => {
                 scan.snapshot.0.remove(&dir);
             }
@@ -44,13 +44,13 @@ pub(super) fn scan<'a>(
     for path in pinned {
         scan.pin(path)?;
     }
-    scan.fit(limit)?;
+    scan.enforce_size_limit(limit)?;
     Ok(scan)
 }
 
 pub(super) struct Scan<'a> {
     pub(super) root: &'a Path,
-    pub(super) stop: &'a Stop,
+    pub(super) stop: &'a StopSignal,
     /// Its files and links have no blobs until their content has been read.
     pub(super) snapshot: Snapshot,
     pub(super) contents: Vec<Content>,
@@ -61,14 +61,14 @@ pub(super) struct Scan<'a> {
 /// A covered file or link.
 pub(super) struct Content {
     pub(super) path: PathBuf,
-    pub(super) stamp: Option<String>,
+    pub(super) fingerprint: Option<String>,
     pub(super) id: Option<FileId>,
     size: u64,
 }
 
 impl Scan<'_> {
-    /// Lists what is at `path`, if anything.
-    fn note(&mut self, path: &Path, closed: bool, hidden: bool) -> Result<(), Fault> {
+    /// Adds what is at `path`, if anything, to the snapshot. A `hidden` file or link is uncovered.
+    fn add_entry(&mut self, path: &Path, is_ignored_dir: bool, hidden: bool) -> Result<(), Fault> {
         self.stop.check()?;
         let full = self.root.join(path);
         let metadata = match fs::symlink_metadata(&full) {
@@ -77,16 +77,18 @@ impl Scan<'_> {
             Err(cause) => return Err(unreadable(&full, cause)),
         };
         let entry = match metadata.file_type() {
-            kind if kind.is_dir() && closed => Entry::new(Kind::Closed, os::mode(&metadata)),
+            kind if kind.is_dir() && is_ignored_dir => {
+                Entry::new(Kind::IgnoredDir, os::mode(&metadata))
+            }
             kind if kind.is_dir() => Entry::new(Kind::Dir, os::mode(&metadata)),
             kind if kind.is_file() && !hidden => Entry::new(Kind::File, os::mode(&metadata)),
             kind if kind.is_symlink() && !hidden => Entry::new(Kind::Link, 0),
-            _ => Entry::new(Kind::Other, 0),
+            _ => Entry::new(Kind::Uncovered, 0),
         };
         if entry.kind.has_content() {
             self.contents.push(Content {
                 path: path.to_owned(),
-                stamp: cache::stamp(path, &metadata),
+                fingerprint: cache::fingerprint(path, &metadata),
                 id: FileId::of(&metadata),
                 size: metadata.len(),
             });
@@ -99,7 +101,7 @@ impl Scan<'_> {
     }
 
     /// Leaves out the largest files until the rest are within `limit`.
-    fn fit(&mut self, limit: u64) -> Result<(), Fault> {
+    fn enforce_size_limit(&mut self, limit: u64) -> Result<(), Fault> {
         let mut total: u128 = self.contents.iter().map(|file| u128::from(file.size)).sum();
         if total <= limit.into() {
             return Ok(());
@@ -109,12 +111,12 @@ impl Scan<'_> {
             if total <= limit.into() {
                 break;
             }
-            if file.size <= SMALLEST_LEFT_OUT.max(limit / 16) {
+            if file.size <= MIN_SKIPPED_BYTES.max(limit / 16) {
                 return Err(self.over_limit(&format!("{limit} bytes"), &file.path));
             }
             total -= u128::from(file.size);
-            self.snapshot.0.insert(file.path.clone(), Entry::new(Kind::Other, 0));
-            self.too_large.push(shown(&file.path));
+            self.snapshot.0.insert(file.path.clone(), Entry::new(Kind::Uncovered, 0));
+            self.too_large.push(display_path(&file.path));
         }
         self.contents.drain(..self.too_large.len());
         Ok(())
@@ -132,15 +134,15 @@ impl Scan<'_> {
     /// Covers `path`, and lists the directories on the way to it. It looks only where the walk
     /// did not, and never through a link.
     fn pin(&mut self, path: &Path) -> Result<(), Fault> {
-        if self.snapshot.kind(path).is_some_and(|kind| kind != Kind::Other) {
+        if self.snapshot.kind(path).is_some_and(|kind| kind != Kind::Uncovered) {
             return Ok(());
         }
         let mut above = Kind::Dir;
         for step in parents(path).chain([path]) {
             let listed = self.snapshot.kind(step);
-            let unseen = listed.is_none() && above == Kind::Closed;
-            if unseen || (listed == Some(Kind::Other) && step == path) {
-                self.note(step, true, step != path)?;
+            let unseen = listed.is_none() && above == Kind::IgnoredDir;
+            if unseen || (listed == Some(Kind::Uncovered) && step == path) {
+                self.add_entry(step, true, step != path)?;
             }
             let absent = || Entry::new(Kind::Absent, 0);
             above = self.snapshot.0.entry(step.to_owned()).or_insert_with(absent).kind;

@@ -16,9 +16,9 @@ pub(super) enum Kind {
     /// A directory whose every entry is listed.
     Dir,
     /// An ignored directory or a `.git`: only what is listed under it is covered.
-    Closed,
+    IgnoredDir,
     /// Something that was there and is not covered: an ignored file, a pipe, a socket.
-    Other,
+    Uncovered,
     /// A path that is covered, even if ignored, and where there was nothing.
     Absent,
 }
@@ -28,8 +28,8 @@ impl Kind {
         (Self::File, "file"),
         (Self::Link, "link"),
         (Self::Dir, "dir"),
-        (Self::Closed, "closed"),
-        (Self::Other, "other"),
+        (Self::IgnoredDir, "closed"),
+        (Self::Uncovered, "other"),
         (Self::Absent, "absent"),
     ];
 
@@ -38,11 +38,11 @@ impl Kind {
     }
 
     pub(super) fn is_dir(self) -> bool {
-        matches!(self, Self::Dir | Self::Closed)
+        matches!(self, Self::Dir | Self::IgnoredDir)
     }
 
     pub(super) fn is_covered(self) -> bool {
-        !matches!(self, Self::Closed | Self::Other)
+        !matches!(self, Self::IgnoredDir | Self::Uncovered)
     }
 }
 
@@ -91,7 +91,7 @@ impl Snapshot {
         self.0.get(path).map(|entry| entry.kind)
     }
 
-    /// Whether it is known what was at `path`, if only that there was nothing.
+    /// Whether the snapshot knows the state of `path`: either what was there, or that nothing was.
     pub(super) fn knows(&self, path: &Path) -> bool {
         path.ancestors().find_map(|path| self.kind(path)).is_none_or(Kind::is_covered)
     }
@@ -126,7 +126,7 @@ pub(super) fn parents(path: &Path) -> impl Iterator<Item = &Path> {
     parents.into_iter().rev().skip(1)
 }
 
-/// Any path as one word of ASCII.
+/// Percent-encodes a path as ASCII with no spaces or slashes.
 pub(super) fn encode(path: &Path) -> String {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
     percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED).to_string()

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::Change;
 use super::git::Git;
 use super::snapshot::{self, Entry, Snapshot};
-use crate::blocking::Stop;
+use crate::blocking::StopSignal;
 use crate::error::Fault;
 use crate::{ErrorKind, os};
 
@@ -20,7 +20,8 @@ const FORMAT: u64 = 1;
 const FORMAT_FILE: &str = "format.json";
 const ID_LEN: usize = 10;
 const LOCK_WAIT: Duration = Duration::from_secs(600);
-/// The kernel dates files by a clock that moves only at each tick of its timer.
+/// How far a file's timestamp can lag behind the system clock. The kernel stamps files with a clock
+/// that advances only at each timer tick.
 const FILE_CLOCK_LAG: Duration = Duration::from_millis(20);
 /// With `--done`, input that is cut short changes no reference.
 pub(super) const IMPORT: [&str; 4] = ["fast-import", "--quiet", "--done", "--depth=0"];
@@ -70,7 +71,7 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub(super) fn open(dir: &Path, folder: &Path, stop: &Stop) -> Result<Self, Fault> {
+    pub(super) fn open(dir: &Path, folder: &Path, stop: &StopSignal) -> Result<Self, Fault> {
         os::create_private_dir(dir).map_err(Fault::io("create the checkpoint store", dir))?;
         let dir = fs::canonicalize(dir)?;
         let append = |path: &Path| {
@@ -80,8 +81,8 @@ impl Store {
         };
         let lock = append(&dir.join("lock"))?;
         wait_for(&lock, &dir, stop)?;
-        // On Unix git's stderr is the lock itself, so a git that outlives a killed Lariat keeps
-        // the store locked until it has ended too.
+        // On Unix the lock file doubles as git's stderr. Git thereby inherits the lock, so if
+        // Lariat is killed, the store stays locked until git has exited too.
         let log_path = dir.join(if cfg!(unix) { "lock" } else { "log" });
         let log = if cfg!(unix) { lock.try_clone()? } else { append(&log_path)? };
         let store = Self { git: Git::new(&dir, log, log_path), dir, _lock: lock };
@@ -89,7 +90,7 @@ impl Store {
         store.clear_leftovers();
         if !exists {
             store.git.run(&["init", "--quiet", "--bare", "--template="])?;
-            // In case the store lies in a project.
+            // Keep the store out of version control, in case it lies inside a project.
             store.write(".gitignore", b"*\n")?;
             let format = json!({ "format": FORMAT, "folder": folder.to_string_lossy() });
             store.write(FORMAT_FILE, format!("{format}\n").as_bytes())?;
@@ -229,7 +230,8 @@ impl Store {
         }
         import.send("\nget-mark :2\ndone\n")?;
         let id = import.finish()?.get(..ID_LEN).map(str::to_owned);
-        // A file that is made next must not seem older than this checkpoint.
+        // Wait out the clock's lag, or a file that is created next could seem older than this
+        // checkpoint, and so count as moved in.
         std::thread::sleep(FILE_CLOCK_LAG.saturating_sub(began.elapsed()));
         id.ok_or_else(|| self.git.damaged("git named no commit"))
     }
@@ -247,7 +249,7 @@ impl Store {
     }
 }
 
-fn wait_for(lock: &File, dir: &Path, stop: &Stop) -> Result<(), Fault> {
+fn wait_for(lock: &File, dir: &Path, stop: &StopSignal) -> Result<(), Fault> {
     let since = Instant::now();
     loop {
         match lock.try_lock() {

@@ -8,27 +8,28 @@ use std::path::Path;
 use super::snapshot::{Kind, Snapshot};
 use crate::error::Fault;
 
-/// Git's name for content of no bytes.
+/// The git blob id of an empty file.
 const EMPTY_BLOB: &str = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391";
 
 /// The files of `now` to leave. `targets` are the paths that calls have named, and `was_moved_in`
 /// says whether a file came from an uncovered place after the checkpoint. `possible_copies` is
-/// what [`Lost::possible_copies`] gave.
-pub(super) fn spared<'a>(
-    lost: &Lost<'_>,
+/// what [`Vanished::possible_copies`] gave.
+pub(super) fn files_to_keep<'a>(
+    vanished: &Vanished<'_>,
     now: &'a Snapshot,
     targets: &BTreeSet<&Path>,
     possible_copies: &Snapshot,
     was_moved_in: impl Fn(&Path) -> bool,
 ) -> Vec<&'a Path> {
-    let goal = lost.goal;
+    let goal = vanished.goal;
     let (held, copied) = (blobs(goal), blobs(possible_copies));
     let must_stay = |path: &Path, blob: &str| {
         let is_new = goal.kind(path).is_none();
-        if is_new && lost.has_reappeared_at(path) {
+        if is_new && vanished.has_reappeared_at(path) {
             return true;
         }
-        // The checkpoint has this content, or has the ignored file as the call that named it did.
+        // The file is not the only copy if the checkpoint holds the same content, or holds this
+        // path as a call's target.
         if held.contains(blob) || (targets.contains(path) && goal.content(path).is_some()) {
             return false;
         }
@@ -46,14 +47,15 @@ fn blobs(snapshot: &Snapshot) -> HashSet<&str> {
 }
 
 /// The uncovered files and directories of the checkpoint that are no longer in their place.
-pub(super) struct Lost<'a> {
+pub(super) struct Vanished<'a> {
     goal: &'a Snapshot,
     names: HashSet<&'a OsStr>,
-    /// Those with no namesake among the new paths, which could have become any of them.
+    /// The vanished paths whose file name appears on no new path. Any new file could be a copy of
+    /// one.
     untraced: Vec<(&'a Path, Kind)>,
 }
 
-impl<'a> Lost<'a> {
+impl<'a> Vanished<'a> {
     pub(super) fn between(goal: &'a Snapshot, now: &Snapshot) -> Self {
         let all = goal.0.iter().map(|(path, entry)| (path.as_path(), entry.kind));
         let mut gone: Vec<_> = all
@@ -72,8 +74,8 @@ impl<'a> Lost<'a> {
         Self { goal, names, untraced: gone }
     }
 
-    /// The folder just after the last untraced thing vanished. A file that was made later cannot
-    /// be a copy of it. `earlier` loads the checkpoints since the goal, newest first.
+    /// The snapshot from just after the last untraced path vanished. A file that was made later
+    /// cannot be a copy. `earlier` loads the checkpoints since the goal, newest first.
     pub(super) fn possible_copies(
         &self,
         now: &Snapshot,
@@ -93,7 +95,7 @@ impl<'a> Lost<'a> {
         Ok(after_loss)
     }
 
-    /// Whether `path` is, or lies in, something new that has the name of something lost.
+    /// Whether `path`, or a new directory above it, has the same name as a vanished path.
     fn has_reappeared_at(&self, path: &Path) -> bool {
         let new = path.ancestors().take_while(|step| self.goal.kind(step).is_none());
         new.filter_map(Path::file_name).any(|name| self.names.contains(name))
