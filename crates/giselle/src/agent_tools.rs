@@ -8,42 +8,39 @@ use serde_json::json;
 use crate::form::{EXECUTE_TOOL, SNAPSHOT_TOOL};
 use crate::{PROVIDER, wire};
 
-/// Marks a result that stands in for one that did not come. Its value is the call's wire id.
+/// The metadata key that marks a placeholder for a result that never came. Its value is the call's
+/// id on the wire.
 const MISSING: &str = "missingResultOf";
 
 #[derive(Default)]
 pub(crate) struct AgentTools {
     /// Calls with no result yet, by the order in which they came.
-    open: BTreeMap<usize, (String, Open)>,
+    open: BTreeMap<usize, (String, OpenCall)>,
     /// Where each wire id is in `open`.
-    places: HashMap<String, usize>,
+    positions: HashMap<String, usize>,
     count: usize,
 }
 
-enum Open {
-    Written {
-        id: String,
-        name: String,
-    },
-    /// Closed with a stand-in at an earlier pause. The real result may still come.
-    Overdue {
-        id: String,
-        name: String,
-    },
+/// A call that has no result yet.
+enum OpenCall {
+    /// A call that has been written to the stream.
+    Written { id: String, name: String },
+    /// A call that got a placeholder result at an earlier pause. The real result may still come.
+    Overdue { id: String, name: String },
     /// Gemini announces a form tool under another id before the server asks the client for it.
     /// It is held back so that the two make one call, and written only if no request follows.
     Announced(RawToolCall),
 }
 
 impl AgentTools {
-    /// The state in which the run that `prompt` ends in was paused.
+    /// Rebuilds the open calls of the paused run at the end of `prompt`.
     pub(crate) fn resumed(prompt: &[Message]) -> Self {
         let mut tools = Self::default();
         let run = prompt.iter().rev().take_while(|message| message.role() != Role::User);
         for result in run.flat_map(Message::tool_results) {
             if let Some(wire_id) = result.provider_options.get_str(PROVIDER, MISSING) {
                 let (id, name) = (result.tool_call_id.clone(), result.tool_name.clone());
-                tools.insert(wire_id.to_owned(), Open::Overdue { id, name });
+                tools.insert(wire_id.to_owned(), OpenCall::Overdue { id, name });
             }
         }
         tools
@@ -54,16 +51,17 @@ impl AgentTools {
         let mut call = RawToolCall::new(&event.tool_id, &name, event.parameters.to_string());
         (call.provider_executed, call.dynamic) = (true, true);
         let open = match name.ends_with(SNAPSHOT_TOOL) || name.ends_with(EXECUTE_TOOL) {
-            true => Open::Announced(call),
-            false => Open::Written { id: out.tool_call(call), name },
+            true => OpenCall::Announced(call),
+            false => OpenCall::Written { id: out.tool_call(call), name },
         };
         self.insert(event.tool_id, open);
     }
 
-    /// A result for no known call is a form tool's, which only repeats what the client sent.
+    /// Writes the result of an open call. A result with an unknown id is ignored: it belongs to a
+    /// form tool, and only repeats what the client sent.
     pub(crate) fn result(&mut self, event: wire::ToolResult, out: &mut PartWriter) {
-        let place = self.places.remove(&event.tool_id);
-        let Some((_, open)) = place.and_then(|place| self.open.remove(&place)) else {
+        let position = self.positions.remove(&event.tool_id);
+        let Some((_, open)) = position.and_then(|position| self.open.remove(&position)) else {
             return;
         };
         let mut result = open.into_result(out);
@@ -75,12 +73,13 @@ impl AgentTools {
         out.tool_result(result);
     }
 
-    /// Gives each open call a result, so that the conversation is whole wherever it stops.
+    /// Writes a placeholder result for each open call, so that the conversation never has a call
+    /// without a result.
     pub(crate) fn close(&mut self, paused: bool, out: &mut PartWriter) {
         for (wire_id, open) in std::mem::take(&mut self.open).into_values() {
             match open {
-                Open::Overdue { .. } => continue,
-                Open::Announced(_) if paused => continue,
+                OpenCall::Overdue { .. } => continue,
+                OpenCall::Announced(_) if paused => continue,
                 _ => {}
             }
             let mut result = open.into_result(out);
@@ -91,14 +90,14 @@ impl AgentTools {
         }
     }
 
-    fn insert(&mut self, wire_id: String, open: Open) {
+    fn insert(&mut self, wire_id: String, open: OpenCall) {
         self.count += 1;
-        self.places.insert(wire_id.clone(), self.count);
+        self.positions.insert(wire_id.clone(), self.count);
         self.open.insert(self.count, (wire_id, open));
     }
 }
 
-impl Open {
+impl OpenCall {
     /// An empty result for the call, which is written first if it was held back.
     fn into_result(self, out: &mut PartWriter) -> ProviderToolResult {
         let (name, id) = match self {

@@ -1,3 +1,5 @@
+//! Turns the events of a run into stream parts.
+
 use std::borrow::Cow;
 
 use lariat_provider_core::{
@@ -20,9 +22,10 @@ pub(crate) struct Decoder {
     address: String,
     session: Session,
     is_resume: bool,
-    heard: Heard,
+    received: Received,
     relay_token: Option<String>,
-    /// The deltas since the last whole message, which a whole copy may repeat.
+    /// The text of the deltas since the last complete message. The agent may send the same text
+    /// again as a complete message, and it must not be written twice.
     streamed: String,
     tools: AgentTools,
     outcome: Outcome,
@@ -32,10 +35,11 @@ pub(crate) struct Decoder {
     started_over: bool,
 }
 
+/// What the response has contained so far.
 #[derive(Clone, Copy, PartialEq)]
-enum Heard {
+enum Received {
     Nothing,
-    OnlyNoise,
+    OnlyUnknownLines,
     Events,
     /// The last thing written was text, so its block is open.
     Text,
@@ -48,7 +52,7 @@ impl Decoder {
             address,
             session,
             is_resume: paused.is_some(),
-            heard: Heard::Nothing,
+            received: Received::Nothing,
             relay_token: None,
             streamed: String::new(),
             tools: paused.unwrap_or_default(),
@@ -68,11 +72,13 @@ impl Decoder {
             self.end_text(out);
         }
         match event {
-            // Failing hangs up, which stops the agent from doing the whole task again.
+            // These events start a chat, so the server has forgotten the one being resumed.
+            // Returning an error closes the connection, which stops the agent from doing the whole
+            // task again.
             Event::RelaySession { .. } | Event::Sandbox | Event::Init(_) if self.is_resume => {
                 return Err(error::restarted());
             }
-            // Anything shorter is a placeholder, and would blank out ordinary words.
+            // A token of under 7 bytes is a placeholder, and redacting it would hit ordinary words.
             Event::RelaySession { token } => {
                 self.relay_token = token.filter(|token| token.len() >= 7)
             }
@@ -81,7 +87,7 @@ impl Decoder {
             Event::ToolUse(call) => self.tools.call(call, out),
             Event::ToolResult(result) => self.tools.result(result, out),
             Event::Error(notice) => self.notices.extend(notice.message),
-            Event::Result(wire::Verdict { stats: Some(stats), .. }) => {
+            Event::Result(wire::RunResult { stats: Some(stats), .. }) => {
                 let count = |name: &str| stats[name].as_u64();
                 self.usage = Usage::new(count("input_tokens"), count("output_tokens"))
                     .with_cache(count("cached"), None);
@@ -139,14 +145,14 @@ impl Decoder {
     }
 
     fn write(&mut self, text: &str, out: &mut PartWriter) {
-        self.heard = Heard::Text;
+        self.received = Received::Text;
         out.text(text);
     }
 
     /// Closes any open text with the session's ids.
     fn end_text(&mut self, out: &mut PartWriter) {
-        if self.heard == Heard::Text {
-            self.heard = Heard::Events;
+        if self.received == Received::Text {
+            self.received = Received::Events;
             out.end_text(self.session.metadata());
         }
     }
@@ -163,7 +169,7 @@ impl Decoder {
 
     fn exit(&mut self, snapshot_id: Option<String>, out: &mut PartWriter) -> Result<(), Error> {
         self.tools.close(false, out);
-        self.outcome.at_exit()?;
+        self.outcome.check_at_exit()?;
         let mut metadata = self.metadata();
         if let Some(id) = snapshot_id {
             metadata.insert(PROVIDER, "snapshotId", id);
@@ -213,15 +219,17 @@ impl Decode for Decoder {
             }
             Err(_) => {
                 if !self.is_secret(&data) {
-                    self.outcome.stray_line(&data);
+                    self.outcome.unparsed_line(&data);
                 }
                 Event::Unknown
             }
         };
-        match (self.heard, &event) {
-            (Heard::Nothing | Heard::OnlyNoise, Event::Unknown) => self.heard = Heard::OnlyNoise,
-            (Heard::Nothing | Heard::OnlyNoise, _) => {
-                self.heard = Heard::Events;
+        match (self.received, &event) {
+            (Received::Nothing | Received::OnlyUnknownLines, Event::Unknown) => {
+                self.received = Received::OnlyUnknownLines
+            }
+            (Received::Nothing | Received::OnlyUnknownLines, _) => {
+                self.received = Received::Events;
                 out.response_metadata(ResponseMetadata::new(Some(self.session.id.clone()), None));
             }
             _ => {}
@@ -231,8 +239,8 @@ impl Decode for Decoder {
     }
 
     fn end(&mut self, out: &mut PartWriter) -> Result<(), Error> {
-        if self.heard == Heard::OnlyNoise && !self.is_resume {
-            return Err(self.outcome.at_cut().unwrap_or_else(|| not_this_api(&RUN)));
+        if self.received == Received::OnlyUnknownLines && !self.is_resume {
+            return Err(self.outcome.truncation_cause().unwrap_or_else(|| not_this_api(&RUN)));
         }
         self.end_text(out);
         self.tools.close(false, out);
@@ -251,10 +259,10 @@ impl Decode for Decoder {
         if !matches!(error.kind(), ErrorKind::Truncated | ErrorKind::Timeout) {
             return error;
         }
-        if let Some(cause) = self.outcome.at_cut() {
+        if let Some(cause) = self.outcome.truncation_cause() {
             return cause.with_usage(self.usage);
         }
-        let message = match self.is_resume && self.heard == Heard::Nothing {
+        let message = match self.is_resume && self.received == Received::Nothing {
             true => format!(
                 "{error} (Giselle's server loses the first output after a tool result, so the run may have finished; {MAY_HAVE_ACTED})"
             ),

@@ -1,3 +1,5 @@
+//! Maps Giselle's failures to errors that say what to do next.
+
 use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::Failure;
 use lariat_provider_http::adapter::says_prompt_is_too_long;
@@ -11,7 +13,7 @@ pub(crate) fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidRequest, message)
 }
 
-/// A failure of `/run`, the one route that acts.
+/// Reads a failure of `/run`, the only route with side effects.
 pub(crate) fn read_run(failure: &Failure<'_>) -> Error {
     read_any(failure, true)
 }
@@ -21,21 +23,21 @@ pub(crate) fn read(failure: &Failure<'_>) -> Error {
 }
 
 fn read_any(failure: &Failure<'_>, is_run: bool) -> Error {
-    let words = failure.message();
-    let advise = |kind, advice: &str| failure.error_with_advice(kind, &words, advice);
+    let text = failure.message();
+    let advise = |kind, advice: &str| failure.error_with_advice(kind, &text, advice);
     match (failure.status(), failure.json()["errorCode"].as_str()) {
-        _ if words.starts_with("Pending request was not found") => advise(
+        _ if text.starts_with("Pending request was not found") => advise(
             ErrorKind::Timeout,
             &format!(
                 "the tool's result came too late, since the agent waits only {} seconds for one, and this chat cannot go on; send a new message, which starts a new chat",
                 DEADLINE.as_secs()
             ),
         ),
-        _ if words.starts_with("Missing tool result") => advise(
+        _ if text.starts_with("Missing tool result") => advise(
             ErrorKind::InvalidRequest,
             "this chat is paused on that call and takes nothing else; answer it, or leave out `sessionId` to start a new chat",
         ),
-        _ if says_prompt_is_too_long(failure, &words) => advise(
+        _ if says_prompt_is_too_long(failure, &text) => advise(
             ErrorKind::ContextOverflow,
             "send a shorter message or, since the server holds the history, start a new chat",
         ),
@@ -47,15 +49,15 @@ fn read_any(failure: &Failure<'_>, is_run: bool) -> Error {
             advise(failure.kind(), "check the agent type and the snapshot id")
         }
         (None | Some(500..), _) if is_run => advise(failure.kind(), MAY_HAVE_ACTED),
-        _ => failure.error(failure.kind(), &words),
+        _ => failure.error(failure.kind(), &text),
     }
 }
 
-/// The agent or its sandbox failed, and said `words`.
-pub(crate) fn failed_run(words: &str) -> Error {
-    let quoted = words.trim().trim_end_matches('.');
+/// The error for an agent or sandbox that failed with the message `text`.
+pub(crate) fn failed_run(text: &str) -> Error {
+    let quoted = text.trim().trim_end_matches('.');
     Error::new(ErrorKind::Server, format!("the Giselle run failed: {quoted}; {MAY_HAVE_ACTED}"))
-        .with_provider_message(words)
+        .with_provider_message(text)
 }
 
 pub(crate) fn restarted() -> Error {

@@ -15,11 +15,11 @@
 //! # Ok(()) }
 //! ```
 //!
-//! The server keeps the conversation, so only the newest user message is sent. The session id
-//! is the response's id, and goes back by itself when the reply is appended to the prompt. To go
-//! on with a chat by name, set `sessionId` under `giselle` in [`CallOptions::provider_options`].
-//! The same option on a user message gives the id to use until the agent has answered, so that a
-//! first turn that is stopped before any text does not lose its chat.
+//! The server keeps the conversation, so only the newest user message is sent. The session id is
+//! the response's id, and is sent back automatically once the reply is appended to the prompt. To
+//! continue a chat by id, set `sessionId` under `giselle` in [`CallOptions::provider_options`]. The
+//! same option on a user message sets the id to use until the agent has answered, so that a first
+//! turn that is stopped before any text does not lose its chat.
 //!
 //! The agent runs its own tools, and pauses for the two in [`form`]. Any failure of a run
 //! that may have reached it [may have effects](Error::may_have_effects), so the agent loop
@@ -68,11 +68,11 @@ const MODEL_ID: &str = "giselle-agent";
 
 const SERVICE: Service = Service::new("Giselle", "https://studio.giselles.ai/agent-api")
     .key_var("GISELLE_AGENT_API_KEY")
-    // There are no keep-alive lines, so a long command in the sandbox is a long silence.
+    // The server sends no keep-alive lines, so it is silent while a long command runs.
     .timeout(Duration::from_secs(600))
     .unreachable_advice("check the base URL (GISELLE_AGENT_BASE_URL) and the network")
     .read_error(error::read);
-/// Only `/run` acts.
+/// The service for `/run`, the only route with side effects.
 const RUN: Service = SERVICE.effects(true).read_error(error::read_run);
 
 /// The agent that `options` describe: provider `giselle`, model id `giselle-agent`.

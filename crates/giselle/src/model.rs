@@ -15,7 +15,8 @@ use crate::{GiselleArtifact, MODEL_ID, PROVIDER, request, session};
 #[derive(Clone, Debug)]
 pub struct GiselleModel {
     pub(crate) transport: Transport,
-    /// The same pool, for requests that have effects.
+    /// A transport on the same connection pool, whose errors say that the request may have had
+    /// effects.
     pub(crate) runs: Transport,
     pub(crate) agent: Arc<Agent>,
 }
@@ -23,7 +24,8 @@ pub struct GiselleModel {
 impl GiselleModel {
     /// The bytes of an artifact, up to the settings' size limit for one event.
     pub async fn download(&self, artifact: &GiselleArtifact) -> Result<Vec<u8>, Error> {
-        // Not `artifact.url`: a stored conversation must not choose where the key is sent.
+        // Build the URL here and ignore `artifact.url`, so that a stored conversation cannot choose
+        // where the API key is sent.
         let request = self.transport.get("files").query("chat_id", &artifact.session_id);
         request.query("path", &artifact.path).send().await?.bytes().await
     }
@@ -52,14 +54,15 @@ impl LanguageModel for GiselleModel {
         let ids = turn.session.metadata();
         let decoder = Decoder::new(self.transport.address(), turn.session, paused);
         let mut response = request.stream(call, warnings, decoder).await?;
-        // Text that is stopped in mid-block is kept, and must lead back to this chat too.
-        let name_the_chat = move |mut part| {
+        // Put the session ids on the start of each text block too. If the stream is stopped in the
+        // middle of a block, the partial text is kept and must still identify its chat.
+        let add_session_ids = move |mut part| {
             if let StreamPart::TextStart { provider_metadata, .. } = &mut part {
                 *provider_metadata = ids.clone();
             }
             part
         };
-        response.stream = response.stream.map_ok(name_the_chat).boxed();
+        response.stream = response.stream.map_ok(add_session_ids).boxed();
         Ok(response)
     }
 }

@@ -112,7 +112,7 @@ impl From<Settings> for GiselleOptions {
     }
 }
 
-// The environment is where an agent's own keys go.
+// Show only the names in `env`, because the values may be the agent's own keys.
 impl fmt::Debug for Agent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Agent")

@@ -17,7 +17,7 @@ use crate::session::Turn;
 const HANDLED: &[Setting] =
     &[Setting::Tools, Setting::Headers, Setting::IncludeRawChunks, Setting::IncludeRequestBody];
 
-/// The server refuses `null` for the optional keys.
+/// The body of a run request. Unset keys are left out, because the server refuses `null` for them.
 #[derive(Serialize)]
 pub(crate) struct Body<'a> {
     r#type: &'static str,
@@ -119,16 +119,19 @@ fn text_of(message: &Message, warnings: &mut Vec<Warning>) -> String {
     pieces.join("\n\n")
 }
 
-/// The protocol has no form for a failure, and the wrong shape is a 500 that leaves the chat
-/// paused. So whatever is not a snapshot or a report goes in the form that the agent reads as one.
+/// Converts a tool's output to the shape that the server expects.
+///
+/// The protocol cannot express a failed tool, and a wrong shape causes an HTTP 500 that leaves the
+/// chat paused. So a failure is sent as plain text for a snapshot, and as a report with a warning
+/// for actions.
 fn output(call: &ToolCall, output: &ToolOutput, warnings: &mut Vec<Warning>) -> Value {
     let name = &call.tool_name;
     if output.media().next().is_some() {
         warnings.push(Warning::unsupported("media in a tool result", "Giselle takes only JSON"));
     }
-    let mut words = output.to_text().into_owned();
+    let mut text = output.to_text().into_owned();
     if !output.is_error() {
-        let value = serde_json::from_str(&words).unwrap_or_default();
+        let value = serde_json::from_str(&text).unwrap_or_default();
         let shaped = if name == SNAPSHOT_TOOL { as_snapshot(&value) } else { as_report(&value) };
         if let Some(shaped) = shaped {
             return shaped;
@@ -138,13 +141,13 @@ fn output(call: &ToolCall, output: &ToolOutput, warnings: &mut Vec<Warning>) -> 
             format!("the result of {name}"),
             format!("it is not a `{wanted}`, so the agent is told that the tool failed"),
         ));
-        words = format!("The tool's result had the wrong shape: {words}");
+        text = format!("The tool's result had the wrong shape: {text}");
     }
     if name == SNAPSHOT_TOOL {
-        return words.into();
+        return text.into();
     }
     let actions = call.input["actions"].as_array().map_or(0, Vec::len);
-    json!({ "report": Report::new(0, actions).with_warning(words) })
+    json!({ "report": Report::new(0, actions).with_warning(text) })
 }
 
 fn as_snapshot(value: &Value) -> Option<Value> {

@@ -1,5 +1,7 @@
-//! Finds in a conversation where its chat stands. The server holds the history and the model
-//! holds nothing, so all that links one request to the next is provider metadata.
+//! Works out from a conversation which chat to continue, and what to send to it.
+//!
+//! The server holds the history and the model is stateless, so only provider metadata links one
+//! request to the next.
 
 use lariat_provider_core::{
     CallOptions, Content, Error, Message, Metadata, Role, ToolCall, ToolResult, Warning,
@@ -23,7 +25,8 @@ pub(crate) struct Session {
 
 impl Session {
     fn new(id: Option<&str>, last: Option<&Message>) -> Self {
-        let agent_id = last.and_then(|last| recall(last, AGENT_SESSION_ID)).map(str::to_owned);
+        let agent_id =
+            last.and_then(|last| metadata_value(last, AGENT_SESSION_ID)).map(str::to_owned);
         Self { id: id.map_or_else(|| Uuid::new_v4().to_string(), str::to_owned), agent_id }
     }
 
@@ -54,11 +57,11 @@ pub(crate) fn next_turn<'a>(
         call.prompt.iter().filter(|message| message.role() != Role::System).collect();
     let user_at = turns.iter().rposition(|message| message.role() == Role::User);
     let user = user_at.map(|at| turns[at]);
-    if let Some((asker, answer)) = trailing_answer(&turns)
-        && let Some(id) = session_of(asker).or(named)
+    if let Some((caller, answer)) = trailing_answer(&turns)
+        && let Some(id) = session_of(caller).or(named)
     {
         return Ok(Turn {
-            session: Session::new(Some(id), Some(asker)),
+            session: Session::new(Some(id), Some(caller)),
             user,
             answer: Some(answer),
         });
@@ -95,8 +98,8 @@ pub(crate) fn next_turn<'a>(
     Ok(Turn { session: Session::new(id, last), user, answer: None })
 }
 
-/// The id on the first user message that has one. It leads back to a chat whose turns were all
-/// stopped before the agent had said anything.
+/// The session id on the first user message that has one. It identifies a chat in which every turn
+/// was stopped before the agent had written anything.
 fn proposed_session<'a>(turns: &[&'a Message]) -> Option<&'a str> {
     let mut questions = turns.iter().filter(|message| message.role() == Role::User);
     questions.find_map(|message| message.provider_options().get_str(PROVIDER, SESSION_ID))
@@ -135,14 +138,15 @@ fn trailing_answer<'a>(
     Some((turns[at], (call, result)))
 }
 
-/// Where the agent last spoke in the chat that is to go on.
+/// The index of the agent's last message in the chat to continue.
 fn last_message_of_chat(turns: &[&Message], named: Option<&str>) -> Option<usize> {
     let latest = turns.iter().rposition(|message| session_of(message).is_some());
     if named.is_none() {
         return latest;
     }
     let at = turns.iter().rposition(|message| session_of(message) == named)?;
-    // A name that is set for every call must not lead back to a chat that was abandoned.
+    // If the named chat was left paused, a new chat has replaced it. Continue that one, since a
+    // caller may set the same `sessionId` on every call.
     if pending_call(turns[at]).is_some() { latest } else { Some(at) }
 }
 
@@ -151,11 +155,12 @@ fn pending_call(message: &Message) -> Option<&ToolCall> {
 }
 
 fn session_of(message: &Message) -> Option<&str> {
-    recall(message, SESSION_ID)
+    metadata_value(message, SESSION_ID)
 }
 
-/// The ids are on text and calls too, because chat UIs send back only the metadata of parts.
-fn recall<'a>(message: &'a Message, key: &str) -> Option<&'a str> {
+/// Reads a key of Giselle's metadata from an assistant message. It also looks at text and tool
+/// calls, because chat UIs send back only the metadata of parts.
+fn metadata_value<'a>(message: &'a Message, key: &str) -> Option<&'a str> {
     let of_parts = message.content().iter().filter_map(|content| match content {
         Content::Text(text) => Some(&text.provider_options),
         Content::ToolCall(call) => Some(&call.provider_options),

@@ -20,7 +20,7 @@ pub(crate) enum Event {
     ToolUse(ToolUse),
     ToolResult(ToolResult),
     Error(Notice),
-    Result(Verdict),
+    Result(RunResult),
     SnapshotRequest(Pause),
     ExecuteRequest(Pause),
     Artifact {
@@ -84,7 +84,7 @@ pub(crate) struct Notice {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Verdict {
+pub(crate) struct RunResult {
     pub(crate) status: Option<String>,
     /// The token counts. They stay untyped, so that an odd one cannot fail the run.
     pub(crate) stats: Option<Value>,
