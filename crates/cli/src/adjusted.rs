@@ -7,9 +7,9 @@ use lariat_agent_loop::{CallOptions, Error, LanguageModel};
 
 pub(crate) struct Adjusted {
     pub(crate) model: Arc<dyn LanguageModel>,
-    /// The tools that it is not offered.
+    /// The names of the tools to remove from each request.
     pub(crate) hidden_tools: Vec<String>,
-    /// The size of its context, where the requests' options set one that the model cannot know.
+    /// Overrides the context size, for when a request option sets one that the model cannot know.
     pub(crate) context_tokens: Option<u64>,
 }
 

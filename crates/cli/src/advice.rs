@@ -1,11 +1,12 @@
-//! The libraries' errors advise programmers. At the terminal, the advice must name a setting.
+//! Rewords the libraries' errors for the terminal. Their advice names Rust methods, whereas a user
+//! of the command needs a flag or a config key.
 
 use std::fmt::Display;
 
 const CONTEXT: &str = "--context-tokens (`context_tokens` in the config)";
 
-/// The libraries' words, and the command line's.
-const WORDS: [(&str, &str); 9] = [
+/// Pairs of a phrase in a library's error and its replacement.
+const REPLACEMENTS: [(&str, &str); 9] = [
     (
         "num_ctx (`OllamaModel::num_ctx`, or OLLAMA_CONTEXT_LENGTH on the server)",
         "--context-tokens (`context_tokens` in the config, or OLLAMA_CONTEXT_LENGTH on the server)",
@@ -21,5 +22,5 @@ const WORDS: [(&str, &str); 9] = [
 ];
 
 pub(crate) fn reworded(error: impl Display) -> String {
-    WORDS.iter().fold(error.to_string(), |text, (theirs, ours)| text.replace(theirs, ours))
+    REPLACEMENTS.iter().fold(error.to_string(), |text, (theirs, ours)| text.replace(theirs, ours))
 }

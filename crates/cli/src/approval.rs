@@ -3,6 +3,7 @@
 use std::io;
 
 use console::Style;
+use lariat_agent_loop::provider_core::text_file::without_bom;
 use lariat_agent_loop::tools::ApprovalDetails;
 use lariat_agent_loop::{Answer, Pending, ToolOutput};
 use serde_json::Value;
@@ -59,9 +60,10 @@ pub(crate) async fn decide(pending: &Pending) -> Result<Decision> {
                     continue;
                 }
             },
-            // One word is a slip. More are a message, begun just as the question appeared.
+            // A single unknown word is a typo, so ask again. Several words are probably a message
+            // that the user began to type just as the question appeared.
             _ if choice.contains(char::is_whitespace) => {
-                keyboard::keep(&choice);
+                keyboard::queue(&choice);
                 terminal::note("that is kept as a message; the call still needs an answer");
                 continue;
             }
@@ -77,12 +79,14 @@ fn show(pending: &Pending, details: &ApprovalDetails) {
             format!("{} wants to {what}", terminal::one_line(&pending.tool_name, 80)),
         )
     };
-    // The bar keeps the call's own text from passing for ours.
+    // Prefix each line with a bar, so that the call's text cannot imitate Lariat's own output.
     let quote = |style: Style, line: &str| {
         terminal::paint(Style::new().dim(), "│ ");
         terminal::line(style, line);
     };
-    pending.note.iter().for_each(terminal::warn);
+    if let Some(note) = &pending.note {
+        terminal::warn(note);
+    }
     match details {
         ApprovalDetails::Edit { path, diff, .. } => {
             heading(&format!("change {}:", path.escape_debug()));
@@ -131,5 +135,5 @@ async fn edit(input: &Value) -> io::Result<Value> {
     if !status.success() {
         return Err(io::Error::other(format!("the editor ended with {status}; check $EDITOR")));
     }
-    Ok(serde_json::from_str(std::fs::read_to_string(&file)?.trim_start_matches('\u{feff}'))?)
+    Ok(serde_json::from_str(without_bom(&std::fs::read_to_string(&file)?))?)
 }

@@ -1,3 +1,5 @@
+//! The commands and their arguments. The doc comments here are the text of `--help`.
+
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};

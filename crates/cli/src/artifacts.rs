@@ -18,11 +18,12 @@ pub(crate) fn collect(result: &RunResult) -> Vec<Artifact> {
     collection.artifacts
 }
 
-/// Makes the folder before any tokens are spent.
+/// Creates the folder for artifacts. Call it before the run, so that a bad path costs no tokens.
 pub(crate) fn prepare(folder: Option<&Path>) -> Result<()> {
-    folder.map_or(Ok(()), |folder| {
-        fs::create_dir_all(folder).map_err(|cause| Failure::unwritable(folder, cause))
-    })
+    if let Some(folder) = folder {
+        fs::create_dir_all(folder).map_err(|cause| Failure::unwritable(folder, cause))?;
+    }
+    Ok(())
 }
 
 pub(crate) fn deliver(artifacts: &[Artifact], folder: Option<&Path>) -> Result<()> {
@@ -55,7 +56,7 @@ fn save(artifact: &Artifact, folder: &Path) -> io::Result<PathBuf> {
         stem(artifact.title.strip_suffix(&format!(".{extension}")).unwrap_or(&artifact.title));
     let mut path = folder.join(format!("{stem}.{extension}"));
     for copy in 2u64.. {
-        // This neither replaces a file nor follows a link.
+        // `create_new` neither replaces an existing file nor follows a link.
         match File::create_new(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
                 path = folder.join(format!("{stem}-{copy}.{extension}"))
@@ -81,7 +82,8 @@ fn extension(artifact: &Artifact) -> &'static str {
     }
 }
 
-/// Letters, digits and dashes only: a title is the tool's text, not a path.
+/// A file name for `title`, of letters, digits and dashes only. A tool wrote the title, so it must
+/// not be used as a path.
 fn stem(title: &str) -> String {
     let words: Vec<_> = title
         .split(|character: char| !character.is_alphanumeric())

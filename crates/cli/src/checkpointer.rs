@@ -15,7 +15,7 @@ use crate::{folders, terminal};
 
 const KEEP: usize = 200;
 const MAX_AGE: Duration = Duration::from_hours(30 * 24);
-/// Expiry repacks the store, so a process that goes on does it only this often.
+/// Expiry repacks the store, which is slow, so a long-running process does it only this often.
 const EXPIRY_PERIOD: Duration = Duration::from_hours(1);
 const CHECKPOINTS_PER_EXPIRY: usize = 50;
 
@@ -25,13 +25,13 @@ pub(crate) fn open() -> Result<Checkpoints> {
 
 /// Takes checkpoints, and removes old ones for as long as the process runs.
 #[derive(Clone)]
-pub(crate) struct Expiring {
+pub(crate) struct ExpiringCheckpoints {
     pub(crate) store: Checkpoints,
     taken: Arc<AtomicUsize>,
     expiry_due: Arc<Notify>,
 }
 
-impl Expiring {
+impl ExpiringCheckpoints {
     pub(crate) fn open() -> Result<Self> {
         let this = Self { store: open()?, taken: Arc::default(), expiry_due: Arc::default() };
         let background = this.clone();
@@ -44,7 +44,7 @@ impl Expiring {
         Ok(this)
     }
 
-    /// How many this process has taken.
+    /// How many checkpoints this process has taken.
     pub(crate) fn taken(&self) -> usize {
         self.taken.load(Ordering::Relaxed)
     }
@@ -57,7 +57,7 @@ impl Expiring {
 }
 
 #[async_trait]
-impl Checkpointer for Expiring {
+impl Checkpointer for ExpiringCheckpoints {
     async fn checkpoint(&self, tool: &Tool, input: &Value) -> std::result::Result<(), ToolError> {
         self.store.checkpoint(tool, input).await?;
         if self.taken.fetch_add(1, Ordering::Relaxed).is_multiple_of(CHECKPOINTS_PER_EXPIRY) {

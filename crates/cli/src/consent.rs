@@ -13,19 +13,22 @@ use crate::folders::{self, FOLDER_CONFIG, hash};
 use crate::keyboard::{self, Typed};
 use crate::terminal;
 
-/// Whether the folder's config is trusted, asking if there is someone to ask. `powers` has a line
+/// Whether the folder's config is trusted, asking if there is someone to ask. `privileges` has a line
 /// for each thing that it would let happen.
-pub(crate) async fn confirm(config: &str, powers: &[String]) -> Result<bool> {
-    if is_given(config)? {
+pub(crate) async fn confirm(config: &str, privileges: &[String]) -> Result<bool> {
+    if is_granted(config)? {
         return Ok(true);
     }
     if terminal::is_interactive() {
-        show(&format!("This folder's {FOLDER_CONFIG} is new or has changed. It wants to:"), powers);
+        show(
+            &format!("This folder's {FOLDER_CONFIG} is new or has changed. It wants to:"),
+            privileges,
+        );
         let Typed::Line(answer) = keyboard::ask("Trust it? [y/N]: ").await? else {
             return Err(Failure::cancelled());
         };
         if matches!(answer.to_lowercase().as_str(), "y" | "yes") {
-            return give(config).map(|()| true);
+            return grant(config).map(|()| true);
         }
     }
     terminal::warn(format!(
@@ -34,18 +37,18 @@ pub(crate) async fn confirm(config: &str, powers: &[String]) -> Result<bool> {
     Ok(false)
 }
 
-pub(crate) fn show(heading: &str, powers: &[String]) {
+pub(crate) fn show(heading: &str, privileges: &[String]) {
     terminal::line(Style::new().bold(), heading);
-    for power in powers {
+    for power in privileges {
         terminal::line(Style::new(), format!("- {power}"));
     }
 }
 
-fn is_given(config: &str) -> Result<bool> {
+fn is_granted(config: &str) -> Result<bool> {
     Ok(fs::read_to_string(record()?).is_ok_and(|trusted| trusted == hash(config.as_bytes())))
 }
 
-pub(crate) fn give(config: &str) -> Result<()> {
+pub(crate) fn grant(config: &str) -> Result<()> {
     let record = record()?;
     let made = record.parent().map_or(Ok(()), fs::create_dir_all);
     made.and_then(|()| fs::write(&record, hash(config.as_bytes())))

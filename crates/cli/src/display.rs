@@ -12,10 +12,10 @@ use crate::terminal::{self, one_line};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
-    /// A person watches, and can be told to disregard a failed step.
+    /// Prints text as it arrives, for a terminal. A person can be told to disregard a failed step.
     Stream,
-    /// A pipe cannot take text back, so it gets only the answer, at the end.
-    Hold,
+    /// Prints only the final answer, for a pipe, whose reader cannot discard a failed step.
+    Buffer,
     Json,
 }
 
@@ -32,7 +32,7 @@ pub(crate) struct Display {
     mode: Mode,
     open: OpenLine,
     step_has_text: bool,
-    /// Backends repeat a warning at every step.
+    /// The warnings already shown. Backends repeat theirs at every step.
     warned: Vec<String>,
     /// The names of the sub-agents whose event is being shown, to put before its line.
     agents: String,
@@ -43,7 +43,7 @@ impl Display {
         let mode = match json {
             true => Mode::Json,
             false if io::stdout().is_terminal() => Mode::Stream,
-            false => Mode::Hold,
+            false => Mode::Buffer,
         };
         Self {
             mode,
@@ -203,13 +203,15 @@ impl Display {
         Ok(())
     }
 
-    /// Shows what comes after the last event. With JSON that is the caller's to write.
+    /// Prints the buffered answer, the notices and the sources. In JSON mode the caller prints the
+    /// end.
     pub(crate) fn finish(&mut self, result: &RunResult) -> Result<()> {
         self.end_line()?;
-        // What a model says on its way to a tool is no answer.
+        // Text that the model wrote before a tool call is not the answer, so print text only if the
+        // run ended on the model's message.
         let answered = result.messages().last().is_some_and(|last| last.role() == Role::Assistant);
         let text = result.text();
-        if self.mode == Mode::Hold && answered && !text.is_empty() {
+        if self.mode == Mode::Buffer && answered && !text.is_empty() {
             terminal::out(&format!("{}\n", text.trim_end_matches('\n')))?;
         }
         if self.mode != Mode::Json {
@@ -229,7 +231,8 @@ impl Display {
     }
 }
 
-/// Giselle learns of these in mid-stream, too late for a stream's warnings.
+/// Prints Giselle's notices. They are in the finish metadata, because they arrive after the
+/// stream's warnings have been sent.
 fn giselle_notices(metadata: &Metadata) {
     if metadata.get("giselle", "startedOver").is_some() {
         terminal::warn("the Giselle chat had expired, so the agent answered without the history");

@@ -115,7 +115,7 @@ impl Budgets {
     }
 
     /// The lower of each pair.
-    pub(crate) fn within(self, other: Self) -> Self {
+    pub(crate) fn capped_by(self, other: Self) -> Self {
         fn lower<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
             one.into_iter().chain(other).min()
         }

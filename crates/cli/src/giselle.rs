@@ -15,7 +15,7 @@ use crate::{media, terminal};
 #[derive(Default)]
 pub(crate) struct SandboxFiles {
     /// The address of each file, with a hash of what it held.
-    given: HashSet<(String, Vec<u8>)>,
+    seen: HashSet<(String, Vec<u8>)>,
 }
 
 impl SandboxFiles {
@@ -31,7 +31,7 @@ impl SandboxFiles {
         for file in result.sources().filter_map(GiselleArtifact::from_source) {
             let bytes = if download { fetch(&file, providers).await } else { None };
             let hash = bytes.as_ref().map(|bytes| Sha256::digest(bytes).to_vec());
-            if self.given.insert((file.url.clone(), hash.unwrap_or_default())) {
+            if self.seen.insert((file.url.clone(), hash.unwrap_or_default())) {
                 artifacts.push(match bytes {
                     Some(bytes) => with_content(&file, bytes),
                     None => Artifact::new("text/uri-list", file.label, file.url),
@@ -51,7 +51,8 @@ async fn fetch(file: &GiselleArtifact, providers: &Providers) -> Option<Vec<u8>>
     bytes.await.inspect_err(warn).ok()
 }
 
-/// Giselle knows the types of only a few text files, so the name is the better guide.
+/// An artifact with a file's content. The media type comes from the extension where possible,
+/// because Giselle recognises only a few types.
 fn with_content(file: &GiselleArtifact, bytes: Vec<u8>) -> Artifact {
     let extension = Path::new(&file.path).extension().unwrap_or_default().to_string_lossy();
     let media_type = media::type_of(&extension).unwrap_or(&file.media_type);

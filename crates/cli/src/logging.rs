@@ -9,7 +9,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::terminal;
 
-/// What a service logs unless `RUST_LOG` says otherwise.
+/// The crates that `serve` logs at `info`, unless `RUST_LOG` says otherwise.
 const SERVICES: [&str; 3] = ["lariat_server", "lariat_cluster", "lariat_temporal"];
 
 pub(crate) fn start(is_service: bool) {
@@ -42,7 +42,7 @@ fn from_env() -> Option<Targets> {
     directives.join(",").parse().inspect_err(warn).ok()
 }
 
-/// A log can quote a model or a tool, so it is made harmless like all other output.
+/// Writes logs with control characters escaped, since a log can quote a model or a tool.
 struct Stderr;
 
 impl io::Write for Stderr {

@@ -2,6 +2,7 @@
 
 mod adjusted;
 mod advice;
+mod agent_runtime;
 mod approval;
 mod args;
 mod artifacts;
@@ -30,7 +31,6 @@ mod stdin;
 mod terminal;
 mod turn;
 mod values;
-mod workbench;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -62,7 +62,7 @@ fn main() -> ExitCode {
 
 async fn dispatch(command: Command) -> Result<Status> {
     let termination = signals::termination();
-    let interrupt = Interrupt::under(&termination);
+    let interrupt = Interrupt::child_of(&termination);
     match command {
         Command::Run(args) => commands::run::run(args, &termination).await,
         Command::Call(args) => commands::call::call(&args, &interrupt).await,

@@ -28,7 +28,8 @@ pub(crate) fn type_of(extension: &str) -> Option<&'static str> {
         .map(|(_, media_type)| *media_type)
 }
 
-/// Only endings from the list, so that a tool cannot make a file that runs when it is opened.
+/// The extension for a media type. It comes only from the list above, so that a tool cannot make a
+/// file that runs when it is opened.
 pub(crate) fn extension_of(media_type: &str) -> Option<&'static str> {
     let essence = media_type.split(';').next()?.trim();
     KNOWN

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use lariat_agent_loop::provider_core::text_file::without_bom;
 use lariat_agent_loop::{File, Message};
 
 use crate::exit::{Failure, Result};
@@ -18,7 +19,7 @@ pub(crate) async fn message(prompt: &str, paths: &[PathBuf]) -> Result<Message> 
             .map_err(|_| stdin::unreadable("it is not UTF-8 text"))?,
         text => text.to_owned(),
     };
-    let text = text.trim_start_matches('\u{feff}').trim_end();
+    let text = without_bom(&text).trim_end();
     if text.is_empty() {
         return Err(Failure::usage("the prompt is empty"));
     }

@@ -8,10 +8,10 @@ use clap::{Args, ValueEnum};
 use lariat_server::{OnMessage, Server, Store};
 use lariat_store::SqliteStore;
 
+use crate::agent_runtime::AgentRuntime;
 use crate::exit::{Failure, Result, Status};
 use crate::flags::AgentArgs;
 use crate::signals::Interrupt;
-use crate::workbench::Workbench;
 use crate::{folders, terminal};
 
 #[derive(Args)]
@@ -36,7 +36,7 @@ pub(crate) struct ServeArgs {
     /// What a message does while the last answer is unfinished
     #[arg(long, value_name = "POLICY", default_value = "interrupt", ignore_case = true)]
     on_message: Policy,
-    /// How long a replica may be silent before another takes up its runs [default: 10]
+    /// How long a replica may be silent before another takes over its runs [default: 10]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     lease: Option<Duration>,
     /// How long to wait for runs after SIGTERM or Ctrl-C [default: 25]
@@ -73,44 +73,53 @@ pub(crate) async fn serve(args: &ServeArgs, interrupt: &Interrupt) -> Result<Sta
     #[cfg(unix)]
     raise_open_file_limit();
     let address = interrupt.guard(address(&args.listen)).await?;
-    let workbench = interrupt.guard(Workbench::open(&args.agent)).await?;
-    let served = listen(args, address, &workbench, interrupt).await;
-    workbench.close().await;
+    let runtime = interrupt.guard(AgentRuntime::open(&args.agent)).await?;
+    let served = listen(args, address, &runtime, interrupt).await;
+    runtime.close().await;
     served
 }
 
 async fn listen(
     args: &ServeArgs,
     address: SocketAddr,
-    workbench: &Workbench,
+    runtime: &AgentRuntime,
     interrupt: &Interrupt,
 ) -> Result<Status> {
-    let agent = workbench.agent.to_builder().tools(workbench.client_tools.clone()).build();
+    let agent = runtime.agent.to_builder().tools(runtime.client_tools.clone()).build();
     let agent = agent.map_err(|cause| Failure::usage(format!("`client_tools`: {cause}")))?;
     let store = interrupt.guard(store(args.store.as_deref())).await?;
     let mut server = Server::builder(agent, store).on_message(args.on_message.into());
-    server = args.allow_origin.iter().fold(server, |server, origin| server.allow_origin(origin));
-    server = args.allow_host.iter().fold(server, |server, host| server.allow_host(host));
-    server = args.lease.into_iter().fold(server, |server, lease| server.lease(lease));
-    server = args.drain_timeout.into_iter().fold(server, |server, time| server.drain_timeout(time));
+    for origin in &args.allow_origin {
+        server = server.allow_origin(origin);
+    }
+    for host in &args.allow_host {
+        server = server.allow_host(host);
+    }
+    if let Some(lease) = args.lease {
+        server = server.lease(lease);
+    }
+    if let Some(limit) = args.drain_timeout {
+        server = server.drain_timeout(limit);
+    }
     let server = server.build().map_err(Failure::from_setting)?;
 
     let listener = server.bind(address).map_err(Failure::from_setting)?;
     let address = listener.local_addr().map_err(Failure::storage)?;
     terminal::out(&format!("Listening on http://{address}\n"))?;
     let serving = server.serve(listener, interrupt.token.cancelled());
-    let impatience = async {
+    let second_interrupt = async {
         interrupt.token.cancelled().await;
         terminal::note("waiting for the runs under way; Ctrl-C leaves them to the next start");
         tokio::signal::ctrl_c().await
     };
     tokio::select! {
         served = serving => Ok(served.map(|()| Status::Completed)?),
-        Ok(()) = impatience => Err(Failure::cancelled()),
+        Ok(()) = second_interrupt => Err(Failure::cancelled()),
     }
 }
 
-/// A stream holds two sockets, to the browser and to the model, and the usual soft limit is 1,024.
+/// Raises the soft limit on open files, which is usually 1,024. Each stream holds two sockets, one
+/// to the browser and one to the model.
 #[cfg(unix)]
 fn raise_open_file_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -147,7 +156,8 @@ async fn store(url: Option<&str>) -> Result<Arc<dyn Store>> {
         }
         return Ok(store);
     }
-    // Tools act on the current folder, so a server in another must never take up these runs.
+    // Each folder has its own file. Tools act on the current folder, so a server in another folder
+    // must never resume these runs.
     let name: String = folders::current_key()?.chars().take(16).collect();
     let path = folders::data()?.join("conversations").join(name + ".db");
     terminal::note(format!("conversations are kept in {}", path.display()));

@@ -12,7 +12,7 @@ pub(crate) struct Interrupt {
 }
 
 impl Interrupt {
-    pub(crate) fn under(parent: &CancelToken) -> Self {
+    pub(crate) fn child_of(parent: &CancelToken) -> Self {
         let token = parent.child();
         let signal = token.clone();
         let listener = tokio::spawn(async move {

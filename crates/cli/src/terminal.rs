@@ -14,22 +14,22 @@ pub(crate) fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-/// Control characters, and those that reorder text, written out so that they can be seen.
-pub(crate) fn harmless(text: &str) -> String {
+/// Escapes control characters and bidirectional overrides, so that they are visible and inert.
+pub(crate) fn escape_controls(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     let mut characters = text.chars().peekable();
     while let Some(character) = characters.next() {
         match character {
             '\n' | '\t' => safe.push(character),
             '\r' if matches!(characters.peek(), Some('\n') | None) => {}
-            _ if is_active(character) => safe.extend(character.escape_default()),
+            _ if controls_terminal(character) => safe.extend(character.escape_default()),
             _ => safe.push(character),
         }
     }
     safe
 }
 
-fn is_active(character: char) -> bool {
+fn controls_terminal(character: char) -> bool {
     character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -45,7 +45,7 @@ pub(crate) fn one_line(text: &str, most: usize) -> String {
 
 /// Writes to stdout at once.
 pub(crate) fn out(text: &str) -> Result<()> {
-    write_out(&harmless(text))
+    write_out(&escape_controls(text))
 }
 
 /// Writes one line of JSON to stdout.
@@ -53,7 +53,7 @@ pub(crate) fn out_json(value: &impl Serialize) -> Result<()> {
     let json = serde_json::to_string(value).map_err(Failure::storage)?;
     let mut line = String::with_capacity(json.len() + 1);
     for character in json.chars() {
-        match is_active(character) {
+        match controls_terminal(character) {
             true => line.push_str(&format!("\\u{:04x}", u32::from(character))),
             false => line.push(character),
         }
@@ -69,7 +69,7 @@ fn write_out(text: &str) -> Result<()> {
 
 /// Writes to stderr, in colour if that is a terminal. There is nowhere to report a failure.
 pub(crate) fn paint(style: Style, text: &str) {
-    write!(io::stderr(), "{}", style.for_stderr().apply_to(harmless(text))).ok();
+    write!(io::stderr(), "{}", style.for_stderr().apply_to(escape_controls(text))).ok();
 }
 
 pub(crate) fn line(style: Style, text: impl Display) {

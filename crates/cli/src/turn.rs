@@ -7,21 +7,21 @@ use lariat_agent_loop::{
     RunInput, RunResult,
 };
 
+use crate::agent_runtime::AgentRuntime;
 use crate::approval::{self, Decision};
 use crate::display::Display;
 use crate::exit::Result;
 use crate::keyboard::{self, Listener};
 use crate::signals::Interrupt;
 use crate::terminal;
-use crate::workbench::Workbench;
 
 pub(crate) struct Turn<'a> {
-    pub(crate) workbench: &'a Workbench,
+    pub(crate) runtime: &'a AgentRuntime,
     pub(crate) display: Display,
     /// Whether to read the keyboard while the run goes on.
-    pub(crate) listens: bool,
+    pub(crate) reads_keyboard: bool,
     pub(crate) interrupt: &'a Interrupt,
-    /// The process has been told to end. That is no answer to an approval, which goes on waiting.
+    /// Cancelled when the process is told to end. Unlike Ctrl-C, that leaves an approval pending.
     pub(crate) termination: &'a CancelToken,
 }
 
@@ -36,16 +36,17 @@ impl Turn<'_> {
                 return Ok(result);
             }
             self.display.end_line()?;
-            // A person is asked one at a time: each call runs once it is approved, and "always" covers those after it.
+            // At a terminal, ask about one call and then resume. The call runs as soon as it is
+            // approved, and an answer of "always" covers the calls after it.
             let at_once = if terminal::is_interactive() { 1 } else { usize::MAX };
             journal = result.journal().clone();
-            store_kept(&mut journal).await?;
+            store_queued(&mut journal).await?;
             for pending in waiting.iter().take(at_once) {
                 match self.decide(pending).await? {
                     Decision::Answer(answer) => journal.answer(&pending.id, answer)?,
                     Decision::Cancel => self.interrupt.token.cancel(),
                     Decision::Leave => {
-                        store_kept(&mut journal).await?;
+                        store_queued(&mut journal).await?;
                         return Ok(result);
                     }
                 }
@@ -54,7 +55,7 @@ impl Turn<'_> {
     }
 
     async fn decide(&self, pending: &Pending) -> Result<Decision> {
-        if pending.approval.is_some() && self.workbench.allows(&pending.tool_name) {
+        if pending.approval.is_some() && self.runtime.allows(&pending.tool_name) {
             return Ok(Decision::Answer(Answer::Once));
         }
         match self.interrupt.token.until_cancelled(approval::decide(pending)).await {
@@ -66,7 +67,7 @@ impl Turn<'_> {
 
     async fn drive(&mut self, journal: Journal) -> Result<RunResult> {
         let input = RunInput::new(journal).cancel_on(&self.interrupt.token);
-        let mut run = self.workbench.agent.stream(input);
+        let mut run = self.runtime.agent.stream(input);
         let followed = self.follow(&mut run).await;
         if followed.is_err() {
             run.cancel().await;
@@ -77,9 +78,9 @@ impl Turn<'_> {
     async fn follow(&mut self, run: &mut Run) -> Result<RunResult> {
         let steering = run.steering();
         loop {
-            keyboard::send_kept(|text| steering.send(Message::user(text)).is_ok());
-            let mut listener = self.listens.then(Listener::start);
-            let (begun, mut held) = loop {
+            keyboard::send_queued(|text| steering.send(Message::user(text)).is_ok());
+            let mut listener = self.reads_keyboard.then(Listener::start);
+            let (partial_line, mut held) = loop {
                 tokio::select! {
                     biased;
                     text = typing(&mut listener) => break (text, Vec::new()),
@@ -89,12 +90,12 @@ impl Turn<'_> {
                     }
                 }
             };
-            let begun = match listener {
-                Some(listener) => begun + &listener.stop().await,
-                None => begun,
+            let partial_line = match listener {
+                Some(listener) => partial_line + &listener.stop().await,
+                None => partial_line,
             };
-            if !begun.trim().is_empty() {
-                self.take_message(begun, run, &mut held).await?;
+            if !partial_line.trim().is_empty() {
+                self.finish_message(partial_line, run, &mut held).await?;
             }
             for event in held {
                 match event {
@@ -107,14 +108,14 @@ impl Turn<'_> {
 
     /// Lets the person finish a message. The run goes on, but its events are `held`, so that
     /// neither text nor a question appears in the middle of their line.
-    async fn take_message(
+    async fn finish_message(
         &mut self,
-        begun: String,
+        partial_line: String,
         run: &mut Run,
         held: &mut Vec<Event>,
     ) -> Result<()> {
         self.display.end_line()?;
-        let typing = self.termination.until_cancelled(keyboard::finish_typing(begun));
+        let typing = self.termination.until_cancelled(keyboard::finish_typing(partial_line));
         let (mut typing, mut events) = (std::pin::pin!(typing), run.fuse());
         let finished = loop {
             tokio::select! {
@@ -136,10 +137,10 @@ async fn typing(listener: &mut Option<Listener>) -> String {
     }
 }
 
-/// Gives a suspended run what was typed, so that it is stored while the approval waits.
-async fn store_kept(journal: &mut Journal) -> Result<()> {
+/// Adds the queued messages to a suspended run, so that they are stored while the approval waits.
+async fn store_queued(journal: &mut Journal) -> Result<()> {
     let mut messages = Vec::new();
-    keyboard::send_kept(|text| {
+    keyboard::send_queued(|text| {
         messages.push(Message::user(text));
         true
     });
@@ -153,13 +154,13 @@ fn no_result() -> Error {
     Error::new(ErrorKind::Truncated, "the run gave no result")
 }
 
-/// Says why there is no answer, or no whole one.
+/// Prints why the run has no complete answer, if it has none.
 pub(crate) fn report(outcome: &Outcome) {
     match outcome {
         Outcome::Completed => {}
         Outcome::Cancelled => terminal::note("cancelled"),
         Outcome::Failed { error, .. } => terminal::error(error),
-        // The conversation says how to go on with it, when it is closed.
+        // `Conversation::close` prints how to resume it.
         Outcome::Suspended => terminal::warn("a call still waits for approval"),
         other => terminal::warn(other),
     }

@@ -11,7 +11,7 @@ use crate::signals::Interrupt;
 use crate::{prompt, provider_tools, stdin, terminal};
 
 pub(crate) async fn call(args: &CallArgs, interrupt: &Interrupt) -> Result<Status> {
-    let _unread = stdin::Unread::watch(&args.prompt, &args.file);
+    let _unread = stdin::UnreadWarning::watch(&args.prompt, &args.file);
     let mut line_is_open = false;
     let ending = interrupt.guard(stream(args, &mut line_is_open)).await;
     if line_is_open {
@@ -39,9 +39,9 @@ async fn stream(args: &CallArgs, line_is_open: &mut bool) -> Result<Option<Finis
     let mut call = CallOptions::from_messages(
         config.system.take().map(Message::system).into_iter().chain([message]),
     );
-    let powers = config.trusted_powers(&args.model).await?;
-    call.provider_options = powers.provider_options;
-    call.provider_tools = provider_tools::for_model(&powers.provider_tools, &*model);
+    let privileges = config.trusted_privileges(&args.model).await?;
+    call.provider_options = privileges.provider_options;
+    call.provider_tools = provider_tools::for_model(&privileges.provider_tools, &*model);
     call.reasoning = config.reasoning;
     let mut parts = model.do_stream(&call).await?;
     while let Some(part) = parts.next().await.transpose()? {

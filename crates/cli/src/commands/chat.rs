@@ -4,6 +4,7 @@ use lariat_agent_loop::tools::Trusted;
 use lariat_agent_loop::{CancelToken, Cost, File, Message, Outcome, Usage};
 
 use super::checkpoints;
+use crate::agent_runtime::AgentRuntime;
 use crate::args::ChatArgs;
 use crate::conversations::Conversation;
 use crate::display::Display;
@@ -12,7 +13,6 @@ use crate::giselle::SandboxFiles;
 use crate::keyboard::{self, Typed};
 use crate::signals::Interrupt;
 use crate::turn::{self, Turn};
-use crate::workbench::Workbench;
 use crate::{artifacts, prompt, stdin, terminal};
 
 const HELP: &str = "\
@@ -30,14 +30,15 @@ What you type during a turn goes to the model at its next step.
 
 struct Chat<'a> {
     args: &'a ChatArgs,
-    workbench: Workbench,
+    runtime: AgentRuntime,
     termination: &'a CancelToken,
     conversation: Conversation,
     remote_files: SandboxFiles,
     usage: Usage,
     cost: Cost,
-    /// To send with the next message.
+    /// Attachments to send with the next message.
     files: Vec<File>,
+    /// Whether `/undo` has run since the last turn, which the next message tells the model.
     was_undone: bool,
     /// For each turn that changed the folder, the checkpoint from before it.
     undo: Vec<String>,
@@ -52,19 +53,19 @@ pub(crate) async fn chat(args: &ChatArgs, termination: &CancelToken) -> Result<S
     let files = prompt::files(&args.file).await?;
     artifacts::prepare(args.artifacts.as_deref())?;
     let opening = async {
-        Ok((Conversation::open(&args.conversation).await?, Workbench::open(&args.agent).await?))
+        Ok((Conversation::open(&args.conversation).await?, AgentRuntime::open(&args.agent).await?))
     };
-    let (conversation, workbench) = Interrupt::under(termination).guard(opening).await?;
+    let (conversation, runtime) = Interrupt::child_of(termination).guard(opening).await?;
     terminal::note(format!(
         "{:?}, with {} tools. /help lists the commands.",
-        workbench.agent.model(),
-        workbench.agent.tools().iter().len()
+        runtime.agent.model(),
+        runtime.agent.tools().iter().len()
     ));
-    conversation.recall();
-    conversation.mention_change_to(&**workbench.agent.model());
+    conversation.print_recap();
+    conversation.note_model_change(&**runtime.agent.model());
     let mut chat = Chat {
         args,
-        workbench,
+        runtime,
         termination,
         conversation,
         remote_files: SandboxFiles::default(),
@@ -76,13 +77,14 @@ pub(crate) async fn chat(args: &ChatArgs, termination: &CancelToken) -> Result<S
     };
     let status = chat.converse().await;
     chat.conversation.close("chat").await;
-    chat.workbench.close().await;
+    chat.runtime.close().await;
     status
 }
 
 impl Chat<'_> {
     async fn converse(&mut self) -> Result<Status> {
-        // With nobody to ask, going on would only deny what waits.
+        // Resume an unfinished turn only at a terminal. Without one, its pending approvals would
+        // just be denied.
         if self.conversation.is_unfinished()
             && terminal::is_interactive()
             && let Some(status) = self.take_turn().await?
@@ -123,19 +125,19 @@ impl Chat<'_> {
             false => text.to_owned(),
         };
         let message = self.files.iter().cloned().fold(Message::user(text), Message::with);
-        self.conversation.begin(message, &**self.workbench.agent.model())
+        self.conversation.begin(message, &**self.runtime.agent.model())
     }
 
     /// Runs the open turn. Returns a status if the chat ends with it.
     async fn take_turn(&mut self) -> Result<Option<Status>> {
         let is_new =
             self.conversation.journal.runs().last().is_some_and(|it| it.steps().is_empty());
-        let interrupt = Interrupt::under(self.termination);
-        let taken_before = self.workbench.checkpoints.taken();
+        let interrupt = Interrupt::child_of(self.termination);
+        let taken_before = self.runtime.checkpoints.taken();
         let turn = Turn {
-            workbench: &self.workbench,
+            runtime: &self.runtime,
             display: Display::new(false),
-            listens: terminal::is_interactive(),
+            reads_keyboard: terminal::is_interactive(),
             interrupt: &interrupt,
             termination: self.termination,
         };
@@ -143,17 +145,16 @@ impl Chat<'_> {
         turn::report(result.outcome());
         self.usage += result.usage();
         self.cost += result.cost();
-        self.remember_checkpoint(self.workbench.checkpoints.taken() - taken_before).await;
+        self.remember_checkpoint(self.runtime.checkpoints.taken() - taken_before).await;
         let (folder, mut made) = (self.args.artifacts.as_deref(), artifacts::collect(&result));
-        let remote =
-            self.remote_files.collect(&result, &self.workbench.providers, folder.is_some());
+        let remote = self.remote_files.collect(&result, &self.runtime.providers, folder.is_some());
         made.extend(interrupt.token.until_cancelled(remote).await.unwrap_or_default());
         artifacts::deliver(&made, folder).unwrap_or_else(|failure| terminal::error(failure.error));
-        let is_left = *result.outcome() == Outcome::Suspended;
-        if self.conversation.settle(result).await? && is_new {
+        let is_suspended = *result.outcome() == Outcome::Suspended;
+        if self.conversation.finish_turn(result).await? && is_new {
             (self.files, self.was_undone) = (Vec::new(), false);
         }
-        Ok(match is_left {
+        Ok(match is_suspended {
             _ if self.termination.is_cancelled() => Some(Status::Cancelled),
             true => Some(Status::Stopped),
             false => None,
@@ -163,8 +164,8 @@ impl Chat<'_> {
     async fn compact(&mut self) -> Result<()> {
         let journal = &mut self.conversation.journal;
         let earlier = journal.runs().last().map_or(0, |run| run.attempts().len());
-        let compacting = async { Ok(self.workbench.agent.compact(journal).await?) };
-        let compacted = Interrupt::under(self.termination).guard(compacting).await;
+        let compacting = async { Ok(self.runtime.agent.compact(journal).await?) };
+        let compacted = Interrupt::child_of(self.termination).guard(compacting).await;
         // The journal charges a summary to the last run, even if it fails.
         let attempts = journal.runs().last().into_iter().flat_map(|run| run.attempts());
         for attempt in attempts.skip(earlier) {
@@ -177,18 +178,21 @@ impl Chat<'_> {
         })
     }
 
-    /// Notes where to undo a turn to, which took the newest `count` checkpoints.
+    /// Records the checkpoint that `/undo` restores for the last turn, which took the newest
+    /// `count` checkpoints.
     async fn remember_checkpoint(&mut self, count: usize) {
         if count > 0 {
-            let mut newest = self.workbench.checkpoints.store.list().await.unwrap_or_default();
+            let mut newest = self.runtime.checkpoints.store.list().await.unwrap_or_default();
             newest.truncate(count);
             let first_change = newest.into_iter().rfind(|checkpoint| !checkpoint.files.is_empty());
-            self.undo.extend(first_change.map(|checkpoint| checkpoint.id));
+            if let Some(checkpoint) = first_change {
+                self.undo.push(checkpoint.id);
+            }
         }
     }
 
     async fn command(&mut self, name: &str, argument: &str) -> Result<()> {
-        let agent = &self.workbench.agent;
+        let agent = &self.runtime.agent;
         match (name, argument) {
             ("help", _) => terminal::out(HELP),
             ("tools", _) => agent.scheduler().fresh_tools().await.iter().try_for_each(|tool| {
@@ -206,13 +210,13 @@ impl Chat<'_> {
             }
             ("model", spec) => {
                 if !spec.is_empty() {
-                    self.workbench.change_model(spec)?;
+                    self.runtime.change_model(spec)?;
                 }
-                terminal::out(&format!("{:?}\n", self.workbench.agent.model()))
+                terminal::out(&format!("{:?}\n", self.runtime.agent.model()))
             }
             ("undo", "") => {
                 let id = self.undo.last().ok_or_else(|| Failure::usage("no turn of this chat is left to undo; `lariat checkpoints` lists older changes"))?;
-                checkpoints::restore(&self.workbench.checkpoints.store, id, false).await?;
+                checkpoints::restore(&self.runtime.checkpoints.store, id, false).await?;
                 self.undo.pop();
                 self.was_undone = true;
                 Ok(())
@@ -242,7 +246,7 @@ impl Chat<'_> {
             count(self.usage.output_tokens.total),
             self.cost
         ))?;
-        self.workbench.agent.scheduler().stats().iter().try_for_each(|(name, stats)| {
+        self.runtime.agent.scheduler().stats().iter().try_for_each(|(name, stats)| {
             let counts = format!(
                 "calls {}, errors {}, denied or cancelled {}",
                 stats.calls, stats.errors, stats.cancelled
@@ -255,7 +259,7 @@ impl Chat<'_> {
     }
 
     fn trust(&self, argument: &str) -> Result<()> {
-        let trust = &self.workbench.trust;
+        let trust = &self.runtime.trust;
         if !argument.is_empty() {
             let name = argument.strip_prefix("revoke").unwrap_or_default().trim().to_owned();
             if !trust.revoke(&Trusted::Tool(name.clone()))

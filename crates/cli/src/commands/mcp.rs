@@ -15,7 +15,7 @@ use crate::terminal;
 pub(crate) async fn mcp(args: &McpArgs) -> Result<Status> {
     let files = ModelArgs { config: args.config.clone(), ..ModelArgs::default() };
     let from_flags = load(&args.mcp_config)?;
-    let config = Config::load(&files)?.trusted_powers(&files).await?.mcp.merge(from_flags);
+    let config = Config::load(&files)?.trusted_privileges(&files).await?.mcp.merge(from_flags);
     match &args.action {
         McpAction::List { json } => list(&config, *json).await?,
         McpAction::Login { name } => {
@@ -121,7 +121,8 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// Each text of the server's is kept to one indented line, so that none can pose as a server.
+    /// Formats the entry. Each text from the server stays on one indented line, so that it cannot
+    /// imitate the entry of another server.
     fn to_text(&self) -> String {
         let mut text = format!("{}: {}", terminal::one_line(self.name, 200), self.state);
         if let Some(revision) = self.revision {
@@ -129,7 +130,9 @@ impl<'a> Entry<'a> {
         }
         let mut lines: Vec<_> = self.error.iter().map(ToString::to_string).collect();
         lines.extend(self.stderr.unwrap_or_default().lines().map(|line| format!("stderr: {line}")));
-        lines.extend((self.state == "needs-login").then(|| login_advice(self.name)));
+        if self.state == "needs-login" {
+            lines.push(login_advice(self.name));
+        }
         for Offered { name, description } in &self.tools {
             lines.push(format!("{name}  {}", terminal::one_line(description, 80)));
         }

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal};
 use lariat_agent_loop::{Artifact, CancelToken, Cost, Event, Message, Outcome, RunResult, Usage};
 use serde_json::json;
 
+use crate::agent_runtime::AgentRuntime;
 use crate::args::RunArgs;
 use crate::conversations::{Conversation, SHORT_ID};
 use crate::display::Display;
@@ -12,15 +13,15 @@ use crate::exit::{Failure, Result, Status};
 use crate::giselle::SandboxFiles;
 use crate::signals::Interrupt;
 use crate::turn::{self, Turn};
-use crate::workbench::Workbench;
 use crate::{artifacts, prompt, stdin, terminal};
 
 pub(crate) async fn run(mut args: RunArgs, termination: &CancelToken) -> Result<Status> {
     take_prompt_from_resume(&mut args);
-    let _unread = stdin::Unread::watch(args.prompt.as_deref().unwrap_or_default(), &args.file);
-    let interrupt = Interrupt::under(termination);
+    let _unread =
+        stdin::UnreadWarning::watch(args.prompt.as_deref().unwrap_or_default(), &args.file);
+    let interrupt = Interrupt::child_of(termination);
     let command = Command { args: &args, interrupt: &interrupt, termination };
-    let (mut conversation, result, remote_files) =
+    let Finished { mut conversation, result, remote_files } =
         command.attempt().await.inspect_err(|failure| {
             if args.json {
                 terminal::out_json(&end_without_run(failure)).ok();
@@ -30,7 +31,7 @@ pub(crate) async fn run(mut args: RunArgs, termination: &CancelToken) -> Result<
     collected.extend(remote_files);
     turn::report(result.outcome());
     let end = args.json.then(|| end_of(&result, &collected));
-    let settled = conversation.settle(result).await;
+    let settled = conversation.finish_turn(result).await;
     conversation.close("run").await;
     if let Some(end) = end {
         terminal::out_json(&end)?;
@@ -39,7 +40,7 @@ pub(crate) async fn run(mut args: RunArgs, termination: &CancelToken) -> Result<
     settled.map(|_| status)
 }
 
-/// In `lariat run --resume "Go on"`, the parser takes the prompt for an id.
+/// In `lariat run --resume "Go on"`, clap reads the prompt as the optional id. This moves it back.
 fn take_prompt_from_resume(args: &mut RunArgs) {
     let is_id = |text: &str| {
         text.len() >= SHORT_ID && text.chars().all(|it| it.is_ascii_hexdigit() || it == '-')
@@ -52,6 +53,14 @@ fn take_prompt_from_resume(args: &mut RunArgs) {
     }
 }
 
+/// A run that has ended, in its conversation.
+struct Finished {
+    conversation: Conversation,
+    result: RunResult,
+    /// The files that the run left in a remote sandbox.
+    remote_files: Vec<Artifact>,
+}
+
 struct Command<'a> {
     args: &'a RunArgs,
     interrupt: &'a Interrupt,
@@ -59,8 +68,8 @@ struct Command<'a> {
 }
 
 impl Command<'_> {
-    /// The run in its conversation, and the files that it left in a remote sandbox.
-    async fn attempt(&self) -> Result<(Conversation, RunResult, Vec<Artifact>)> {
+    /// Opens the conversation and the agent, runs one turn, and shuts the agent down.
+    async fn attempt(&self) -> Result<Finished> {
         let Self { args, interrupt, .. } = *self;
         let message = match &args.prompt {
             Some(prompt) => Some(interrupt.guard(prompt::message(prompt, &args.file)).await?),
@@ -72,32 +81,33 @@ impl Command<'_> {
         if message.is_none() && !conversation.is_unfinished() {
             return Err(Failure::usage("that conversation's last turn is finished; give a prompt"));
         }
-        let workbench = interrupt.guard(Workbench::open(&args.agent)).await?;
-        let result = self.take_turn(&workbench, &mut conversation, message).await;
+        let runtime = interrupt.guard(AgentRuntime::open(&args.agent)).await?;
+        let result = self.take_turn(&runtime, &mut conversation, message).await;
         let mut remote_files = Vec::new();
         if let Ok(result) = &result {
             let mut files = SandboxFiles::default();
-            let collecting = files.collect(result, &workbench.providers, args.artifacts.is_some());
+            let collecting = files.collect(result, &runtime.providers, args.artifacts.is_some());
             remote_files = interrupt.token.until_cancelled(collecting).await.unwrap_or_default();
         }
-        workbench.close().await;
-        Ok((conversation, result?, remote_files))
+        runtime.close().await;
+        Ok(Finished { conversation, result: result?, remote_files })
     }
 
     async fn take_turn(
         &self,
-        workbench: &Workbench,
+        runtime: &AgentRuntime,
         conversation: &mut Conversation,
         message: Option<Message>,
     ) -> Result<RunResult> {
-        let model = &**workbench.agent.model();
-        conversation.mention_change_to(model);
+        let model = &**runtime.agent.model();
+        conversation.note_model_change(model);
         if let Some(message) = message {
             conversation.begin(message, model)?;
         }
-        // A stored approval was left for a person, so it is not denied for want of one.
+        // A stored approval is waiting for a person. Without a terminal, refuse to run, since
+        // running would deny it.
         let waiting = conversation.journal.pending();
-        if let Some(pending) = waiting.iter().find(|it| !workbench.allows(&it.tool_name))
+        if let Some(pending) = waiting.iter().find(|it| !runtime.allows(&it.tool_name))
             && !terminal::is_interactive()
         {
             let name = terminal::one_line(&pending.tool_name, 80);
@@ -106,10 +116,11 @@ impl Command<'_> {
             )));
         }
         let turn = Turn {
-            workbench,
+            runtime,
             display: Display::new(self.args.json),
-            // At the other end of a pipe there may be a pager, and the keys are then its own.
-            listens: terminal::is_interactive() && io::stdout().is_terminal(),
+            // If stdout is a pipe, a pager may be reading it, and the keys then belong to the
+            // pager.
+            reads_keyboard: terminal::is_interactive() && io::stdout().is_terminal(),
             interrupt: self.interrupt,
             termination: self.termination,
         };
@@ -124,7 +135,7 @@ fn end_of(result: &RunResult, artifacts: &[Artifact]) -> serde_json::Value {
     end
 }
 
-/// A script can always rely on the last line.
+/// A `run-end` line for a failure that came before any run, so that `--json` always ends with one.
 fn end_without_run(failure: &Failure) -> serde_json::Value {
     let mut end = json!(match failure.status {
         Status::Cancelled => Outcome::Cancelled,

@@ -13,10 +13,10 @@ pub(crate) fn trust(revoke: bool) -> Result<Status> {
         terminal::note(format!("{FOLDER_CONFIG} is not trusted"));
     } else {
         let request = Config::default().read(Path::new(FOLDER_CONFIG))?;
-        consent::give(&request.text)?;
+        consent::grant(&request.text)?;
         consent::show(
             &format!("{FOLDER_CONFIG} is trusted until it changes."),
-            &request.powers.describe(),
+            &request.privileges.describe(),
         );
     }
     Ok(Status::Completed)

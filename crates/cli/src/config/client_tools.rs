@@ -26,11 +26,11 @@ pub(super) fn read(file: &File<'_>, tools: &mut Vec<Tool>) -> Result<()> {
     let mut added: Vec<Tool> = Vec::new();
     for declaration in file.list::<Declaration>("client_tools")?.unwrap_or_default() {
         let name = declaration.name.trim().to_owned();
-        let wrong = |why: String| file.wrong(format!("`client_tools`: {name:?}: {why}"));
+        let invalid = |why: String| file.invalid(format!("`client_tools`: {name:?}: {why}"));
         if added.iter().any(|tool| tool.name() == name) {
-            return Err(wrong("it is declared twice".into()));
+            return Err(invalid("it is declared twice".into()));
         }
-        added.push(Tool::client(spec(&name, declaration).map_err(wrong)?));
+        added.push(Tool::client(spec(&name, declaration).map_err(invalid)?));
     }
     tools.retain(|old| added.iter().all(|new| new.name() != old.name()));
     tools.extend(added);

@@ -1,4 +1,4 @@
-//! A TOML file as people save it.
+//! Reads settings from a TOML file, leniently, with errors that name the line or the key.
 
 use std::path::Path;
 
@@ -27,7 +27,7 @@ const TOP_LEVEL_ONLY: [&str; 13] = [
 ];
 
 /// A value, or what is wrong with it.
-type Reading<T> = std::result::Result<T, String>;
+type ParseResult<T> = std::result::Result<T, String>;
 
 pub(super) struct File<'a> {
     path: &'a Path,
@@ -49,14 +49,14 @@ impl<'a> File<'a> {
                 .unwrap_or_default();
             let index = before.matches('\n').count();
             let hint = hint(text.lines().nth(index).unwrap_or_default());
-            file.wrong(format!("line {}{key}: {}{hint}", index + 1, cause.message()))
+            file.invalid(format!("line {}{key}: {}{hint}", index + 1, cause.message()))
         })?;
         file.warn_of_misplaced_settings();
         Ok(file)
     }
 
-    /// A setting that is added at the end of the file lands in the last table, where it does
-    /// nothing. For a budget that must not pass in silence.
+    /// Warns of top-level settings inside a table. A line that is appended to the file lands in its
+    /// last table and does nothing there, which is dangerous for a budget.
     fn warn_of_misplaced_settings(&self) {
         for section in ["tools", "client_tools", "mcp_servers", "provider_options"] {
             for (name, value) in config_keys::matching(&self.table, section) {
@@ -76,12 +76,12 @@ impl<'a> File<'a> {
         }
     }
 
-    /// The setting `name`, however its words are cased and joined. Other keys are other programs'.
+    /// The setting `name`, in any letter case, and with `_`, `-` or nothing between its words.
     pub(super) fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         self.read(name, convert)
     }
 
-    /// A list, for which a single item may stand.
+    /// A list. A single item counts as a list of one.
     pub(super) fn list<T: DeserializeOwned>(&self, name: &str) -> Result<Option<Vec<T>>> {
         self.read(name, |value| match value {
             Value::Array(_) => convert(value),
@@ -97,11 +97,11 @@ impl<'a> File<'a> {
         })
     }
 
-    /// A value that is read as its flag's is, whether or not it is in quotes.
+    /// A value that `parse` reads as it would the flag of the same name. Quotes are optional.
     pub(super) fn parsed<T>(
         &self,
         name: &str,
-        parse: impl Fn(&str) -> Reading<T>,
+        parse: impl Fn(&str) -> ParseResult<T>,
     ) -> Result<Option<T>> {
         self.read(name, |value| match value {
             Value::String(text) => parse(&text),
@@ -109,23 +109,23 @@ impl<'a> File<'a> {
         })
     }
 
-    fn read<T>(&self, name: &str, read: impl Fn(Value) -> Reading<T>) -> Result<Option<T>> {
+    fn read<T>(&self, name: &str, read: impl Fn(Value) -> ParseResult<T>) -> Result<Option<T>> {
         let found =
-            config_keys::find(&self.table, name).map_err(|it| self.wrong(it.to_string()))?;
+            config_keys::find(&self.table, name).map_err(|it| self.invalid(it.to_string()))?;
         let Some((key, value)) = found else { return Ok(None) };
-        read(value.clone()).map(Some).map_err(|why| self.wrong(format!("`{key}`: {why}")))
+        read(value.clone()).map(Some).map_err(|why| self.invalid(format!("`{key}`: {why}")))
     }
 
-    pub(super) fn wrong(&self, why: String) -> Failure {
+    pub(super) fn invalid(&self, why: String) -> Failure {
         Failure::usage(format!("{}: {why}", self.path.display()))
     }
 }
 
-fn convert<T: DeserializeOwned>(value: Value) -> Reading<T> {
+fn convert<T: DeserializeOwned>(value: Value) -> ParseResult<T> {
     value.try_into().map_err(|cause| cause.to_string().trim().replace('\n', " "))
 }
 
-/// Names what comes with text from a web page or from Windows, and is hard to see as a fault.
+/// A hint for a syntax error that is hard to see, as in text pasted from a web page or Windows.
 fn hint(line: &str) -> &'static str {
     if line.contains(['\u{a0}', '\u{200b}', '“', '”', '‘', '’']) {
         "; retype its special spaces or curly quotes"

@@ -3,7 +3,7 @@
 mod client_tools;
 mod file;
 mod omit;
-mod powers;
+mod privileges;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -15,7 +15,7 @@ use lariat_agent_loop::{LanguageModel, Tool};
 use lariat_project_tools::CommandConfig;
 
 use self::file::File;
-pub(crate) use self::powers::Powers;
+pub(crate) use self::privileges::Privileges;
 use crate::exit::{Failure, Result};
 use crate::flags::{Budgets, ModelArgs, Timeouts};
 use crate::folders::{self, FOLDER_CONFIG};
@@ -49,13 +49,13 @@ pub(crate) struct Config {
     pub(crate) budgets: Budgets,
     /// More environment variables to keep from commands.
     pub(crate) hide_env: Vec<String>,
-    powers: Powers,
-    /// What the folder's own file asks for, which needs the user's trust.
-    requested: Option<Request>,
+    privileges: Privileges,
+    /// The privileges that the folder's `lariat.toml` asks for. They apply only once it is trusted.
+    requested: Option<TrustRequest>,
 }
 
-pub(crate) struct Request {
-    pub(crate) powers: Powers,
+pub(crate) struct TrustRequest {
+    pub(crate) privileges: Privileges,
     /// The whole file, as it was read.
     pub(crate) text: String,
 }
@@ -63,18 +63,18 @@ pub(crate) struct Request {
 impl Config {
     pub(crate) fn load(args: &ModelArgs) -> Result<Self> {
         let mut config = Self::default();
-        for path in
-            folders::user_config().ok().filter(|path| path.exists()).iter().chain(&args.config)
-        {
-            let powers = config.read(path)?.powers;
-            config.powers.add(powers);
+        let user_file = folders::user_config().ok().filter(|path| path.exists());
+        for path in user_file.iter().chain(&args.config) {
+            let privileges = config.read(path)?.privileges;
+            config.privileges.add(privileges);
         }
         if args.config.is_none() && Path::new(FOLDER_CONFIG).exists() {
             let users_budgets = config.budgets;
             config.requested = Some(config.read(Path::new(FOLDER_CONFIG))?)
-                .filter(|request| !request.powers.describe().is_empty());
-            // Someone else may have written this file, and it is not their money.
-            config.budgets = config.budgets.within(users_budgets);
+                .filter(|request| !request.privileges.describe().is_empty());
+            // Someone else may have written the folder's file, so it can lower the user's budgets
+            // but not raise them.
+            config.budgets = config.budgets.capped_by(users_budgets);
         }
         let from_env = std::env::var("LARIAT_MODEL").ok().filter(|model| !model.trim().is_empty());
         config.model = args.model.clone().or(from_env).or(config.model);
@@ -85,32 +85,36 @@ impl Config {
         Ok(config)
     }
 
-    /// The powers that the user stands behind: their own files' and flags', and the folder's once
-    /// trusted.
-    pub(crate) async fn trusted_powers(&mut self, args: &ModelArgs) -> Result<Powers> {
-        let mut powers = std::mem::take(&mut self.powers);
+    /// The privileges from the user's own files and flags, and from the folder's file if it is
+    /// trusted. It may ask the user whether to trust that file.
+    pub(crate) async fn trusted_privileges(&mut self, args: &ModelArgs) -> Result<Privileges> {
+        let mut privileges = std::mem::take(&mut self.privileges);
         if let Some(request) = self.requested.take()
-            && consent::confirm(&request.text, &request.powers.describe()).await?
+            && consent::confirm(&request.text, &request.privileges.describe()).await?
         {
-            powers.add(request.powers);
+            privileges.add(request.privileges);
         }
-        powers.add(Powers { provider_tools: args.provider_tool.clone(), ..Powers::default() });
-        Ok(powers)
+        privileges.add(Privileges {
+            provider_tools: args.provider_tool.clone(),
+            ..Privileges::default()
+        });
+        Ok(privileges)
     }
 
     /// Takes the size of the context from the flag or the files, and has Ollama load its models
     /// with that size. Returns Ollama's `num_ctx`, whichever of the settings gave it.
-    pub(crate) fn settle_context(&mut self, flag: Option<u64>) -> Option<u64> {
+    pub(crate) fn resolve_context_size(&mut self, flag: Option<u64>) -> Option<u64> {
         self.context_tokens = flag.or(self.context_tokens);
-        let options = &mut self.powers.provider_options;
+        let options = &mut self.privileges.provider_options;
         if let Some(tokens) = self.context_tokens {
             options.insert("ollama", "num_ctx", tokens);
         }
         options.get("ollama", "num_ctx")?.as_u64().filter(|tokens| *tokens > 0)
     }
 
-    /// The bytes that one tool call may give. Local models often have only 4,096 tokens. In a
-    /// context of known size, a byte for each token fills about a quarter of it.
+    /// The most bytes that one tool call may return. The default is small for local models, which
+    /// often have a context of only 4,096 tokens. If the context size is known, the default is at
+    /// most one byte for each token, which fills about a quarter of the context.
     pub(crate) fn output_limit(&self, model: &dyn LanguageModel) -> usize {
         let usual = if is_local(model.provider()) { 4_000 } else { 32_000 };
         let context = self.context_tokens.or(model.capabilities().context_tokens);
@@ -127,14 +131,14 @@ impl Config {
         Providers::new(self.model(), args.base_url.as_deref(), tuning)
     }
 
-    /// Takes in a file's plain settings, and returns its powers.
-    pub(crate) fn read(&mut self, path: &Path) -> Result<Request> {
+    /// Applies a file's ordinary settings to `self`, and returns those that need trust.
+    pub(crate) fn read(&mut self, path: &Path) -> Result<TrustRequest> {
         let bytes = input::read_file(path).map_err(|cause| Failure::unreadable(path, cause))?;
         let text = String::from_utf8(bytes)
             .map_err(|_| Failure::unreadable(path, "it is not UTF-8; save it as UTF-8"))?;
         let file = File::parse(path, &text)?;
         if let Some(format) = file.number::<u32>("format")?.filter(|format| *format != FORMAT) {
-            return Err(file.wrong(format!(
+            return Err(file.invalid(format!(
                 "it is in format {format}, and this release reads format {FORMAT}; upgrade Lariat"
             )));
         }
@@ -146,7 +150,9 @@ impl Config {
         self.hide_env.extend(file.list::<String>("hide_env")?.unwrap_or_default());
         self.context_tokens = file.number("context_tokens")?.or(self.context_tokens);
         if self.context_tokens.is_some_and(|tokens| tokens < SMALLEST_CONTEXT) {
-            return Err(file.wrong(format!("`context_tokens` must be at least {SMALLEST_CONTEXT}")));
+            return Err(
+                file.invalid(format!("`context_tokens` must be at least {SMALLEST_CONTEXT}"))
+            );
         }
         client_tools::read(&file, &mut self.client_tools)?;
         self.reasoning = file.parsed("reasoning", values::reasoning)?.or(self.reasoning);
@@ -157,26 +163,26 @@ impl Config {
         }
         for (provider, options) in &mut options {
             omit::apply(options)
-                .map_err(|why| file.wrong(format!("`provider_options.{provider}.omit` {why}")))?;
+                .map_err(|why| file.invalid(format!("`provider_options.{provider}.omit` {why}")))?;
         }
         // Ollama's options only tune the model, so they need no trust.
         for (key, value) in options.remove("ollama").unwrap_or_default() {
-            // None of them takes a number as text, so one in quotes can only mean the number.
+            // No Ollama option takes a number as a string, so convert a quoted number.
             let number = value.as_str().and_then(|text| text.trim().parse().ok());
             let value = number.map_or(value, serde_json::Value::Number);
-            self.powers.provider_options.insert("ollama", &key, value);
+            self.privileges.provider_options.insert("ollama", &key, value);
         }
         let commands: Vec<CommandConfig> = file.list("tools")?.unwrap_or_default();
-        let powers = Powers {
+        let privileges = Privileges {
             allow: file.list("allow")?.unwrap_or_default(),
             pass_env: file.list("pass_env")?.unwrap_or_default(),
             provider_tools: file.list("provider_tools")?.unwrap_or_default(),
             commands: commands.into_iter().map(|command| (path.to_owned(), command)).collect(),
             mcp: file.get("mcp_servers")?.unwrap_or_default(),
             provider_options: serde_json::from_value(serde_json::json!(options))
-                .map_err(|cause| file.wrong(cause.to_string()))?,
+                .map_err(|cause| file.invalid(cause.to_string()))?,
         };
-        Ok(Request { powers, text })
+        Ok(TrustRequest { privileges, text })
     }
 
     fn read_limits(&mut self, file: &File<'_>) -> Result<()> {

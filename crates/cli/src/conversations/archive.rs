@@ -34,14 +34,16 @@ pub(crate) struct Listed {
     status: Status,
 }
 
-/// Keeps other processes out of a conversation. They would take its run for a crashed one.
+/// Keeps other processes out of a conversation. They would mistake its running turn for a crashed
+/// one, and resume it.
 pub(super) struct Lock {
     _file: File,
     path: PathBuf,
 }
 
 impl Archive {
-    /// `serve` has a file of its own, so that it never takes over a run from a terminal.
+    /// Opens this folder's archive. `serve` uses another file, so that it never takes over a run
+    /// from a terminal.
     pub(crate) async fn open() -> Result<Self> {
         let name: String = folders::current_key()?.chars().take(16).collect();
         let folder = folders::data()?.join("terminal").join(name);
@@ -60,7 +62,7 @@ impl Archive {
         Ok(listed.collect())
     }
 
-    /// The whole id of the one conversation whose id starts so.
+    /// The full id of the only conversation whose id begins with `start`.
     pub(crate) async fn find(&self, start: &str) -> Result<String> {
         let found = self.store.list(&key(&start.trim().to_lowercase())).await?;
         match found.as_slice() {
@@ -77,8 +79,8 @@ impl Archive {
         Ok((Journal::open(self.store.clone(), key(id)).await?, lock))
     }
 
-    /// The journal of a new conversation. Nobody asked for it to be stored, so it outlives a failure
-    /// of the store.
+    /// The journal of a new conversation. The user did not ask for it to be stored, so a failure of
+    /// the store only gives a warning.
     pub(super) async fn new_journal(&self, id: &str) -> Result<(Journal, Lock, BestEffort)> {
         let (lock, store) = (self.lock(id)?, BestEffort::new(self.store.clone()));
         Ok((Journal::open(store.clone(), key(id)).await?, lock, store))

@@ -29,7 +29,8 @@ pub(super) async fn pick(archive: &Archive) -> Result<String> {
             return Err(Failure::cancelled());
         };
         let number = if answer.is_empty() { Some(1) } else { answer.parse::<usize>().ok() };
-        // A short answer is a mistyped number, even if an id starts so.
+        // Treat an answer of under four characters as a mistyped number, even if an id begins with
+        // it.
         match number.and_then(|number| offered.get(number.checked_sub(1)?)) {
             Some(listed) => return Ok(listed.id.clone()),
             None if answer.len() < 4 => {
@@ -43,7 +44,7 @@ pub(super) async fn pick(archive: &Archive) -> Result<String> {
     }
 }
 
-/// At least one conversation.
+/// The most recent conversations. Having none is an error.
 async fn recent(archive: &Archive, limit: usize) -> Result<Vec<Listed>> {
     let listed = archive.list(limit).await?;
     if listed.is_empty() {

@@ -16,7 +16,7 @@ use crate::flags::ConversationArgs;
 use crate::terminal;
 
 pub(crate) struct Conversation {
-    /// It is also the conversation's name at a backend that keeps the history itself.
+    /// Also used as the session id at a backend that keeps the history itself.
     id: String,
     pub(crate) journal: Journal,
     stored: Option<(Archive, Lock)>,
@@ -39,7 +39,7 @@ impl Conversation {
         Ok(Self { id, journal, stored: Some((archive, lock)), best_effort: None })
     }
 
-    /// A new conversation. If it cannot be stored, as with a read-only home, it is still held.
+    /// A new conversation. If it cannot be stored, as with a read-only home, it is kept in memory.
     pub(crate) async fn new(args: &ConversationArgs) -> Self {
         let id = Uuid::new_v4().to_string();
         if !args.no_save {
@@ -65,7 +65,7 @@ impl Conversation {
     }
 
     /// Reminds the person where a stored conversation stood.
-    pub(crate) fn recall(&self) {
+    pub(crate) fn print_recap(&self) {
         let Some(last) = self.journal.runs().last() else { return };
         terminal::note(format!("going on with the conversation {}", short(&self.id)));
         for message in last.input().iter().filter(|message| message.role() == Role::User) {
@@ -76,8 +76,9 @@ impl Conversation {
         }
     }
 
-    /// Settings are not stored, so it is easy to go on with another model by mistake.
-    pub(crate) fn mention_change_to(&self, model: &dyn LanguageModel) {
+    /// Prints a note if the last answer came from another model. Settings are not stored, so it is
+    /// easy to continue with a different one by mistake.
+    pub(crate) fn note_model_change(&self, model: &dyn LanguageModel) {
         let now = format!("{}:{}", model.provider(), model.model_id());
         let last_step = self.journal.runs().iter().flat_map(RunRecord::steps).next_back();
         if let Some(step) = last_step.filter(|step| step.model != now) {
@@ -94,7 +95,8 @@ impl Conversation {
             let name = terminal::one_line(&pending.tool_name, 80);
             terminal::note(format!("the call to {name} that waited for approval will not run"));
         }
-        // The loop would use the first run's id, but a first turn with no answer is taken back.
+        // Set the session id here. The loop would use the id of the first run, which changes if an
+        // unanswered first turn is rewound.
         if model.capabilities().keeps_history {
             let id = Metadata::new().with(model.provider(), "sessionId", self.id.clone());
             message = message.with_provider_options(id);
@@ -102,9 +104,9 @@ impl Conversation {
         Ok(self.journal.begin([message])?)
     }
 
-    /// Takes in a turn, and returns whether it stays. A message that got no answer at all is taken
-    /// back, since it would only make the next one fail too.
-    pub(crate) async fn settle(&mut self, result: RunResult) -> Result<bool> {
+    /// Records the result of a turn, and returns whether the turn stays in the conversation. A
+    /// message that got no answer at all is removed, since it would make the next turn fail too.
+    pub(crate) async fn finish_turn(&mut self, result: RunResult) -> Result<bool> {
         let stays = !result.messages().is_empty()
             || matches!(result.outcome(), Outcome::Completed | Outcome::Suspended);
         let run = result.id().to_owned();
@@ -118,16 +120,17 @@ impl Conversation {
         Ok(stays)
     }
 
-    /// Says how to go on with a turn that waits. An empty conversation is deleted, so that it does
-    /// not hide the one before from `--continue`.
+    /// Releases the conversation, and prints how to resume it if an approval is pending. An empty
+    /// conversation is deleted, so that `--continue` finds the one before it.
     pub(crate) async fn close(self, command: &str) {
         let Some((archive, lock)) = self.stored else { return };
         drop(lock);
-        let is_whole = !self.best_effort.as_ref().is_some_and(BestEffort::has_stopped);
-        if is_whole && !self.journal.pending().is_empty() {
+        let is_fully_stored = !self.best_effort.as_ref().is_some_and(BestEffort::has_stopped);
+        if is_fully_stored && !self.journal.pending().is_empty() {
             terminal::note(format!("to answer it: lariat {command} --resume {}", short(&self.id)));
         }
-        // A turn that failed may have taken the journal with it, so only the store can tell.
+        // The journal in memory is also empty if a failed turn dropped it, so `delete_if_empty`
+        // checks the stored one before deleting.
         if self.journal.runs().is_empty() {
             archive.delete_if_empty(&self.id).await.ok();
         }

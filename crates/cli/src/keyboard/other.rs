@@ -2,9 +2,9 @@
 
 use std::future::{Pending, Ready, pending, ready};
 
-pub(super) struct Saved;
+pub(super) struct SavedSettings;
 
-impl Saved {
+impl SavedSettings {
     pub(super) fn now() -> Option<Self> {
         None
     }

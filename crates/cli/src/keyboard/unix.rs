@@ -7,19 +7,19 @@ use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termi
 
 use crate::stdin;
 
-/// How often the terminal is looked at, and how long a paste may pause.
-const TICK: Duration = Duration::from_millis(25);
+/// How often the terminal is polled. A longer pause also marks the end of a paste.
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// The terminal's settings. Dropping this puts them back.
-pub(super) struct Saved(Termios);
+pub(super) struct SavedSettings(Termios);
 
-impl Saved {
+impl SavedSettings {
     pub(super) fn now() -> Option<Self> {
         termios::tcgetattr(io::stdin()).ok().filter(|_| is_foreground()).map(Self)
     }
 
     /// Has each key arrive as it is pressed, with no echo. Ctrl-C is still a signal.
-    fn key_by_key() -> Option<Self> {
+    fn enter_cbreak_mode() -> Option<Self> {
         let saved = Self::now()?;
         let mut changed = saved.0.clone();
         changed.local_modes.remove(LocalModes::ICANON | LocalModes::ECHO);
@@ -30,7 +30,7 @@ impl Saved {
     }
 }
 
-impl Drop for Saved {
+impl Drop for SavedSettings {
     fn drop(&mut self) {
         if is_foreground() {
             termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.0).ok();
@@ -38,21 +38,24 @@ impl Drop for Saved {
     }
 }
 
-/// Notices that the person starts to type. Meanwhile no key is echoed into the output.
+/// Detects when the user starts to type. While it lives, keys are not echoed into the output.
 pub(crate) struct Listener {
-    _settings: Option<Saved>,
+    _settings: Option<SavedSettings>,
     bytes: Vec<u8>,
 }
 
 impl Listener {
     pub(crate) fn start() -> Self {
-        // The line editor cannot go on with a begun line in these, so they give whole lines.
+        // On these terminals rustyline cannot continue a partial line, so stay in line mode.
         let is_dumb = std::env::var("TERM")
             .is_ok_and(|term| ["dumb", "cons25", "emacs"].contains(&term.to_lowercase().as_str()));
-        Self { _settings: if is_dumb { None } else { Saved::key_by_key() }, bytes: Vec::new() }
+        Self {
+            _settings: if is_dumb { None } else { SavedSettings::enter_cbreak_mode() },
+            bytes: Vec::new(),
+        }
     }
 
-    /// Waits for some text. If the future is dropped, the next call has what it read.
+    /// Waits for some text. It is cancel-safe: bytes already read are returned by the next call.
     pub(crate) async fn text(&mut self) -> String {
         loop {
             if !read_waiting(&mut self.bytes) {
@@ -61,14 +64,14 @@ impl Listener {
                     return text;
                 }
             }
-            tokio::time::sleep(TICK).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
     /// Stops, and gives the text that has not been given yet.
     pub(crate) async fn stop(mut self) -> String {
         while read_waiting(&mut self.bytes) {
-            tokio::time::sleep(TICK).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
         as_text(&self.bytes)
     }
@@ -76,15 +79,16 @@ impl Listener {
 
 /// All that has been typed and not read, with or without Enter.
 pub(super) async fn take_waiting() -> String {
-    Listener { _settings: Saved::key_by_key(), bytes: Vec::new() }.stop().await
+    Listener { _settings: SavedSettings::enter_cbreak_mode(), bytes: Vec::new() }.stop().await
 }
 
-/// A job in the background is stopped if it reads or sets the terminal.
+/// Whether this process is the foreground job. A background job is stopped if it reads from the
+/// terminal or changes its settings.
 fn is_foreground() -> bool {
     termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group == rustix::process::getpgrp())
 }
 
-/// Returns whether there was anything to read.
+/// Appends the available input to `bytes` without blocking, and returns whether there was any.
 fn read_waiting(bytes: &mut Vec<u8>) -> bool {
     let mut waiting = vec![0; stdin::waiting_bytes()];
     if waiting.is_empty() || !is_foreground() {

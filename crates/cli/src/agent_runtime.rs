@@ -1,12 +1,13 @@
-//! The agent of `run`, `chat` and `serve`, with everything that it needs running.
+//! Builds the agent of `run`, `chat` and `serve` from the config and flags, and owns what it needs
+//! while it runs: providers, MCP servers and checkpoints.
 
 use lariat_agent_loop::tools::{Registry, Ruling, Trust};
 use lariat_agent_loop::{Agent, AgentBuilder, Scheduler, Tool};
 use lariat_mcp::Servers;
 use lariat_project_tools::Project;
 
-use crate::checkpointer::Expiring;
-use crate::config::{Config, NOTE_BYTES, Powers};
+use crate::checkpointer::ExpiringCheckpoints;
+use crate::config::{Config, NOTE_BYTES, Privileges};
 use crate::exit::{Failure, Result};
 use crate::flags::AgentArgs;
 use crate::prices::ListOrFree;
@@ -14,28 +15,28 @@ use crate::provider_tools::{self, Wanted};
 use crate::providers::Providers;
 use crate::{folders, mcp_servers, terminal};
 
-pub(crate) struct Workbench {
+pub(crate) struct AgentRuntime {
     pub(crate) agent: Agent,
     pub(crate) providers: Providers,
-    pub(crate) checkpoints: Expiring,
+    pub(crate) checkpoints: ExpiringCheckpoints,
     /// The answers of "always", which last as long as the process.
     pub(crate) trust: Trust,
-    /// The agent lacks these, since only the clients of `serve` can run them.
+    /// Tools that the browser runs. They are not in `agent`, since only `serve` can offer them.
     pub(crate) client_tools: Vec<Tool>,
     allow: Vec<String>,
     provider_tools: Vec<Wanted>,
     servers: Servers,
 }
 
-impl Workbench {
+impl AgentRuntime {
     pub(crate) async fn open(args: &AgentArgs) -> Result<Self> {
         let mut config = Config::load(&args.model)?;
-        let ollama_context = config.settle_context(args.context_tokens);
+        let ollama_context = config.resolve_context_size(args.context_tokens);
         let mut providers = config.providers(&args.model);
         providers.ollama_context = ollama_context;
         let output_limit = config.output_limit(&*providers.model(config.model())?);
-        let Powers { allow, pass_env, commands, mcp, provider_options, provider_tools } =
-            powers(&mut config, args).await?;
+        let Privileges { allow, pass_env, commands, mcp, provider_options, provider_tools } =
+            privileges(&mut config, args).await?;
         let project = project(&config, args, &pass_env)?.output_limit(output_limit - NOTE_BYTES);
         let registry = Registry::new();
         for tool in project
@@ -50,7 +51,7 @@ impl Workbench {
 
         let model = providers.model(config.model())?;
         let hosted = provider_tools::for_model(&provider_tools, &*model);
-        let mut agent = limited(Agent::builder(model), &config, args)
+        let mut agent = with_limits(Agent::builder(model), &config, args)
             .name("lariat")
             .recommended()
             .tool_output_limit(output_limit)
@@ -68,14 +69,14 @@ impl Workbench {
         }
 
         for (file, command) in commands {
-            let wrong = |cause: &dyn std::fmt::Display| {
+            let invalid = |cause: &dyn std::fmt::Display| {
                 Failure::usage(format!("{}: `tools`: {cause}", file.display()))
             };
             registry
-                .add(project.command_tool(command).map_err(|cause| wrong(&cause))?)
-                .map_err(|cause| wrong(&cause))?;
+                .add(project.command_tool(command).map_err(|cause| invalid(&cause))?)
+                .map_err(|cause| invalid(&cause))?;
         }
-        let checkpoints = Expiring::open()?;
+        let checkpoints = ExpiringCheckpoints::open()?;
         let servers = mcp_servers::start(&mcp, &registry).await?;
         if let Some(instructions) = servers.instructions() {
             agent = agent.system(instructions);
@@ -88,7 +89,7 @@ impl Workbench {
             .trust(trust.clone())
             .checkpointer(checkpoints.clone())
             .policy(move |tool, _| {
-                if allowed.iter().any(|name| names(name, tool)) {
+                if allowed.iter().any(|name| entry_matches(name, tool)) {
                     Ruling::Allow
                 } else {
                     Ruling::Defer
@@ -122,9 +123,10 @@ impl Workbench {
         Ok(())
     }
 
-    /// Whether `allow` names this tool. A stored call may have asked before it did.
+    /// Whether `allow` names this tool. A stored call can be waiting for approval from before the
+    /// user allowed it.
     pub(crate) fn allows(&self, tool_name: &str) -> bool {
-        let is_allowed = |tool: &Tool| self.allow.iter().any(|entry| names(entry, tool));
+        let is_allowed = |tool: &Tool| self.allow.iter().any(|entry| entry_matches(entry, tool));
         self.agent.tools().iter().any(|tool| tool.name() == tool_name && is_allowed(tool))
     }
 
@@ -134,7 +136,7 @@ impl Workbench {
     }
 }
 
-fn limited(mut agent: AgentBuilder, config: &Config, args: &AgentArgs) -> AgentBuilder {
+fn with_limits(mut agent: AgentBuilder, config: &Config, args: &AgentArgs) -> AgentBuilder {
     if let Some(steps) = args.max_steps.or(config.max_steps) {
         agent = agent.max_steps(steps.get());
     }
@@ -155,7 +157,8 @@ fn limited(mut agent: AgentBuilder, config: &Config, args: &AgentArgs) -> AgentB
 }
 
 fn project(config: &Config, args: &AgentArgs, pass_env: &[String]) -> Result<Project> {
-    // Otherwise a command could read our variables from `/proc`, as `ps e` does.
+    // Make the process non-dumpable, or a command could read our environment, with its keys, from
+    // `/proc` as `ps e` does.
     #[cfg(target_os = "linux")]
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable).ok();
     let mut project = Project::open(folders::current()?)?;
@@ -171,22 +174,23 @@ fn project(config: &Config, args: &AgentArgs, pass_env: &[String]) -> Result<Pro
     Ok(project)
 }
 
-async fn powers(config: &mut Config, args: &AgentArgs) -> Result<Powers> {
+async fn privileges(config: &mut Config, args: &AgentArgs) -> Result<Privileges> {
     let mcp = mcp_servers::load(&args.mcp_config)?;
-    let from_flags = Powers { allow: args.allow.clone(), mcp, ..Powers::default() };
-    let mut powers = config.trusted_powers(&args.model).await?;
-    powers.add(from_flags);
-    Ok(powers)
+    let from_flags = Privileges { allow: args.allow.clone(), mcp, ..Privileges::default() };
+    let mut privileges = config.trusted_privileges(&args.model).await?;
+    privileges.add(from_flags);
+    Ok(privileges)
 }
 
 /// Whether an `allow` entry is this tool's name, or its server's.
-fn names(entry: &str, tool: &Tool) -> bool {
+fn entry_matches(entry: &str, tool: &Tool) -> bool {
     tool.name() == entry.trim() || tool.namespace() == Some(entry.trim())
 }
 
 fn report_unknown(allow: &[String], registry: &Registry) {
     let tools = registry.tools();
-    for unknown in allow.iter().filter(|entry| !tools.iter().any(|tool| names(entry, tool))) {
+    for unknown in allow.iter().filter(|entry| !tools.iter().any(|tool| entry_matches(entry, tool)))
+    {
         terminal::warn(format!("'{unknown}' is allowed, but no tool or MCP server has that name"));
     }
 }

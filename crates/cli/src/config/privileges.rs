@@ -1,3 +1,5 @@
+//! The settings that need the user's trust when they come from a folder's `lariat.toml`.
+
 use std::path::PathBuf;
 
 use lariat_agent_loop::provider_core::Metadata;
@@ -7,19 +9,19 @@ use crate::provider_tools::Wanted;
 
 /// The settings that start programs or let tools run.
 #[derive(Default)]
-pub(crate) struct Powers {
+pub(crate) struct Privileges {
     pub(crate) allow: Vec<String>,
     /// Those of Lariat's own environment variables that commands may read.
     pub(crate) pass_env: Vec<String>,
-    /// Each with the file that declares it.
+    /// The declared tools, each with the path of the file that declares it.
     pub(crate) commands: Vec<(PathBuf, CommandConfig)>,
     pub(crate) mcp: lariat_mcp::Config,
-    /// These can have a provider run tools of its own.
+    /// Provider options need trust because they can turn on tools that the provider runs.
     pub(crate) provider_options: Metadata,
     pub(crate) provider_tools: Vec<Wanted>,
 }
 
-impl Powers {
+impl Privileges {
     pub(crate) fn add(&mut self, more: Self) {
         self.allow.extend(more.allow);
         self.pass_env.extend(more.pass_env);
