@@ -1,11 +1,10 @@
 //! JSON Schemas: making them, refusing dangerous ones, and explaining mismatches.
 
-mod effort;
 mod faults;
 mod fields;
 mod keywords;
+mod limits;
 mod order;
-mod weight;
 
 use std::fmt;
 use std::sync::Arc;
@@ -28,7 +27,7 @@ pub struct Schema(Arc<Compiled>);
 
 struct Compiled {
     validator: Validator,
-    json: Value,
+    measures: limits::Measures,
 }
 
 impl Schema {
@@ -46,8 +45,8 @@ impl Schema {
         order::order::<T>(schema, fields::of::<T>)
     }
 
-    /// The same for a type that may not be deserialisable. Optional fields that are not always
-    /// serialised come after the others.
+    /// Like [`order_of`](Self::order_of), for a type that may not be deserialisable. Optional
+    /// fields that are not always serialised come after the others.
     pub fn order_without_serde<T: JsonSchema>(schema: &Value) -> PropertyOrder {
         order::order::<T>(schema, Vec::new)
     }
@@ -58,13 +57,13 @@ impl Schema {
         let invalid = |why: String| {
             Error::new(ErrorKind::InvalidRequest, format!("the schema is not usable: {why}"))
         };
-        weight::check(schema).map_err(invalid)?;
+        let measures = limits::check(schema).map_err(invalid)?;
         let validator = jsonschema::options().with_retriever(Offline).build(schema);
         let validator = validator.map_err(|cause| invalid(shorten(cause.to_string())))?;
-        Ok(Self(Arc::new(Compiled { validator, json: schema.clone() })))
+        Ok(Self(Arc::new(Compiled { validator, measures })))
     }
 
-    /// The schema without its faulty keywords, and where those were. `None` if there are none.
+    /// The schema without its invalid keywords, and their JSON pointers. `None` if all are valid.
     #[doc(hidden)]
     pub fn without_faults(schema: &Value) -> Option<(Value, Vec<String>)> {
         faults::remove(schema, |part| Self::compile(part).is_ok())
@@ -92,16 +91,17 @@ impl Schema {
         self.0.validator.is_valid(value)
     }
 
-    /// What is wrong with a value, unless finding that out would take too much work.
+    /// The value's validation errors, or `None` if listing them could take too long.
     pub(crate) fn problems<'a>(
         &'a self,
         value: &'a Value,
     ) -> Option<impl Iterator<Item = ValidationError<'a>>> {
-        effort::can_explain(&self.0.json, value).then(|| self.0.validator.iter_errors(value))
+        self.0.measures.can_list_errors(value).then(|| self.0.validator.iter_errors(value))
     }
 }
 
-/// "Not valid under any of the schemas" helps nobody, so this says what each branch wanted.
+/// Describes an error. For a union the validator says only "not valid under any of the schemas", so
+/// this lists what each branch expected.
 fn explain(problem: &ValidationError<'_>) -> String {
     use jsonschema::error::ValidationErrorKind::{AnyOf, OneOfNotValid};
     match problem.kind() {
@@ -122,7 +122,8 @@ impl fmt::Debug for Schema {
     }
 }
 
-/// Another crate in the build may turn on the validator's fetching features.
+/// Refuses every external reference. Turning off the validator's fetching features is not enough,
+/// because another crate in the build may turn them on.
 struct Offline;
 
 impl Retrieve for Offline {

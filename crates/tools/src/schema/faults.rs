@@ -1,4 +1,4 @@
-//! Takes the faulty keywords out of a schema that somebody else wrote, so that the rest is usable.
+//! Removes the invalid keywords from a third party's schema, so that the rest can be used.
 //!
 //! What is left must accept at least what the author meant to accept. So a keyword whose meaning
 //! depends on a removed one is removed or loosened too.
@@ -7,26 +7,26 @@ use serde_json::{Map, Value, json};
 
 use super::keywords::{is_reference, resolve};
 
-/// Each keyword costs one small compilation, so a huge schema is given up on.
+/// Checking a keyword costs one small compilation, so a schema with more than this is left alone.
 const MAX_KEYWORDS: usize = 10_000;
 const MAX_PLACES: usize = 8;
 
-/// The mended schema and the places of its faults, as JSON pointers. `compiles` says whether a
+/// The schema without its invalid keywords, and their JSON pointers. `compiles` says whether a
 /// schema is valid.
 pub(super) fn remove(root: &Value, compiles: fn(&Value) -> bool) -> Option<(Value, Vec<String>)> {
     let dialect = root.get("$schema").filter(|dialect| compiles(&json!({"$schema": dialect})));
-    let mut mender = Mender { root, dialect, compiles, places: Vec::new(), keywords: 0 };
-    let mut mended = root.clone();
-    mender.mend(mended.as_object_mut()?, "");
-    let Mender { mut places, keywords, .. } = mender;
+    let mut cleaner = Cleaner { root, dialect, compiles, places: Vec::new(), keywords: 0 };
+    let mut cleaned = root.clone();
+    cleaner.clean(cleaned.as_object_mut()?, "");
+    let Cleaner { mut places, keywords, .. } = cleaner;
     if places.len() > MAX_PLACES {
         let more = places.split_off(MAX_PLACES).len();
         places.push(format!("and {more} more"));
     }
-    (keywords <= MAX_KEYWORDS && !places.is_empty()).then_some((mended, places))
+    (keywords <= MAX_KEYWORDS && !places.is_empty()).then_some((cleaned, places))
 }
 
-struct Mender<'a> {
+struct Cleaner<'a> {
     root: &'a Value,
     dialect: Option<&'a Value>,
     compiles: fn(&Value) -> bool,
@@ -34,8 +34,8 @@ struct Mender<'a> {
     keywords: usize,
 }
 
-impl Mender<'_> {
-    fn mend(&mut self, schema: &mut Map<String, Value>, path: &str) {
+impl Cleaner<'_> {
+    fn clean(&mut self, schema: &mut Map<String, Value>, path: &str) {
         let keywords: Vec<_> = schema.keys().cloned().collect();
         for keyword in keywords {
             self.keywords += 1;
@@ -44,7 +44,7 @@ impl Mender<'_> {
             }
             let Some(value) = schema.get_mut(&keyword) else { continue };
             let (place, faults_before) = (pointer(path, &keyword), self.places.len());
-            let outline = self.mend_inside(&keyword, value, &place);
+            let outline = self.clean_subschemas(&keyword, value, &place);
             if !self.is_valid(&keyword, outline) {
                 self.places.push(place);
                 for gone in dependents(&keyword).iter().chain([&keyword.as_str()]) {
@@ -56,19 +56,24 @@ impl Mender<'_> {
         }
     }
 
-    /// Mends the schemas under a keyword, and gives its value with each of them left empty.
-    fn mend_inside(&mut self, keyword: &str, value: &mut Value, path: &str) -> Value {
+    /// Cleans the subschemas under a keyword. Returns the keyword's value with each subschema
+    /// replaced by `{}`, so that the keyword can be checked by itself.
+    fn clean_subschemas(&mut self, keyword: &str, value: &mut Value, path: &str) -> Value {
         match (keyword, value) {
             (
                 "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions",
                 Value::Object(schemas),
             ) => schemas
                 .iter_mut()
-                .map(|(name, schema)| (name.clone(), self.mend_one(schema, pointer(path, name))))
+                .map(|(name, schema)| {
+                    (name.clone(), self.clean_subschema(schema, pointer(path, name)))
+                })
                 .collect(),
             ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(schemas)) => {
                 let schemas = schemas.iter_mut().enumerate();
-                schemas.map(|(at, schema)| self.mend_one(schema, format!("{path}/{at}"))).collect()
+                schemas
+                    .map(|(at, schema)| self.clean_subschema(schema, format!("{path}/{at}")))
+                    .collect()
             }
             (
                 "items"
@@ -84,17 +89,18 @@ impl Mender<'_> {
                 | "else",
                 Value::Object(schema),
             ) => {
-                self.mend(schema, path);
+                self.clean(schema, path);
                 json!({})
             }
             (_, other) => other.clone(),
         }
     }
 
-    /// What is no schema at all becomes one that accepts anything, so that its name stays known.
-    fn mend_one(&mut self, schema: &mut Value, path: String) -> Value {
+    /// Cleans one subschema. A value that is not a schema becomes `{}`, which accepts anything, so
+    /// that a property with a bad schema is still listed.
+    fn clean_subschema(&mut self, schema: &mut Value, path: String) -> Value {
         match schema {
-            Value::Object(schema) => self.mend(schema, &path),
+            Value::Object(schema) => self.clean(schema, &path),
             Value::Bool(_) => {}
             other => {
                 *other = json!({});
@@ -118,7 +124,8 @@ impl Mender<'_> {
     }
 }
 
-/// The keywords that apply to whatever `keyword` leaves over.
+/// The keywords that apply to the properties or items that `keyword` does not cover. They would
+/// become too strict if only `keyword` were removed.
 fn dependents(keyword: &str) -> &'static [&'static str] {
     match keyword {
         "properties" | "patternProperties" => &["additionalProperties", "unevaluatedProperties"],
@@ -128,7 +135,8 @@ fn dependents(keyword: &str) -> &'static [&'static str] {
     }
 }
 
-/// Under these keywords, a schema that accepts more could make the whole accept less.
+/// Relaxes `keyword` after one of its subschemas was relaxed. Under `oneOf`, `not`, `if` and
+/// `contains`, a subschema that accepts more can make the whole schema accept less.
 fn loosen(schema: &mut Map<String, Value>, keyword: &str) {
     match keyword {
         "oneOf" => {

@@ -1,10 +1,10 @@
-//! What the walks over a schema need to know of its keywords, and how their messages are cut.
+//! Helpers that the passes over a schema share.
 
 use serde_json::Value;
 
 const MAX_PROBLEM_LEN: usize = 400;
 
-/// Messages quote the value first and the rule last, so a long one loses its middle.
+/// Cuts the middle out of a long error message, since the value comes first and the rule last.
 pub(super) fn shorten(text: String) -> String {
     if text.len() <= MAX_PROBLEM_LEN {
         return text;
@@ -29,8 +29,8 @@ pub(super) fn applies_in_place(keyword: &str) -> bool {
     matches!(keyword, "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else")
 }
 
-/// How often the validator goes through what applies in place: once more to learn what that left
-/// unevaluated.
+/// How many times the validator applies the in-place subschemas of `schema`. With an `unevaluated*`
+/// keyword it applies them a second time, to learn what they left unevaluated.
 pub(super) fn passes(schema: &Value) -> u64 {
     let asks =
         ["unevaluatedProperties", "unevaluatedItems"].iter().any(|key| schema.get(key).is_some());

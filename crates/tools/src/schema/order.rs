@@ -24,14 +24,14 @@ pub(super) fn order<T: JsonSchema>(
     PropertyOrder::of(&annotated)
 }
 
-/// Gives each object in `schema` a `propertyOrdering`. `twin` is the same place in the schema of
-/// the serialised form.
-fn annotate(schema: &mut Value, twin: &Value, field_lists: &LazyCell<Vec<FieldList>>) {
-    let names = declared(schema, twin, field_lists);
+/// Gives each object in `schema` a `propertyOrdering`. `output_schema` is the same location in the
+/// schema of the type's serialised form.
+fn annotate(schema: &mut Value, output_schema: &Value, field_lists: &LazyCell<Vec<FieldList>>) {
+    let names = declared(schema, output_schema, field_lists);
     match schema {
         Value::Array(items) => {
             for (index, item) in items.iter_mut().enumerate() {
-                annotate(item, &twin[index], field_lists);
+                annotate(item, &output_schema[index], field_lists);
             }
         }
         Value::Object(keywords) => {
@@ -39,10 +39,10 @@ fn annotate(schema: &mut Value, twin: &Value, field_lists: &LazyCell<Vec<FieldLi
                 match (keyword.as_str(), value) {
                     ("properties" | "$defs", Value::Object(named)) => {
                         for (name, inner) in named {
-                            annotate(inner, &twin[keyword][name], field_lists);
+                            annotate(inner, &output_schema[keyword][name], field_lists);
                         }
                     }
-                    (_, value) => annotate(value, &twin[keyword], field_lists),
+                    (_, value) => annotate(value, &output_schema[keyword], field_lists),
                 }
             }
             if let Some(names) = names {
@@ -54,7 +54,11 @@ fn annotate(schema: &mut Value, twin: &Value, field_lists: &LazyCell<Vec<FieldLi
 }
 
 /// The names of the properties of `schema` as they are declared, if it has properties.
-fn declared(schema: &Value, twin: &Value, field_lists: &LazyCell<Vec<FieldList>>) -> Option<Value> {
+fn declared(
+    schema: &Value,
+    output_schema: &Value,
+    field_lists: &LazyCell<Vec<FieldList>>,
+) -> Option<Value> {
     let properties = schema["properties"].as_object()?;
     let own = |names: &mut dyn Iterator<Item = &str>| -> Vec<&str> {
         names.filter_map(|name| Some(properties.get_key_value(name)?.0.as_str())).collect()
@@ -62,7 +66,7 @@ fn declared(schema: &Value, twin: &Value, field_lists: &LazyCell<Vec<FieldList>>
     let required_by = |schema: &Value| {
         own(&mut schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str))
     };
-    let (required, serialised) = (required_by(schema), required_by(twin));
+    let (required, serialised) = (required_by(schema), required_by(output_schema));
     let mut names = if is_subsequence(&required, &serialised) { serialised } else { required };
     if names.len() < properties.len() {
         // A list has a field's aliases too, which `own` leaves out.

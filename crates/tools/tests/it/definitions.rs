@@ -197,3 +197,65 @@ fn a_mismatch_deep_in_a_recursive_union_is_reported_without_trying_every_path() 
     let long: Value = (0..200_000).map(Value::from).chain([json!("x")]).collect();
     assert!(list.check(&long).unwrap_err().contains("at /200000"));
 }
+
+#[test]
+fn a_mismatch_in_ordinary_recursive_data_says_where_it_is() {
+    let node = json!({"type": "object", "properties": {
+        "name": {"type": "string"},
+        "children": {"type": "array", "items": {"$ref": "#/$defs/node"}},
+    }});
+    let schema =
+        Schema::compile(&json!({"$defs": {"node": node}, "$ref": "#/$defs/node"})).unwrap();
+    let parent = |child, _| json!({"name": "a", "children": [child, {"name": "b"}]});
+    let tree = |levels| (0..levels).fold(json!({"name": 1}), parent);
+    let place = format!("at {}/name", "/children/0".repeat(7));
+    assert!(schema.check(&tree(7)).unwrap_err().contains(&place));
+    assert!(schema.check(&tree(8)).unwrap_err().contains("too deep or large"));
+}
+
+#[test]
+fn a_mismatch_that_would_take_too_long_to_explain_is_refused_without_details() {
+    let is_refused = |schema: Value, value: Value| {
+        Schema::compile(&schema).unwrap().check(&value).unwrap_err().contains("too deep or large")
+    };
+    // Each branch would get its own copy of the value.
+    let wide = json!({"anyOf": vec![json!({"type": "null"}); 5000]});
+    assert!(is_refused(wide, "x".repeat(1 << 20).into()));
+
+    // The value is small, but there are 200 ways into each of its levels.
+    let branch = json!({"type": "array", "items": {"$ref": "#"}});
+    assert!(is_refused(json!({"anyOf": vec![branch; 200]}), json!([[[[1]]]])));
+
+    // Each definition applies the one before it twice, to the same value.
+    let to = |n: usize| json!({"$ref": format!("#/$defs/{n:02}")});
+    let link = |n: usize| {
+        let own = match n {
+            0 => json!({"type": "null", "items": to(1)}),
+            24 => json!({"anyOf": [to(23), to(23)]}),
+            _ => json!({"anyOf": [to(n - 1), to(n - 1)], "items": to(n + 1)}),
+        };
+        (format!("{n:02}"), own)
+    };
+    let defs: Value = (0..=24).map(link).collect();
+    let schema = json!({"$defs": defs, "allOf": [to(24)]});
+    assert!(is_refused(schema, json!(1)));
+}
+
+#[test]
+fn a_schema_that_applies_itself_to_the_same_value_still_refuses_a_mismatch() {
+    for keyword in ["allOf", "anyOf"] {
+        let itself = json!({keyword: vec![json!({"$ref": "#"}); 30]});
+        let schema = json!({"required": ["b"], "dependentSchemas": {"a": itself}});
+        assert!(Schema::compile(&schema).unwrap().check(&json!({"a": 1})).is_err());
+    }
+}
+
+#[test]
+fn a_deep_recursive_schema_does_not_overflow_the_stack() {
+    let list = json!({"type": "array", "items": {"$ref": "#"}});
+    let schema = (0..60).fold(list, |inner, _| json!({"anyOf": [inner]}));
+    let schema = Schema::compile(&schema).unwrap();
+    for depth in [1, 4, 16, 17] {
+        assert!(schema.check(&(0..depth).fold(json!(1), |inner, _| json!([inner]))).is_err());
+    }
+}
