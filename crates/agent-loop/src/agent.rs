@@ -101,7 +101,8 @@ impl AgentBuilder {
         self
     }
 
-    /// Adds a model to go to when those before it have failed. A run stays with it from then on.
+    /// Adds a model to fall back to when those before it have failed. A run that falls back stays
+    /// on this model.
     pub fn fallback(mut self, model: impl LanguageModel + 'static) -> Self {
         self.config.fallbacks.push(Arc::new(model));
         self
@@ -222,8 +223,8 @@ impl AgentBuilder {
         self
     }
 
-    /// Takes a call that nearly fits in the one way that does, such as `"3"` for an integer or
-    /// `readFile` for `read_file`. An approval shows the repaired call.
+    /// Repairs a nearly valid call if exactly one repair is possible, such as `"3"` for an integer
+    /// or `readFile` for `read_file`. An approval shows the repaired call.
     pub fn repair_calls(mut self, on: bool) -> Self {
         self.config.repairs_calls = on;
         self
@@ -238,7 +239,7 @@ impl AgentBuilder {
 
     /// Asks once more in a run if the model answers with no text and no call.
     pub fn retry_empty_answer(mut self, on: bool) -> Self {
-        self.config.rules.retries_silence = on;
+        self.config.rules.retries_empty_answer = on;
         self
     }
 

@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 
-/// `text` in at most `limit` bytes. A longer one keeps its start and its end, since an error or a
-/// total often comes last, and says how much is missing between them.
+/// Shortens `text` to at most `limit` bytes by replacing its middle with a notice. The end is kept
+/// because an error or a total often comes last.
 pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     const NOTICE_LEN: usize = 64;
     if text.len() <= limit {

@@ -58,6 +58,7 @@ impl Config {
         }
     }
 
+    /// The model at `position` in the chain: 0 is the agent's own, and the fallbacks follow.
     pub(crate) fn model_at(&self, position: usize) -> &Arc<dyn LanguageModel> {
         position.checked_sub(1).and_then(|index| self.fallbacks.get(index)).unwrap_or(&self.model)
     }

@@ -35,12 +35,12 @@ impl Cost {
         self.0.known
     }
 
-    /// Whether a part of it rests on estimated token counts, since a provider reported none.
+    /// Whether part of it is based on estimated token counts, because a provider reported none.
     pub fn is_estimated(&self) -> bool {
         self.0.estimated
     }
 
-    /// Whether nothing at all is known about it.
+    /// Whether no request had a known price.
     pub(crate) fn is_blank(&self) -> bool {
         !self.0.has_priced
     }
@@ -80,13 +80,13 @@ impl Serialize for Cost {
     }
 }
 
-/// The price that was put on one request when it ended. It is stored, so that a later change of
-/// prices does not rewrite what was spent.
+/// The cost of one request, computed when it ended. It is stored, so that a later change of prices
+/// does not rewrite what was spent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Charge {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) usd: Option<Usd>,
-    /// The token counts that `usd` rests on, if the provider reported none.
+    /// The estimated token counts behind `usd`, if the provider reported none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) estimate: Option<Usage>,
 }
@@ -130,7 +130,7 @@ impl AttemptRecord {
     pub(crate) fn new(model: &str, kind: AttemptKind, usage: Usage, charge: &Charge) -> Self {
         let cost = Cost(Sum {
             known: charge.usd.unwrap_or_default(),
-            // That a refused request was free says nothing about the model's price.
+            // A refused request is free on any model, so its zero does not count as a known price.
             has_priced: charge
                 .usd
                 .is_some_and(|usd| usd > Usd::ZERO || kind == AttemptKind::Answered),

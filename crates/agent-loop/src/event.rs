@@ -21,10 +21,10 @@ pub enum Event {
         /// The model, as `provider:model`.
         model: String,
     },
-    /// Something was left out or changed, or an answer is doubtful.
+    /// Something was left out or changed, or an answer looks wrong, such as an empty one.
     #[non_exhaustive]
     Warning {
-        /// What.
+        /// The warning.
         warning: Box<Warning>,
     },
     /// More of the answer.
@@ -77,8 +77,12 @@ pub enum Event {
         /// How many more messages the summary stands for. It is 0 if only old results were cleared.
         messages_removed: usize,
     },
-    /// The value of a typed run as far as it has come. It replaces the one before it, and has not
-    /// been checked against the type.
+    /// The value of a typed run so far. It replaces the one before it, and has not been checked
+    /// against the type.
+    ///
+    /// A string appears as far as it has been written, and a number only once it is complete. Past
+    /// 4 KiB, an event is sent only when the value has grown by a thirty-second, which keeps the
+    /// total parsing time linear.
     #[non_exhaustive]
     PartialObject {
         /// The value. It is null when the one before is taken back, because its step was retracted

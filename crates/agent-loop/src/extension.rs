@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::{Error, async_trait};
 
-/// The note on a run that names the replica's turn that drives it, as `NODE/NUMBER`.
+/// The key of the note that names a run's driver, as `NODE/NUMBER`.
 pub const DRIVER_NOTE: &str = "lariat.driver";
 
 /// Where a conversation stands.
@@ -148,7 +148,7 @@ pub struct Orphan {
 /// compare-and-append alone. Every call has a deadline.
 #[async_trait]
 pub trait Coordinator: Send + Sync {
-    /// Shows that this process lives, for one more lease.
+    /// Extends this process's lease by one period.
     async fn renew(&self) -> Result<(), Error>;
 
     /// Fails if the store cannot be used.
@@ -173,10 +173,10 @@ pub trait Coordinator: Send + Sync {
     /// Takes about `limit` runs from processes whose lease has expired.
     async fn claim(&self, limit: usize) -> Result<Vec<Orphan>, Error>;
 
-    /// The running runs that the store holds to be this process's, whether it drives them or not.
+    /// The running runs that the store assigns to this process, whether or not it is driving them.
     async fn owned(&self) -> Result<Vec<Orphan>, Error>;
 
-    /// Sends each body to its recipient, given first. Mail keeps its order, but may be lost.
+    /// Sends each `(recipient, body)` pair. Mail keeps its order, but may be lost.
     async fn send(&self, mail: &[(String, String)]) -> Result<(), Error>;
 
     /// Waits until there may be mail. A busy process is one that expects some.

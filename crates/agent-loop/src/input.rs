@@ -32,8 +32,8 @@ impl RunInput {
         self
     }
 
-    /// Gives tools, hooks, observers and middleware a value, one of each type. It is never stored, so give it again
-    /// on resume.
+    /// Gives tools, hooks, observers and middleware a value, one of each type. It is never stored,
+    /// so give it again on resume.
     pub fn value<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.values.insert(value);
         self

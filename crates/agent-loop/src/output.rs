@@ -60,7 +60,8 @@ impl Output {
     }
 }
 
-/// Such as `{"code": <integer>}`. Without it a small model often copies the schema's own shape.
+/// An outline of the answer, such as `{"code": <integer>}`. Without it, a small model often answers
+/// with the schema itself.
 fn outline(schema: &Value, order: &PropertyOrder) -> String {
     let field = |name: &String| {
         format!(
@@ -73,7 +74,8 @@ fn outline(schema: &Value, order: &PropertyOrder) -> String {
     format!("{{{}}}", if fields.is_empty() { "…".to_owned() } else { fields.join(", ") })
 }
 
-/// Models that cannot be constrained put prose or a code fence around their JSON.
+/// Extracts the JSON object from an answer. A model without constrained output often puts prose or
+/// a code fence around it.
 pub(crate) fn find_json(text: &str) -> Result<Value, String> {
     let object = text.find('{').zip(text.rfind('}')).and_then(|(start, end)| text.get(start..=end));
     serde_json::from_str(object.ok_or("it holds no JSON object")?)

@@ -6,7 +6,8 @@ use lariat_tools::{HookedCall, ToolHook};
 use crate::clip::clip;
 use crate::{Artifact, ToolError, ToolOutput, ToolReply, async_trait};
 
-/// It is the outermost hook, so the artifact that keeps a whole output has passed the others.
+/// A hook that shortens output to this many bytes, and keeps the whole as an artifact. It is the
+/// outermost hook, so that the artifact has already been redacted by the others.
 pub(crate) struct OutputLimit(pub(crate) usize);
 
 #[async_trait]

@@ -126,8 +126,8 @@ impl Serialize for RunResult {
     }
 }
 
-/// A run that did not complete: it is suspended, paused, stopped, cancelled or failed. It dereferences
-/// to the whole [`RunResult`].
+/// A run that did not complete: it is suspended, paused, stopped, cancelled or failed. It
+/// dereferences to the whole [`RunResult`].
 #[derive(Clone)]
 pub struct RunError(RunResult);
 

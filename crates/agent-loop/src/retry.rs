@@ -4,8 +4,8 @@ use crate::Error;
 
 /// How a failed step is tried again on the same model.
 ///
-/// By default twice, after half a second and then a second, each less up to a quarter at random.
-/// A wait that the provider asks for replaces those.
+/// By default a step is retried twice, after half a second and then a second. Each wait is
+/// shortened by up to a quarter at random. If the provider asks for a wait, that is used instead.
 #[derive(Clone, Debug)]
 pub struct Retry {
     times: u32,
@@ -40,7 +40,8 @@ impl Retry {
         self
     }
 
-    /// A stored wait may come from an agent with other settings, or from a damaged journal.
+    /// Limits a stored wait to `max_wait`. It may come from an agent with other settings, or from a
+    /// damaged journal.
     pub(crate) fn capped(&self, wait: Duration) -> Duration {
         wait.min(self.max_wait)
     }

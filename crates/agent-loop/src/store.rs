@@ -122,7 +122,13 @@ impl LogInfo {
     }
 }
 
-type Logs = BTreeMap<String, (Vec<String>, SystemTime)>;
+type Logs = BTreeMap<String, MemoryLog>;
+
+#[derive(Debug)]
+struct MemoryLog {
+    entries: Vec<String>,
+    updated: SystemTime,
+}
 
 /// A [`Store`] in this process's memory. Clones share it.
 #[derive(Clone, Debug, Default)]
@@ -142,7 +148,7 @@ impl MemoryStore {
         entries: &[String],
     ) -> Result<(), Error> {
         let mut logs = self.logs();
-        let log = logs.get(key).map_or(&[][..], |(log, _)| log);
+        let log = logs.get(key).map_or(&[][..], |log| &log.entries);
         let is_another = first.is_some_and(|first| log.first().is_none_or(|now| now != first));
         if log.len() as u64 != expected || is_another {
             return Err(Error::new(
@@ -151,10 +157,11 @@ impl MemoryStore {
             ));
         }
         if !entries.is_empty() {
-            let (log, updated) =
-                logs.entry(key.to_owned()).or_insert((Vec::new(), SystemTime::UNIX_EPOCH));
-            log.extend_from_slice(entries);
-            *updated = SystemTime::now();
+            let updated = SystemTime::now();
+            let log =
+                logs.entry(key.to_owned()).or_insert(MemoryLog { entries: Vec::new(), updated });
+            log.entries.extend_from_slice(entries);
+            log.updated = updated;
         }
         Ok(())
     }
@@ -172,7 +179,7 @@ impl Store for MemoryStore {
 
     async fn read(&self, key: &str, from: u64) -> Result<Vec<String>, Error> {
         let logs = self.logs();
-        let tail = logs.get(key).and_then(|(log, _)| log.get(usize::try_from(from).ok()?..));
+        let tail = logs.get(key).and_then(|log| log.entries.get(usize::try_from(from).ok()?..));
         Ok(tail.unwrap_or_default().to_vec())
     }
 
@@ -180,7 +187,7 @@ impl Store for MemoryStore {
         let logs = self.logs();
         let found = logs.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
         Ok(found
-            .map(|(key, (log, updated))| LogInfo::new(key, log.len() as u64, *updated))
+            .map(|(key, log)| LogInfo::new(key, log.entries.len() as u64, log.updated))
             .collect())
     }
 
@@ -199,14 +206,14 @@ impl Store for MemoryStore {
     }
 
     async fn first_entry(&self, key: &str) -> Result<Option<String>, Error> {
-        Ok(self.logs().get(key).and_then(|(log, _)| log.first().cloned()))
+        Ok(self.logs().get(key).and_then(|log| log.entries.first().cloned()))
     }
 
     async fn find_last(&self, key: &str, prefix: &str) -> Result<Option<u64>, Error> {
         let logs = self.logs();
         let found = logs
             .get(key)
-            .and_then(|(log, _)| log.iter().rposition(|entry| entry.starts_with(prefix)));
+            .and_then(|log| log.entries.iter().rposition(|entry| entry.starts_with(prefix)));
         Ok(found.map(|position| position as u64))
     }
 }

@@ -118,7 +118,8 @@ impl<T: DeserializeOwned> TypedAgent<T> {
         }
     }
 
-    /// Like [`Agent::stream`], with [partial objects](crate::Event::PartialObject). Give the result at its end to [`value`](Self::value).
+    /// Like [`Agent::stream`], with [partial objects](crate::Event::PartialObject). Give the result
+    /// at its end to [`value`](Self::value).
     pub fn stream(&self, input: impl Into<RunInput>) -> Run {
         self.agent.stream(input)
     }

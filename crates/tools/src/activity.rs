@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::sync::lock;
 use crate::{CallEvent, CallState, CancelToken};
 
-/// A call that is queued, being asked about, or running.
+/// A call that is queued, waiting for the approver, or running.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ActiveCall {
@@ -16,7 +16,7 @@ pub struct ActiveCall {
     pub tool_call_id: String,
     /// The tool's full name.
     pub tool_name: String,
-    /// Where it was when it was listed.
+    /// The call's state when the list was made.
     pub state: CallState,
     pub(crate) cancel: CancelToken,
 }
@@ -38,7 +38,7 @@ pub struct ToolStats {
     pub errors: u64,
     /// Those that were denied or cancelled.
     pub cancelled: u64,
-    /// The time that they ran, without waiting.
+    /// The total time that the calls ran, not counting time in a queue or waiting for approval.
     pub total_time: Duration,
     /// The longest that one ran.
     pub max_time: Duration,

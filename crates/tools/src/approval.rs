@@ -67,7 +67,7 @@ pub struct Pending {
     /// What there is to approve. `None` when a client tool waits for its result.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<ApprovalDetails>,
-    /// Why this is being asked again.
+    /// Why the approval is requested again, if it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     /// The tool names of the sub-agents that lead to the call, outermost first. Inside a
@@ -112,11 +112,12 @@ impl Answer {
     }
 }
 
-/// Answers approvals in place. An async closure that takes a [`Pending`] is one.
+/// Answers approval requests while the run waits. It is implemented for async closures that take a
+/// [`Pending`].
 #[async_trait]
 pub trait Approver: Send + Sync {
-    /// Answers one request; within a step they come one at a time. `None` leaves it pending,
-    /// which suspends the run.
+    /// Answers one request. The requests of a step come one at a time. Returning `None` leaves the
+    /// request pending, which suspends the run.
     async fn approve(&self, request: Pending) -> Option<Answer>;
 }
 
@@ -131,7 +132,7 @@ where
     }
 }
 
-/// What a policy says of a call.
+/// A policy's decision about a call.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Ruling {

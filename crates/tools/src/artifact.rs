@@ -19,7 +19,7 @@ pub struct Artifact {
     /// The programming language, for code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub language: Option<String>,
-    /// Whatever else the tool said of it.
+    /// Any other data that the tool attached.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub metadata: Map<String, Value>,
 }

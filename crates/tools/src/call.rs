@@ -10,13 +10,15 @@ pub struct Call {
     pub(crate) name: String,
     /// The arguments, or why they could not be read.
     pub(crate) input: Result<Value, String>,
-    /// What it last asked for, and the answer if one has come.
+    /// The call's latest request for an approval or a client's result, and the answer if there is
+    /// one.
     pub(crate) request: Option<(Pending, Option<Answer>)>,
     pub(crate) source: Source,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Source {
+    /// The application built the call.
     Code,
     /// A model wrote the arguments, which must be an object.
     Model,

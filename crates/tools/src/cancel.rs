@@ -10,17 +10,17 @@ impl CancelToken {
         Self::default()
     }
 
-    /// Gives the signal, to this token's children too.
+    /// Cancels this token and its children.
     pub fn cancel(&self) {
         self.0.cancel();
     }
 
-    /// Whether the signal has been given.
+    /// Whether the token has been cancelled.
     pub fn is_cancelled(&self) -> bool {
         self.0.is_cancelled()
     }
 
-    /// Waits for the signal.
+    /// Waits until the token is cancelled.
     pub async fn cancelled(&self) {
         self.0.cancelled().await;
     }
@@ -31,7 +31,7 @@ impl CancelToken {
         Self(self.0.child_token())
     }
 
-    /// Runs `work` until it ends or the signal comes, which gives `None`.
+    /// Runs `work` to its end, or returns `None` as soon as the token is cancelled.
     pub async fn until_cancelled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;

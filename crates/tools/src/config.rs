@@ -26,9 +26,9 @@ pub enum Recovery {
     /// Run the call once more, if the tool is read-only or the error is
     /// [recoverable](ToolError::recoverable).
     Retry,
-    /// Give this in place of the error.
+    /// Return this reply instead of the error.
     Reply(ToolReply),
-    /// Let the error stand.
+    /// Keep the error.
     GiveUp,
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The one spelling of a key or keyword: lower case, with no `_`, `-` or space.
+/// The canonical form of a key or keyword: lower case, with no `_`, `-` or space.
 pub fn normalize(key: &str) -> String {
     key.to_lowercase().replace(['_', '-', ' '], "")
 }

@@ -38,13 +38,13 @@ impl Context {
         self.run.key_of(&self.call_id)
     }
 
-    /// Signals when the call is cancelled or times out. The tool then has two seconds to wind
-    /// up before its future is dropped.
+    /// A token that is cancelled when the call is cancelled or times out. The tool then has two
+    /// seconds to clean up before its future is dropped.
     pub fn cancel_token(&self) -> &CancelToken {
         &self.cancel
     }
 
-    /// Reports progress. It never waits: a report that nobody has read yet gives way to the next.
+    /// Reports progress without waiting. A new report replaces one that has not been read yet.
     pub fn progress(&self, progress: Progress) {
         lock(&self.progress.latest).insert(self.index, progress);
         self.progress.waker.wake();

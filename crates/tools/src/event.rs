@@ -11,12 +11,13 @@ pub struct CallEvent {
     pub tool_call_id: String,
     /// The tool's full name.
     pub tool_name: String,
-    /// Where it is now.
+    /// The new state.
     #[serde(flatten)]
     pub state: CallState,
 }
 
-/// Where a call is. It ends in `Success`, `Error`, `Denied` or `Cancelled`, or stays awaiting.
+/// The state of a call. A call ends in `Success`, `Error`, `Denied` or `Cancelled`, or stays in one
+/// of the awaiting states until it is answered.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -29,7 +30,7 @@ pub enum CallState {
         /// The request.
         pending: Box<Pending>,
     },
-    /// It is a client tool's, and needs its result.
+    /// It is a call to a client tool, and waits for the client's result.
     #[non_exhaustive]
     AwaitingResult {
         /// The request.
@@ -80,7 +81,7 @@ pub enum CallState {
 }
 
 impl CallState {
-    /// For a state that ends the call: what the model is told and people are shown.
+    /// The reply that the model and people get, or `None` if the call has not ended.
     pub fn reply(&self) -> Option<ToolReply> {
         let (output, artifacts) = match self {
             Self::Success { output, artifacts } => (output.clone(), artifacts.clone()),
@@ -127,7 +128,8 @@ impl CallState {
         )
     }
 
-    /// For a state that ends the call: its reply, or any other ending as an error.
+    /// The reply of a successful call, an error for any other final state, or `None` if the call
+    /// has not ended.
     pub(crate) fn to_result(&self) -> Option<Result<ToolReply, ToolError>> {
         let reply = self.reply()?;
         Some(match self {

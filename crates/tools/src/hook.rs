@@ -4,9 +4,9 @@ use crate::{Context, Tool, ToolError, ToolReply, async_trait};
 
 /// Wraps every call of an agent and of its sub-agents, for guardrails and audit.
 ///
-/// It has two halves because a call can wait for a person, and end in another process than the
-/// one that began it. Both are under the scheduler's time limit. If either panics or runs out of
-/// time, the call ends in an error and its result is withheld.
+/// There are two methods because a call can wait for a person, and then finish in a different
+/// process. Both run under the scheduler's time limit. If either panics or times out, the call ends
+/// in an error and its result is withheld.
 #[async_trait]
 pub trait ToolHook: Send + Sync {
     /// Sees a valid call after any approval, just before it runs. An error refuses the call, and
@@ -17,10 +17,12 @@ pub trait ToolHook: Send + Sync {
 
     /// Sees how a call ended, and returns what is stored, shown and sent to the model.
     ///
-    /// That includes calls to unknown tools, invalid, denied and cancelled calls, and the results
-    /// of client tools. Tell them apart by [`ToolError::code`]. A client's result is stored as it
-    /// came, and this replaces it when the run goes on; if the run ends first, it is withheld. Calls that are closed with no agent
-    /// present, as by `Journal::cancel`, pass no hook.
+    /// It also sees calls to unknown tools, and invalid, denied and cancelled calls. Tell them
+    /// apart by [`ToolError::code`].
+    ///
+    /// A client tool's result is stored as it arrived, and this method replaces it when the run
+    /// resumes. If the run ends before that, the result is withheld. Calls that are closed without
+    /// an agent, as by `Journal::cancel`, do not pass through hooks.
     async fn after(
         &self,
         _call: &HookedCall,

@@ -77,7 +77,7 @@ impl Registry {
         lock(&self.0.state).tools.add(tool)
     }
 
-    /// Takes out the tool of this full name. A discovered one is back after the next refresh.
+    /// Removes the tool with this full name. A discovered tool comes back at the next refresh.
     pub fn remove(&self, name: &str) -> Option<Tool> {
         let mut state = lock(&self.0.state);
         let removed = state.tools.get(name)?.clone();
@@ -153,7 +153,8 @@ impl Registry {
 }
 
 impl State {
-    /// Tools that stay keep their place, so that a provider's prompt cache stays valid.
+    /// Replaces the tools of `source` with `found`. Tools that remain keep their position, so that
+    /// a provider's prompt cache stays valid.
     fn replace(&mut self, source: &str, found: &ToolSet, report: &mut Discovery) {
         let is_own = |origins: &HashMap<String, String>, tool: &Tool| {
             origins.get(tool.name()).is_some_and(|origin| origin == source)

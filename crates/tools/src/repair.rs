@@ -1,4 +1,4 @@
-//! Near-miss calls: those that are wrong as they were sent, and have exactly one reading that fits.
+//! Repairs a call that is invalid as the model sent it, if exactly one small edit makes it valid.
 
 #[cfg(test)]
 mod tests;
@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use crate::Schema;
 
-/// The most versions of one call's arguments that are validated, and the most alternatives that
-/// are weighed at once. Past it the call is not repaired.
+/// The most candidate versions of a call's arguments to validate, and the most alternative edits to
+/// consider at once. A call that needs more is not repaired.
 const MAX_TRIES: usize = 16;
 
 /// The one name among `names` that differs from `called` only in case and in separators, as
@@ -26,20 +26,20 @@ pub(crate) fn name<'a>(called: &str, names: impl IntoIterator<Item = &'a str>) -
     alike.next().filter(|name| *name != called && alike.next().is_none())
 }
 
-/// Arguments that fit `schema`, if `sent` does not and exactly one reading of it does.
+/// The repaired arguments, if `sent` does not match `schema` and exactly one candidate does.
 ///
-/// A reading takes a string for the JSON that it holds, or leaves out a property that is `null`.
-/// It does so only where the validator found fault, so a value that is valid is never changed.
+/// A candidate replaces a string with the JSON that it holds, or removes a property that is `null`.
+/// It edits only the places where the validator reported an error, so a valid value never changes.
 pub(crate) fn arguments(schema: &Schema, sent: &Value) -> Option<Value> {
     if is_too_deep(sent) || schema.is_valid(sent) {
         return None;
     }
     // A string may hold an object that needs repairs of its own, so this can take several rounds.
-    let (mut versions, mut reading) = (vec![sent.clone()], None);
+    let (mut versions, mut valid_index) = (vec![sent.clone()], None);
     for index in 0.. {
         let Some(version) = versions.get(index) else { break };
         if schema.is_valid(version) {
-            if reading.replace(index).is_some() {
+            if valid_index.replace(index).is_some() {
                 return None;
             }
             continue;
@@ -56,34 +56,35 @@ pub(crate) fn arguments(schema: &Schema, sent: &Value) -> Option<Value> {
             return None;
         }
     }
-    reading.map(|index| versions.swap_remove(index))
+    valid_index.map(|index| versions.swap_remove(index))
 }
 
-/// The JSON pointers of the values to edit. What is there decides what the edit is.
+/// The JSON pointers of the values to edit. A string is parsed, and a null property is removed.
 type Plan = BTreeSet<String>;
 
-/// Each way to answer all of `problems`. `None` if there are too many to weigh.
+/// Every set of edits that could fix all of `problems`, or `None` if there are too many.
 fn plans(problems: &[ValidationError<'_>], root: &Value) -> Option<BTreeSet<Plan>> {
     let mut plans = vec![Plan::new()];
     for problem in problems {
-        let mut remedies = remedies(problem, root)?;
-        if plans.len() * remedies.len() > MAX_TRIES {
+        let mut fixes = fixes(problem, root)?;
+        if plans.len() * fixes.len() > MAX_TRIES {
             return None;
         }
-        let Some(last) = remedies.pop_last() else {
+        let Some(last) = fixes.pop_last() else {
             return Some(BTreeSet::new());
         };
-        // Nearly always there is one remedy, and then no plan is copied.
-        let with = |remedy: &Plan| plans.iter().map(|plan| plan | remedy).collect::<Vec<_>>();
-        let others: Vec<_> = remedies.iter().flat_map(with).collect();
+        // There is nearly always one fix, so apply the last in place and copy plans only for the
+        // others.
+        let with = |fix: &Plan| plans.iter().map(|plan| plan | fix).collect::<Vec<_>>();
+        let others: Vec<_> = fixes.iter().flat_map(with).collect();
         plans.iter_mut().for_each(|plan| plan.extend(last.iter().cloned()));
         plans.extend(others);
     }
     Some(plans.into_iter().collect())
 }
 
-/// Each way to answer one problem. `None` if there are too many to weigh.
-fn remedies(problem: &ValidationError<'_>, root: &Value) -> Option<BTreeSet<Plan>> {
+/// Every set of edits that could fix one problem, or `None` if there are too many.
+fn fixes(problem: &ValidationError<'_>, root: &Value) -> Option<BTreeSet<Plan>> {
     let pointer = problem.instance_path().as_str();
     Some(match (root.pointer(pointer), problem.kind()) {
         (Some(Value::String(_) | Value::Null), _) if is_editable(root, pointer) => {
@@ -93,7 +94,8 @@ fn remedies(problem: &ValidationError<'_>, root: &Value) -> Option<BTreeSet<Plan
             let branches = context.iter().map(|problems| plans(problems, root));
             branches.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect()
         }
-        // A value that is wrong counts as unevaluated too, so these may go away with the others.
+        // An invalid value is also reported as unevaluated, so the other edits may fix this error
+        // too.
         (_, Kind::UnevaluatedProperties { .. } | Kind::UnevaluatedItems { .. }) => {
             [Plan::new()].into()
         }

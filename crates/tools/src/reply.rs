@@ -34,7 +34,8 @@ impl ToolReply {
         self
     }
 
-    /// This reply in a form that can be stored and read back.
+    /// Replaces JSON that nests too deep with its text, so that the reply can be stored and read
+    /// back.
     #[doc(hidden)]
     #[must_use]
     pub fn flattened(mut self) -> Self {

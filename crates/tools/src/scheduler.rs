@@ -65,7 +65,8 @@ impl Scheduler {
         self.edit(|config| config.trust = trust)
     }
 
-    /// Sets who answers approvals in place. With none they stay pending, and a run suspends.
+    /// Sets who answers approval requests while the run waits. Without an approver they stay
+    /// pending, and the run suspends.
     #[must_use]
     pub fn approver(self, approver: impl Approver + 'static) -> Self {
         self.edit(|config| config.approver = Some(Arc::new(approver)))
@@ -77,8 +78,8 @@ impl Scheduler {
         self.edit(|config| config.checkpointer = Some(Arc::new(checkpointer)))
     }
 
-    /// Attaches a recovery to the errors with this code that a running tool ends in, timeouts
-    /// and panics included. It is asked once a call.
+    /// Sets a handler for the errors with this code that a running tool ends in, including timeouts
+    /// and panics. The handler runs at most once for each call.
     #[must_use]
     pub fn recover<Fut>(
         self,
@@ -89,11 +90,7 @@ impl Scheduler {
         Fut: Future<Output = Recovery> + Send + 'static,
     {
         self.edit(|config| {
-            drop(
-                config
-                    .recoveries
-                    .insert(code.into(), Arc::new(move |error| recover(error).boxed())),
-            )
+            config.recoveries.insert(code.into(), Arc::new(move |error| recover(error).boxed()));
         })
     }
 
@@ -156,10 +153,10 @@ impl Scheduler {
 
     #[doc(hidden)]
     pub fn limits(&self) -> Limits {
-        Limits { concurrency: self.0.concurrency, reviews: false }
+        Limits { concurrency: self.0.concurrency, has_hooks: false }
     }
 
-    /// The calls that are queued, being asked about or running, oldest first.
+    /// The calls that are queued, waiting for the approver or running, oldest first.
     pub fn active(&self) -> Vec<ActiveCall> {
         lock(&self.0.activity.active).values().cloned().collect()
     }
@@ -169,7 +166,7 @@ impl Scheduler {
         lock(&self.0.activity.stats).clone()
     }
 
-    /// Sets the counts and times back to nothing.
+    /// Clears the statistics.
     pub fn reset_stats(&self) {
         lock(&self.0.activity.stats).clear();
     }

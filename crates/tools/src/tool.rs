@@ -20,12 +20,14 @@ use crate::{
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Effect {
-    /// Nothing. It starts while the model still streams, and runs again after a crash.
+    /// The tool changes nothing. It starts while the model still streams, and runs again after a
+    /// crash.
     ReadOnly,
-    /// Something, in no order that matters. It starts once the step has finished well.
+    /// The tool has effects whose order does not matter. It starts once the step has finished
+    /// normally, and may run beside other calls.
     #[default]
     Independent,
-    /// Edits and commands. It runs alone, after a checkpoint where one is set up.
+    /// The tool edits files or runs commands. It runs alone, after a checkpoint if one is set up.
     Destructive,
 }
 
@@ -40,7 +42,7 @@ pub struct Tool(pub(crate) Arc<Inner>);
 
 #[derive(Clone)]
 pub(crate) struct Inner {
-    /// Under the full name.
+    /// The spec, whose name includes the namespace.
     spec: ToolSpec,
     local_name: String,
     namespace: Option<String>,
@@ -51,7 +53,8 @@ pub(crate) struct Inner {
     needs_approval: Option<Condition>,
     preview: Option<Arc<dyn Fn(Value) -> Async<ApprovalDetails> + Send + Sync>>,
     pub(crate) function: Option<Function>,
-    /// A function with no context cannot see a cancel, so there is no point in waiting for it.
+    /// Whether the function has a `Context`. Without one it cannot see a cancel, so it gets no
+    /// grace period.
     pub(crate) sees_cancel: bool,
     pub(crate) timeout: Option<Duration>,
     pub(crate) uninterruptible: bool,

@@ -36,7 +36,7 @@ pub(super) struct Attempt {
     reply: ReplyBuilder,
     ids: CallIds,
     unsent: VecDeque<Event>,
-    /// The input that follows the unsent events.
+    /// The input for the machine once the queued events have been delivered.
     last: Option<Input>,
     span: Span,
     meter: Meter,
@@ -53,17 +53,19 @@ pub(super) enum Purpose {
 }
 
 enum Response {
-    /// The request has not gone out yet, so dropping it costs nothing.
-    Unsent(
-        Option<std::pin::Pin<Box<tokio::time::Sleep>>>,
-        Option<BoxFuture<'static, Result<PartStream, Error>>>,
-    ),
+    /// The request has not been sent yet, so cancelling it costs nothing.
+    Unsent {
+        /// The delay before a summary is retried.
+        wait: Option<std::pin::Pin<Box<tokio::time::Sleep>>>,
+        opening: Option<BoxFuture<'static, Result<PartStream, Error>>>,
+    },
     Opening(BoxFuture<'static, Result<PartStream, Error>>),
     Open(PartStream),
 }
 
 impl Attempt {
-    /// The request's copy of the prompt is freed as soon as the response begins.
+    /// Prepares the request, which is sent on the first poll. `call` moves into the request's
+    /// future, so that its copy of the prompt is freed as soon as the response begins.
     pub(super) fn new(
         setup: &Setup,
         model: Arc<dyn LanguageModel>,
@@ -77,12 +79,12 @@ impl Attempt {
         };
         let (span, meter) =
             (spans::chat(&*model, step), Meter::new(setup.prices.as_ref(), &model, &call));
-        // Any step may give the value, also one that did not ask for JSON.
+        // In a typed run any step may produce the value, even one that did not ask for JSON.
         let output = setup.config.rules.output.clone().filter(|_| step.is_some());
         let opening = async move { Ok(model.do_stream(&call).await?.stream) };
         let wait = (!wait.is_zero()).then(|| Box::pin(tokio::time::sleep(wait)));
         Self {
-            response: Response::Unsent(wait, Some(opening.boxed())),
+            response: Response::Unsent { wait, opening: Some(opening.boxed()) },
             reply: ReplyBuilder::default(),
             ids: CallIds::new(state),
             unsent: VecDeque::new(),
@@ -154,6 +156,7 @@ impl Attempt {
         }
     }
 
+    /// The machine's input for an attempt that ended in `error`.
     pub(super) fn failed(self, error: Error) -> Input {
         spans::record_ending(&self.span, error.usage(), Some(&error));
         let charge = match self.response {
@@ -163,6 +166,8 @@ impl Attempt {
         Input::Failed { error, jitter: fastrand::f64(), charge: Box::new(charge) }
     }
 
+    /// The machine's input for an attempt that was cancelled. A response that had already finished
+    /// is kept.
     pub(super) fn aborted(self) -> Input {
         if let Some(answered) = self.last {
             return answered;
@@ -171,7 +176,7 @@ impl Attempt {
         let text =
             Message::new(Role::Assistant, self.reply.content().iter().filter(is_text).cloned());
         let charge = match self.response {
-            Response::Unsent(..) => Meter::nothing(),
+            Response::Unsent { .. } => Meter::nothing(),
             _ => self.meter.charge(Usage::default(), self.reply.content()),
         };
         Input::Aborted {
@@ -184,7 +189,7 @@ impl Attempt {
         let _entered = self.span.enter();
         loop {
             match &mut self.response {
-                Response::Unsent(wait, opening) => {
+                Response::Unsent { wait, opening } => {
                     if let Some(wait) = wait {
                         ready!(wait.poll_unpin(cx));
                     }

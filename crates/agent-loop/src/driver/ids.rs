@@ -7,12 +7,13 @@ use crate::journal::state::State;
 
 #[derive(Default)]
 pub(super) struct CallIds {
-    /// The id in use for each wire id of this step.
+    /// Maps each id that the provider sent in this step to the unique id that replaces it.
     renamed: HashMap<String, String>,
     /// Wire ids whose input has started and whose call is still to come.
     announced: HashSet<String>,
     taken: HashSet<String>,
-    /// Goes after every id if earlier runs were not read, since their ids are then not known.
+    /// A suffix for every id, made from the run's id. It is empty unless earlier runs were not
+    /// loaded, in which case their ids cannot be checked for clashes.
     run_mark: String,
 }
 
@@ -58,7 +59,8 @@ impl CallIds {
     }
 
     fn claim(&mut self, wire_id: &str, is_providers: bool, earlier: &HashSet<String>) {
-        // The result of a provider's own call can come in a later step, under the id as it was.
+        // A provider-executed call gets no run suffix, because its result can arrive in a later
+        // step under the original id.
         let marked = format!("{wire_id}{}", if is_providers { "" } else { &self.run_mark });
         let (mut id, mut suffix) = (marked.clone(), earlier.len() + self.taken.len());
         while id.is_empty() || earlier.contains(&id) || self.taken.contains(&id) {

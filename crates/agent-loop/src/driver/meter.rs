@@ -1,4 +1,4 @@
-//! Puts a price on a request.
+//! Computes the cost of one request to a model.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -15,7 +15,7 @@ pub(super) struct Meter {
 struct Priced {
     prices: Arc<dyn Prices>,
     model: Arc<dyn LanguageModel>,
-    /// By Lariat's own count.
+    /// The prompt's size by Lariat's own estimate.
     prompt_tokens: u64,
 }
 
@@ -34,8 +34,8 @@ impl Meter {
         }
     }
 
-    /// The provider's own figure wins. A count that it did not report is estimated from the prompt
-    /// and from what was `streamed`.
+    /// The request's cost. A cost that the provider reports is used as it is. Token counts that it
+    /// did not report are estimated from the prompt and from what was `streamed`.
     pub(super) fn charge(&self, usage: Usage, streamed: &[Content]) -> Charge {
         let (None, Some(Priced { prices, model, prompt_tokens })) =
             (usage.reported_cost, &self.priced)
@@ -60,8 +60,8 @@ impl Meter {
         Charge { usd: Some(Usd::ZERO), estimate: None }
     }
 
-    /// A request that was turned away before its answer began is not billed. One that timed out
-    /// may have been worked on.
+    /// The cost of a request that failed before its response began. A rejected request is free, but
+    /// one that timed out may have been processed and billed.
     pub(super) fn charge_unanswered(&self, error: &Error) -> Charge {
         let was_turned_away =
             error.kind() != ErrorKind::Timeout && error.usage() == Usage::default();

@@ -1,15 +1,16 @@
-//! Does the I/O for the machine. Its one rule: store the entries, then run the commands.
+//! Does the I/O for the state machine. It always stores the machine's entries before it runs the
+//! commands that came with them.
 
 mod attempt;
-mod clock;
 mod ids;
 mod meter;
 mod request;
 mod runner;
+mod runners;
 mod setup;
 mod signals;
 mod spans;
-mod team;
+mod time_limit;
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
@@ -17,11 +18,11 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use attempt::Next;
-use clock::Clock;
 use runner::{Runner, Started};
+use runners::Runners;
 use setup::Setup;
 use signals::Signals;
-use team::Team;
+use time_limit::TimeLimit;
 use tracing::Instrument;
 use uuid::Uuid;
 
@@ -29,22 +30,30 @@ use crate::config::Config;
 use crate::errors::invalid;
 use crate::event::Events;
 use crate::journal::entry::Entry;
-use crate::machine::{Adoption, Command, Effects, Family, Input, Path, needs_its_type};
-use crate::patience::Patience;
+use crate::machine::{
+    Command, Effects, Input, MachineTree, Path, SubagentStart, typed_agent_required,
+};
+use crate::store_retry::StoreRetry;
 use crate::{
     CancelToken, Error, Event, Journal, Message, Outcome, RunInfo, RunInput, RunResult, Steering,
 };
 
 struct Driver<'a> {
     journal: &'a mut Journal,
-    family: Family,
-    team: Team,
+    machines: MachineTree,
+    runners: Runners,
     /// `None` if nobody but the observers reads the events.
     events: Option<Events>,
     steering: Steering,
-    patience: Patience,
-    /// The sub-agents whose calls have started, and which the machine has not been told of yet.
-    adoptions: VecDeque<Adoption>,
+    store_retry: StoreRetry,
+    /// Sub-agents whose calls have started, and which the machine has not been given yet.
+    new_subagents: VecDeque<SubagentStart>,
+}
+
+/// What woke the driver.
+enum Polled {
+    Steering(Vec<Message>),
+    Runner(Path, Next),
 }
 
 /// Drives a run, and returns its last event.
@@ -73,20 +82,21 @@ pub(crate) async fn drive(
     let result = match opened {
         Err(error) => RunResult::new(error.into(), journal, false),
         Ok(()) => {
-            let patience = Patience::of_run(store_patience, &cancel);
+            let store_retry = StoreRetry::of_run(store_patience, &cancel);
             let mut signals = Signals::new(cancel, pause, setup.config.timeout);
-            signals.deadline = deadline.map(|(wait, error)| (Clock::start(wait), error));
+            signals.deadline = deadline.map(|(wait, error)| (TimeLimit::start(wait), error));
             let start = Input::Start { driver: Some(Uuid::new_v4().to_string()) };
             let mut driver =
                 Driver::new(&mut journal, setup.clone(), signals, Some(events), steering.clone());
-            driver.patience = patience;
+            driver.store_retry = store_retry;
             let ended = driver.run(start).instrument(span.clone()).await;
             drop(driver);
             for message in steering.close() {
                 journal.record(Entry::Steered { message }).ok();
             }
-            // An error means that the store is lost, or that another driver has the run. Only this
-            // copy is closed: the stored run stays open for whoever can go on with it.
+            // An error means that the store is unreachable, or that another driver has claimed the
+            // run. End the run in this in-memory journal only, so that the stored run stays open
+            // for another driver.
             let outcome = ended.unwrap_or_else(|error| {
                 journal.end(error.clone().into()).err().unwrap_or(error).into()
             });
@@ -134,13 +144,15 @@ fn open(
 ) -> Result<(), Error> {
     match messages {
         Some(mut messages) => {
-            request::name_session(&*config.model, &mut messages, || Uuid::new_v4().to_string());
+            request::add_session_id(&*config.model, &mut messages, || Uuid::new_v4().to_string());
             journal.begin(messages)
         }
         None if journal.state.open_run().is_none() => Err(invalid(
             "the journal has no open run to resume; begin one, or retry one that failed",
         )),
-        None if journal.state.progress.is_typed && config.output.is_none() => Err(needs_its_type()),
+        None if journal.state.progress.is_typed && config.output.is_none() => {
+            Err(typed_agent_required())
+        }
         None => Ok(()),
     }
 }
@@ -153,18 +165,26 @@ impl<'a> Driver<'a> {
         events: Option<Events>,
         steering: Steering,
     ) -> Self {
-        let family = Family::new(setup.rules());
-        let patience = Patience::of_run(None, &signals.cancel);
-        let team = Team::new(Runner::new(setup, Path::new(), signals));
-        Self { journal, family, team, events, steering, patience, adoptions: VecDeque::new() }
+        let machines = MachineTree::new(setup.rules());
+        let store_retry = StoreRetry::of_run(None, &signals.cancel);
+        let runners = Runners::new(Runner::new(setup, Path::new(), signals));
+        Self {
+            journal,
+            machines,
+            runners,
+            events,
+            steering,
+            store_retry,
+            new_subagents: VecDeque::new(),
+        }
     }
 
     async fn run(&mut self, first: Input) -> Result<Outcome, Error> {
-        let mut effects = self.family.handle(&mut self.journal.state, &[], first)?;
+        let mut effects = self.machines.handle(&mut self.journal.state, &[], first)?;
         loop {
             let Effects { entries, commands } = effects;
             self.journal.entries.extend(entries);
-            self.journal.flush(&self.patience).await?;
+            self.journal.flush(&self.store_retry).await?;
             let mut is_steered = false;
             for (path, command) in commands {
                 match command {
@@ -174,21 +194,25 @@ impl<'a> Driver<'a> {
                         }
                         is_steered = true;
                     }
-                    command => match self.team.start(&path, command, &self.journal.state) {
+                    command => match self.runners.start(&path, command, &self.journal.state) {
                         Started::Work => {}
-                        Started::Event(event) => self.show(&path, event).await,
-                        Started::Child(child) => self.adoptions.push_back(self.team.add(*child)),
+                        Started::Event(event) => self.emit(&path, event).await,
+                        Started::Child(child) => {
+                            self.new_subagents.push_back(self.runners.add(*child))
+                        }
                     },
                 }
             }
-            effects = match self.adoptions.pop_front() {
-                Some(adoption) => self.family.adopt(&mut self.journal.state, adoption)?,
+            effects = match self.new_subagents.pop_front() {
+                Some(subagent) => {
+                    self.machines.start_subagent(&mut self.journal.state, subagent)?
+                }
                 None if is_steered => {
-                    self.family.handle(&mut self.journal.state, &[], Input::Steered)?
+                    self.machines.handle(&mut self.journal.state, &[], Input::Steered)?
                 }
                 None => {
                     let (path, input) = self.next_input().await?;
-                    self.family.handle(&mut self.journal.state, &path, input)?
+                    self.machines.handle(&mut self.journal.state, &path, input)?
                 }
             };
         }
@@ -198,13 +222,16 @@ impl<'a> Driver<'a> {
     async fn next_input(&mut self) -> Result<(Path, Input), Error> {
         loop {
             let polled = poll_fn(|cx| match self.steering.poll_messages(cx) {
-                Poll::Ready(messages) => Poll::Ready(Err(messages)),
-                Poll::Pending => self.team.poll(&self.journal.state, cx).map(Ok),
+                Poll::Ready(messages) => Poll::Ready(Polled::Steering(messages)),
+                Poll::Pending => self
+                    .runners
+                    .poll(&self.journal.state, cx)
+                    .map(|(path, next)| Polled::Runner(path, next)),
             });
             match polled.await {
-                Ok((path, Next::Event(event))) => self.show(&path, event).await,
-                Ok((path, Next::Input(input))) => return Ok((path, input)),
-                Err(messages) => self.store_steering(messages).await?,
+                Polled::Runner(path, Next::Event(event)) => self.emit(&path, event).await,
+                Polled::Runner(path, Next::Input(input)) => return Ok((path, input)),
+                Polled::Steering(messages) => self.store_steering(messages).await?,
             }
         }
     }
@@ -220,7 +247,7 @@ impl<'a> Driver<'a> {
                 self.steering.reopen();
                 return Ok(false);
             }
-            if self.journal.commit(entries, &self.patience).await? {
+            if self.journal.commit(entries, &self.store_retry).await? {
                 return Ok(true);
             }
         }
@@ -230,7 +257,7 @@ impl<'a> Driver<'a> {
         let entries: Vec<_> =
             messages.into_iter().map(|message| Entry::Steered { message }).collect();
         loop {
-            match self.journal.commit(&entries, &self.patience).await {
+            match self.journal.commit(&entries, &self.store_retry).await {
                 Ok(true) => return Ok(()),
                 Ok(false) => {}
                 Err(error) => {
@@ -242,8 +269,8 @@ impl<'a> Driver<'a> {
         }
     }
 
-    async fn show(&mut self, path: &[String], event: Event) {
-        let event = self.team.observed(path, event);
+    async fn emit(&mut self, path: &[String], event: Event) {
+        let event = self.runners.observed(path, event);
         if let Some(events) = &self.events {
             events.emit(event).await;
         }

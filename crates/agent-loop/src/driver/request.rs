@@ -19,7 +19,8 @@ pub(super) struct Prepared {
     pub(super) request: Request,
 }
 
-/// Takes what it needs from `state` at once, and runs the hooks when it is polled.
+/// Builds a step's request. The prompt is copied from `state` at once, and the `before_step` hooks
+/// run when the future is polled.
 pub(super) fn prepare(
     setup: Arc<Setup>,
     state: &State,
@@ -62,8 +63,9 @@ pub(super) fn prepare(
         if plan.is_last {
             forbid_tools(&mut call);
         }
-        // A sub-agent's run has no id that is unique outside its conversation.
-        name_session(&*model, &mut call.prompt, || match setup.run.path() {
+        // A sub-agent's run id is unique only within its conversation, so prefix the outer run's
+        // id.
+        add_session_id(&*model, &mut call.prompt, || match setup.run.path() {
             [] => first_run_id.unwrap_or_default(),
             _ => format!("{}:{}", setup.run.id(), first_run_id.unwrap_or_default()),
         });
@@ -96,7 +98,8 @@ pub(super) fn for_compaction(config: &Config, state: &State) -> Request {
     describe(config, &*config.model, &call, true)
 }
 
-/// It has no tools, and of the agent's options only those that say how to reach and load a model.
+/// The request for a summary. It has no tools, and inherits only the headers, provider options and
+/// values, which may be needed to reach the model.
 pub(super) fn for_summary(setup: &Setup, summary: SummaryRequest) -> CallOptions {
     let options = &setup.config.options;
     let mut call = CallOptions::from_messages(summary.prompt);
@@ -141,9 +144,10 @@ fn approves_a_call(prompt: &[Message]) -> bool {
     prompt.iter().rev().take_while(|message| message.role() != Role::Assistant).any(holds_approval)
 }
 
-/// A backend that keeps the history names its chat in its answers, and a run that is stopped may
-/// have none. So the first user message proposes a name, unless a message has already.
-pub(super) fn name_session(
+/// Adds a session id to the first user message, for a backend that keeps the history itself. Such a
+/// backend usually returns the id with its answer, but a run that is stopped early has no answer
+/// and would lose the session. Does nothing if a message already has an id.
+pub(super) fn add_session_id(
     model: &dyn LanguageModel,
     messages: &mut [Message],
     id: impl FnOnce() -> String,
@@ -159,7 +163,8 @@ pub(super) fn name_session(
     }
 }
 
-/// Adds to the end of a system message. Its options stay, since a cache mark is among them.
+/// Appends text to a system message. Its provider options are kept, since they may mark it for
+/// caching.
 fn with_text_appended(system: &Message, more: &str) -> Message {
     let mut content = system.content().to_vec();
     match content.last_mut() {
@@ -169,8 +174,9 @@ fn with_text_appended(system: &Message, more: &str) -> Message {
     Message::new(Role::System, content).with_provider_options(system.provider_options().clone())
 }
 
-/// Asks for the typed output now, unless that would keep the model from its tools. In that case it
-/// is asked for in a correction, once the model has answered without them.
+/// Makes the request ask for the typed output, and returns whether it did. A model that cannot
+/// combine JSON with tools is not asked until it has answered without calling a tool, when the
+/// machine sends a correction.
 fn ask_for_json(
     config: &Config,
     call: &mut CallOptions,
@@ -190,7 +196,7 @@ fn ask_for_json(
     if can.constrained_json {
         call.response_format = Some(output.format.clone());
     }
-    // A correction holds the instruction itself.
+    // For a model that cannot combine JSON with tools, the correction already has the instruction.
     if !corrected || can.json_with_tools {
         match call.prompt.first_mut().filter(|first| first.role() == Role::System) {
             Some(system) => *system = with_text_appended(system, &rules.instruction),
@@ -205,7 +211,8 @@ fn has_tools(call: &CallOptions) -> bool {
         && !(call.tools.is_empty() && call.provider_tools.is_empty())
 }
 
-/// The tools stay in the request: some providers need them to read the history.
+/// Forbids tool calls. The definitions stay in the request, because some providers need them to
+/// read earlier calls in the history.
 fn forbid_tools(call: &mut CallOptions) {
     if has_tools(call) {
         call.tool_choice = ToolChoice::None;

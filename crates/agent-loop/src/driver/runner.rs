@@ -13,11 +13,11 @@ use serde_json::Value;
 use tracing::Span;
 
 use super::attempt::{Attempt, Next, Purpose};
-use super::clock::Clock;
 use super::request::{self, Prepared};
 use super::setup::Setup;
 use super::signals::Signals;
 use super::spans;
+use super::time_limit::TimeLimit;
 use crate::config::Config;
 use crate::errors::invalid;
 use crate::journal::state::State;
@@ -38,16 +38,19 @@ pub(super) struct Runner {
     model: Arc<dyn LanguageModel>,
     task: Task,
     worker: Option<Worker>,
-    /// The call that the approver is being asked about.
+    /// The position of the call that is waiting for the approver.
     asking: Option<usize>,
-    /// Whether a partial object has been given and not taken back.
+    /// Whether a partial object has been emitted and not yet withdrawn.
     shows_partial: bool,
 }
 
-/// What a command needs from the driver.
+/// What the driver must do after a command was started.
 pub(super) enum Started {
+    /// Nothing. Any outcome arrives when the runner is polled.
     Work,
+    /// Emit this event.
     Event(Event),
+    /// Add this sub-agent.
     Child(Box<NewChild>),
 }
 
@@ -58,7 +61,7 @@ pub(super) struct NewChild {
     pub(super) task: String,
 }
 
-/// The one command, other than calls, that is under way.
+/// The command in progress. There is at most one, apart from tool calls, which the worker runs.
 #[derive(Default)]
 enum Task {
     #[default]
@@ -162,7 +165,9 @@ impl Runner {
                     self.tools.filter(|tool| names.iter().any(|name| name == tool.name()))
                 });
             }
-            Command::Call { index, order, quietly } => return self.obey(index, order, quietly),
+            Command::Call { index, order, quietly } => {
+                return self.carry_out(index, order, quietly);
+            }
             Command::CheckAnswer(text) => self.work(async move {
                 Done::Input(Input::Checked(
                     config.output.as_ref().map_or(Ok(()), |output| output.check(&text)),
@@ -180,13 +185,13 @@ impl Runner {
         }
     }
 
-    fn obey(&mut self, index: usize, order: Order, quietly: bool) -> Started {
+    fn carry_out(&mut self, index: usize, order: Order, quietly: bool) -> Started {
         match order {
             Order::Delegate { call_id, input } => return self.delegate(index, call_id, &input),
             Order::Work(Work::Ask(_)) => self.asking = Some(index),
             _ => {}
         }
-        let event = self.worker().obey(index, order).filter(|_| !quietly);
+        let event = self.worker().carry_out(index, order).filter(|_| !quietly);
         event.map_or(Started::Work, |event| Started::Event(Event::ToolState(event)))
     }
 
@@ -205,17 +210,19 @@ impl Runner {
             ))));
             return Started::Work;
         };
-        // A token of its own, so that its time limit does not look like a cancel of the call.
+        // The sub-agent gets a child token, so that its own timeout is not mistaken for a cancel of
+        // the call.
         let mut signals =
             Signals::new(call.cancel.child(), self.signals.pause.clone(), config.timeout);
-        signals.tool_limit = Some(Clock::start(call.timeout));
+        signals.tool_limit = Some(TimeLimit::start(call.timeout));
         let setup = Arc::new(Setup::new(config, call.run, Some(&self.setup)));
         let path = self.path.iter().cloned().chain([call_id]).collect();
         let task = input["task"].as_str().unwrap_or_default().to_owned();
         Started::Child(Box::new(NewChild { runner: Self::new(setup, path, signals), index, task }))
     }
 
-    /// Signals come first, and then calls, so that neither waits behind a fast stream.
+    /// Polls cancellation and time limits first, then tool calls, and then the current task, so
+    /// that a fast stream cannot starve the first two.
     pub(super) fn poll(&mut self, state: &State, cx: &mut Context<'_>) -> Poll<Next> {
         let _entered = self.span.clone().entered();
         if let Poll::Ready(input) = self.signals.poll(cx) {

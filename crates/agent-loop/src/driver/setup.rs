@@ -31,11 +31,12 @@ impl Setup {
         }
     }
 
+    /// The machine's rules, including what follows from inherited hooks and limits.
     pub(super) fn rules(&self) -> Rules {
         let mut rules = self.config.rules.clone();
         rules.unchecked_bytes =
             if self.tool_hooks.is_empty() { self.output_limit } else { Some(0) };
-        rules.calls.reviews = rules.unchecked_bytes.is_some();
+        rules.calls.has_hooks = rules.unchecked_bytes.is_some();
         rules
     }
 

@@ -6,21 +6,21 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::clock::Clock;
+use super::time_limit::TimeLimit;
 use crate::machine::Input;
 use crate::{CancelToken, Error, ErrorKind, Outcome};
 
 pub(super) struct Signals {
     pub(super) cancel: CancelToken,
     pub(super) pause: Option<CancelToken>,
-    /// Each of these is `None` once it has been reported.
+    /// This and `paused` become `None` once they have been reported to the machine.
     cancelled: Option<BoxFuture<'static, ()>>,
     paused: Option<BoxFuture<'static, ()>>,
-    run_limit: Option<Clock>,
+    run_limit: Option<TimeLimit>,
     /// For a sub-agent, the time limit of its tool.
-    pub(super) tool_limit: Option<Clock>,
+    pub(super) tool_limit: Option<TimeLimit>,
     /// A time limit that whoever drives the run has set, and the error for it.
-    pub(super) deadline: Option<(Clock, Error)>,
+    pub(super) deadline: Option<(TimeLimit, Error)>,
 }
 
 impl Signals {
@@ -35,7 +35,7 @@ impl Signals {
             paused: pause.clone().map(watch),
             cancel,
             pause,
-            run_limit: run_limit.map(Clock::start),
+            run_limit: run_limit.map(TimeLimit::start),
             tool_limit: None,
             deadline: None,
         }
@@ -45,16 +45,16 @@ impl Signals {
         let Some(cancelled) = &mut self.cancelled else {
             return Poll::Pending;
         };
-        let mut expired = |clock: &mut Option<Clock>| {
-            clock
-                .as_mut()
-                .and_then(|clock| clock.poll_expired(cx).is_ready().then_some(clock.limit))
+        let mut expired = |time_limit: &mut Option<TimeLimit>| {
+            time_limit.as_mut().and_then(|time_limit| {
+                time_limit.poll_expired(cx).is_ready().then_some(time_limit.limit)
+            })
         };
         let late = expired(&mut self.run_limit)
             .map(|limit| too_slow(limit, "agent"))
             .or_else(|| Some(too_slow(expired(&mut self.tool_limit)?, "tool")));
         let late = late.or_else(|| {
-            Some(self.deadline.take_if(|(clock, _)| clock.poll_expired(cx).is_ready())?.1)
+            Some(self.deadline.take_if(|(time_limit, _)| time_limit.poll_expired(cx).is_ready())?.1)
         });
         let outcome = match late {
             _ if cancelled.poll_unpin(cx).is_ready() => Outcome::Cancelled,

@@ -20,7 +20,7 @@ pub(super) fn agent(config: &Config) -> Span {
     )
 }
 
-/// A request for a summary belongs to no step.
+/// The span of one request to a model. `step` is `None` for a compaction's summary.
 pub(super) fn chat(model: &dyn LanguageModel, step: Option<usize>) -> Span {
     tracing::info_span!(
         "chat",

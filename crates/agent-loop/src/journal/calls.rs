@@ -2,7 +2,7 @@
 
 use lariat_provider_core::{Content, FinishReason, Role, ToolCall, ToolContent, ToolResult};
 use lariat_tools::Call;
-use lariat_tools::table::{Gate, Row, Table};
+use lariat_tools::table::{Row, StepStatus, Table};
 
 use super::entry::{FinishedStep, ProviderApproval};
 use crate::{Message, RunRecord, ToolOutput};
@@ -17,9 +17,9 @@ pub(crate) struct OpenCalls {
     artifacts_before: usize,
 }
 
-/// The calls of a step that was cut short must not start.
-pub(crate) fn gate_after(finish: &FinishReason) -> Gate {
-    if finish.unified.is_cut() { Gate::Halted } else { Gate::Sealed }
+/// Whether a step's calls may start. They must not if its response was cut short.
+pub(crate) fn step_status(finish: &FinishReason) -> StepStatus {
+    if finish.unified.is_cut() { StepStatus::CutShort } else { StepStatus::Finished }
 }
 
 impl OpenCalls {
@@ -35,7 +35,7 @@ impl OpenCalls {
         let calls: Vec<Call> =
             step.message.tool_calls().map(call).chain(provider_calls(step)).collect();
         (!calls.is_empty()).then(|| Self {
-            table: Table::stored(calls, gate_after(&step.finish_reason)),
+            table: Table::stored(calls, step_status(&step.finish_reason)),
             offered: step.offered.clone(),
             provider_approvals: step.provider_approvals.clone(),
             messages_before: run.messages.len(),
@@ -56,7 +56,8 @@ impl OpenCalls {
         run.artifacts.extend(replies.flat_map(|reply| reply.artifacts.iter().cloned()));
     }
 
-    /// A call that the provider runs gets a yes or a no, and any other call its result.
+    /// What the model is sent for a finished call: an approval response if the provider runs the
+    /// tool, and otherwise the tool's result.
     fn content(&self, row: Row<'_>) -> Option<Content> {
         let Some(asked) = self.provider_approvals.iter().find(|asked| asked.tool_call_id == row.id)
         else {
@@ -84,8 +85,8 @@ pub(crate) fn provider_calls(step: &FinishedStep) -> impl Iterator<Item = Call> 
     })
 }
 
-/// The model's own message stays as it wrote it, since providers sign it. So if a person changed
-/// the arguments, the result says so.
+/// The result of a finished call. If a person changed the arguments, the result says so. The call
+/// in the model's message cannot be edited instead, because providers sign that message.
 fn result(row: Row<'_>) -> Option<ToolResult> {
     let output = &row.reply?.output;
     let note =

@@ -14,7 +14,8 @@ use crate::{
     ToolReply, Usage,
 };
 
-/// One fact. Ids and waits are made outside and arrive here, so that folding is pure.
+/// One record in a journal. Random ids and retry delays are stored in the entries, so that
+/// replaying them always gives the same state.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 pub(crate) enum Entry {
@@ -36,7 +37,8 @@ pub(crate) enum Entry {
         /// The run must end in a typed value.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         typed: bool,
-        /// A longer result of a client is withheld if the run ends before the hooks have seen it.
+        /// If the run ends before the hooks have seen a client's result, a result longer than this
+        /// is withheld from the model.
         #[serde(skip_serializing_if = "Option::is_none")]
         unchecked_bytes: Option<usize>,
     },
@@ -122,7 +124,8 @@ pub(crate) enum Entry {
     },
 }
 
-/// Where a reader can start who needs only what the model sees, and the totals before that run.
+/// The run at which `Journal::open_recent` starts reading, and the message count and cost of
+/// everything before it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Window {
@@ -164,8 +167,9 @@ impl Entry {
         })
     }
 
-    /// Whether a step's calls stay open across it. Hooks may yet replace a client's result, so
-    /// the calls are closed by what follows them and not by their last result.
+    /// Whether a step's calls stay open after this entry. The calls are closed by the first entry
+    /// that is not one of these, and not by their last result, because hooks may still replace a
+    /// client's result.
     pub(super) fn may_come_between_calls(&self) -> bool {
         matches!(
             self,
@@ -205,6 +209,7 @@ impl From<Fact> for Entry {
     }
 }
 
+/// How a failed step is tried again.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct NextAttempt {
@@ -242,7 +247,8 @@ pub(crate) struct FinishedStep {
     pub(crate) asked_for_json: bool,
     #[serde(default, skip_serializing_if = "Charge::is_unknown")]
     pub(crate) charge: Charge,
-    /// Lariat's own count of the request's tokens. Beside `usage`, it shows how far off that is.
+    /// Lariat's own estimate of the request's tokens. Comparing it with `usage` calibrates later
+    /// estimates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) counted_tokens: Option<u64>,
     /// The provider's requests to run tools of its own.

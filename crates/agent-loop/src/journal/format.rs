@@ -1,5 +1,6 @@
 //! A journal as JSON: one document, or one line for each entry of a log.
 
+use lariat_provider_core::text_file::without_bom;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -64,7 +65,7 @@ pub(super) fn read_document(json: &str) -> Result<(u64, Vec<Entry>), Error> {
     struct Document {
         entries: Vec<Entry>,
     }
-    let json = json.trim_start_matches('\u{feff}');
+    let json = without_bom(json);
     let version = check(serde_json::from_str(json).map_err(damaged)?)?;
     Ok((version, serde_json::from_str::<Document>(json).map_err(damaged)?.entries))
 }

@@ -1,4 +1,5 @@
-//! Makes a conversation from outside one that every provider accepts.
+//! Validates and repairs messages that the application supplies, so that every provider accepts
+//! them.
 
 use lariat_provider_core::nesting::{MAX_DEPTH, is_too_deep};
 use lariat_provider_core::{Content, Role, ToolCall, ToolResult};

@@ -10,14 +10,14 @@ use crate::{Error, ErrorKind, Outcome, StopReason};
 
 pub(super) fn error<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Error, D::Error> {
     let mut error = Value::deserialize(deserializer)?;
-    mend_error(&mut error);
+    replace_unknown_kind(&mut error);
     Error::deserialize(error).map_err(D::Error::custom)
 }
 
 pub(super) fn outcome<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Outcome, D::Error> {
     let mut outcome = Value::deserialize(deserializer)?;
     if let Some(error) = outcome.get_mut("error") {
-        mend_error(error);
+        replace_unknown_kind(error);
     }
     if let Some(reason) = outcome.get_mut("reason")
         && let Some(name) = reason["type"].as_str()
@@ -33,7 +33,7 @@ pub(super) fn finish_reason<'de, D: Deserializer<'de>>(
 ) -> Result<FinishReason, D::Error> {
     let reason = Value::deserialize(deserializer)?;
     FinishReason::deserialize(&reason).or_else(|cause| {
-        // Nothing says that an unknown ending was a good one, so its calls must not start.
+        // An unknown finish reason may mean a failure, so treat it as one and start no calls.
         let name = reason["unified"].as_str().ok_or_else(|| D::Error::custom(cause))?;
         Ok(FinishReason::new(Finish::Error, Some(name.to_owned())))
     })
@@ -48,7 +48,7 @@ pub(super) fn warnings<'de, D: Deserializer<'de>>(
     Ok(Vec::<Value>::deserialize(deserializer)?.into_iter().map(read).collect())
 }
 
-fn mend_error(error: &mut Value) {
+fn replace_unknown_kind(error: &mut Value) {
     if let (Some(kind), Some(message)) = (error["kind"].as_str(), error["message"].as_str())
         && ErrorKind::deserialize(&error["kind"]).is_err()
     {

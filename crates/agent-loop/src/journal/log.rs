@@ -9,7 +9,7 @@ use super::entry::Entry;
 use super::format::{self, Line, VERSION};
 use crate::errors::damaged;
 use crate::extension::{Append, Summary};
-use crate::patience::Patience;
+use crate::store_retry::StoreRetry;
 use crate::{Error, ErrorKind, Store};
 
 const STORE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -44,7 +44,7 @@ impl Log {
         let Some(last) = self.len.checked_sub(1) else {
             return Ok(false);
         };
-        Ok(in_time(self.store.read(&self.key, last)).await?.is_empty())
+        Ok(with_timeout(self.store.read(&self.key, last)).await?.is_empty())
     }
 
     pub(super) fn keeps_summaries(&self) -> bool {
@@ -55,11 +55,12 @@ impl Log {
     /// Returns that compaction and the entries, or `None` if the whole log must be read.
     pub(super) async fn read_recent(&mut self) -> Result<Option<(Entry, Vec<Entry>)>, Error> {
         let (store, key) = (&self.store, &self.key);
-        let Some(position) = in_time(store.find_last(key, format::COMPACTED_PREFIX)).await? else {
+        let Some(position) = with_timeout(store.find_last(key, format::COMPACTED_PREFIX)).await?
+        else {
             return Ok(None);
         };
-        let header = in_time(store.first_entry(key)).await?;
-        let tail = in_time(store.read(key, position)).await?;
+        let header = with_timeout(store.first_entry(key)).await?;
+        let tail = with_timeout(store.read(key, position)).await?;
         let Some(Line::Entry(compacted)) =
             tail.first().map(|text| format::read_line(text)).transpose()?
         else {
@@ -68,7 +69,8 @@ impl Log {
         let Entry::Compacted { window, .. } = &compacted else {
             return Ok(None);
         };
-        let start = in_time(store.find_last(key, &format::began_prefix(&window.run_id))).await?;
+        let start =
+            with_timeout(store.find_last(key, &format::began_prefix(&window.run_id))).await?;
         let (Some(start), Some(header)) = (start, header) else {
             return Ok(None);
         };
@@ -79,24 +81,28 @@ impl Log {
     /// The entries that others have appended.
     pub(super) async fn read_new(&mut self) -> Result<Vec<Entry>, Error> {
         let texts = self.read_tail().await?;
-        self.take_in(&texts)
+        self.consume(&texts)
     }
 
-    /// Moves past lines that were read from the log's end, and returns their entries.
-    pub(super) fn take_in(&mut self, texts: &[String]) -> Result<Vec<Entry>, Error> {
+    /// Parses lines that were read from the end of the log, and advances the known length past
+    /// them.
+    pub(super) fn consume(&mut self, texts: &[String]) -> Result<Vec<Entry>, Error> {
         let (entries, version) = self.parse(texts)?;
         self.advance(texts, version);
         Ok(entries)
     }
 
-    /// Appends all of `entries` or none. A failure of the store is tried again for as long as
-    /// `patience` allows. Unless it `may_yield`, a steering message is a conflict like any other.
+    /// Appends all of `entries` or none, and retries a failure of the store for as long as `retry`
+    /// allows.
+    ///
+    /// If only steering messages were appended first, the result is [`Appended::Overtaken`] when
+    /// `may_yield` is set, and a conflict otherwise.
     pub(super) async fn append(
         &mut self,
         entries: &[&Entry],
         summary: Option<&Summary>,
         may_yield: bool,
-        patience: &Patience,
+        retry: &StoreRetry,
     ) -> Result<Appended, Error> {
         // A log cannot rewrite its first line, so an older one gets a second header.
         let header = (self.version < VERSION).then(format::new_header);
@@ -107,7 +113,7 @@ impl Log {
         let (began, mut wait, mut may_be_written) = (Instant::now(), FIRST_RETRY, false);
         loop {
             match self.try_append(&texts, summary, may_be_written, may_yield).await {
-                Err(error) if is_passing(&error) && patience.allows(began.elapsed() + wait) => {
+                Err(error) if is_transient(&error) && retry.allows(began.elapsed() + wait) => {
                     tracing::warn!(%error, "an append to the journal failed, and is tried again");
                     tokio::time::sleep(wait).await;
                     (wait, may_be_written) = ((wait * 2).min(LONGEST_RETRY), true);
@@ -132,7 +138,7 @@ impl Log {
             (None, Some(first)) => self.store.append_to(key, first, expected, texts),
             (None, None) => self.store.append(key, expected, texts),
         };
-        let conflict = match in_time(appending).await {
+        let conflict = match with_timeout(appending).await {
             Err(error) if error.kind() == ErrorKind::Conflict => error,
             done => {
                 done?;
@@ -141,7 +147,8 @@ impl Log {
             }
         };
         let tail = self.read_tail().await?;
-        // Another driver's lines cannot equal these, since it must first claim under its own id.
+        // An earlier try may have been written although it reported a failure. Matching lines must
+        // be ours, because another driver would first have written a claim with its own id.
         if may_be_written && tail.starts_with(texts) {
             self.advance(texts, VERSION);
             return Ok(Appended::Written);
@@ -159,9 +166,11 @@ impl Log {
     }
 
     pub(super) async fn read_tail(&self) -> Result<Vec<String>, Error> {
-        let texts = in_time(self.store.read(&self.key, self.len)).await?;
+        let texts = with_timeout(self.store.read(&self.key, self.len)).await?;
         if let Some(header) = self.header.as_ref().filter(|_| !texts.is_empty())
-            && in_time(self.store.first_entry(&self.key)).await?.is_some_and(|now| now != *header)
+            && with_timeout(self.store.first_entry(&self.key))
+                .await?
+                .is_some_and(|now| now != *header)
         {
             let message = format!("'{}' was deleted and begun again; open it again", self.key);
             return Err(Error::new(ErrorKind::Conflict, message));
@@ -192,11 +201,11 @@ impl Log {
     }
 }
 
-fn is_passing(error: &Error) -> bool {
+fn is_transient(error: &Error) -> bool {
     error.kind() == ErrorKind::Storage || error.is_retryable()
 }
 
-async fn in_time<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+async fn with_timeout<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let late = |_| {
         Error::new(ErrorKind::Storage, format!("the store did not answer within {STORE_TIMEOUT:?}"))
     };

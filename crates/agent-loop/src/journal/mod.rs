@@ -23,7 +23,7 @@ use state::{State, Waiting, full_id};
 
 use crate::errors::{damaged, invalid};
 use crate::extension::{Status, Summary};
-use crate::patience::Patience;
+use crate::store_retry::StoreRetry;
 use crate::{Answer, Cost, Error, ErrorKind, Message, Outcome, Pending, Store, ToolReply};
 
 /// The append-only record of a conversation: one run after another, of which only the last can
@@ -47,9 +47,10 @@ impl Journal {
         Self::default()
     }
 
-    /// Opens a new run with these messages, and cancels one that was still open, so that its
-    /// pending calls lapse.
-    /// A call among them that has no result gets a "not run" one.
+    /// Opens a new run with these messages. A run that was still open is cancelled, and its pending
+    /// calls can no longer be answered.
+    ///
+    /// A tool call in `messages` that has no result gets a "not run" result.
     pub fn begin(&mut self, messages: impl IntoIterator<Item = Message>) -> Result<(), Error> {
         let messages = history::repair(&messages.into_iter().collect::<Vec<_>>())?;
         if messages.is_empty() {
@@ -179,7 +180,7 @@ impl Journal {
         self.save().await?;
         let steered = [Entry::Steered { message }];
         for _ in 0..TRIES {
-            match self.commit(&steered, &Patience::default()).await {
+            match self.commit(&steered, &StoreRetry::default()).await {
                 Ok(true) => return Ok(()),
                 Err(error) if error.kind() != ErrorKind::Conflict => return Err(error),
                 _ => self.catch_up().await?,
@@ -278,7 +279,7 @@ impl Journal {
     /// Appends the changes to the store, all or none. If someone else has appended first, it
     /// fails with [`ErrorKind::Conflict`]. A journal that was not [opened](Self::open) has no store.
     pub async fn save(&mut self) -> Result<(), Error> {
-        self.flush(&Patience::default()).await
+        self.flush(&StoreRetry::default()).await
     }
 
     /// The answer that was given to the pending call `id`.
@@ -338,7 +339,7 @@ impl Journal {
     pub async fn summarize(store: Arc<dyn Store>, key: &str) -> Result<(u64, Summary), Error> {
         let (mut log, mut journal) = (Log::new(store, key.to_owned()), Self::new());
         let texts = log.read_tail().await?;
-        let summary = match log.take_in(&texts).and_then(|entries| journal.load(entries)) {
+        let summary = match log.consume(&texts).and_then(|entries| journal.load(entries)) {
             Ok(()) => summary::after(&journal.state, &[]),
             Err(error) => {
                 tracing::warn!(%error, key, "a journal is unreadable");
@@ -352,23 +353,27 @@ impl Journal {
         self.log.as_ref().map(|log| &*log.key)
     }
 
-    /// Stores the unsaved entries. A failure of the store is tried again for `patience`.
-    pub(crate) async fn flush(&mut self, patience: &Patience) -> Result<(), Error> {
-        while !self.commit(&[], patience).await? {}
+    /// Stores the unsaved entries, and retries a failure of the store for as long as `retry`
+    /// allows.
+    pub(crate) async fn flush(&mut self, retry: &StoreRetry) -> Result<(), Error> {
+        while !self.commit(&[], retry).await? {}
         Ok(())
     }
 
-    /// Stores the unsaved entries and `more`, and only then takes `more` in. Returns false, with
-    /// nothing stored, if steering messages came first. Those have then been taken in.
+    /// Stores the unsaved entries and `more`, and then applies `more` to the state.
+    ///
+    /// Returns false if another writer appended steering messages first. In that case those
+    /// messages have been applied, nothing was stored, and the caller should try again.
     pub(crate) async fn commit(
         &mut self,
         more: &[Entry],
-        patience: &Patience,
+        retry: &StoreRetry,
     ) -> Result<bool, Error> {
         let unsaved = self.entries.get(self.saved..).unwrap_or_default();
         if let Some(log) = self.log.as_mut().filter(|_| !(unsaved.is_empty() && more.is_empty())) {
             let entries: Vec<_> = unsaved.iter().chain(more).collect();
-            // Steering commutes with the work of a run, but not with a change of which run is open.
+            // A steering message can be reordered before the entries of a run's work, but not
+            // before one that begins, ends or rewinds a run.
             let changes_run = |entry: &Entry| {
                 matches!(
                     entry,
@@ -377,7 +382,7 @@ impl Journal {
             };
             let may_yield = !unsaved.iter().any(changes_run);
             let summary = log.keeps_summaries().then(|| summary::after(&self.state, more));
-            let appending = Box::pin(log.append(&entries, summary.as_ref(), may_yield, patience));
+            let appending = Box::pin(log.append(&entries, summary.as_ref(), may_yield, retry));
             if let Appended::Overtaken(steered) = appending.await? {
                 let count = steered.len();
                 self.load(steered)?;

@@ -1,4 +1,4 @@
-//! Where the last run stands, and how each entry of that run moves it.
+//! The state of the last run, and how each of its entries changes it.
 
 use lariat_tools::table::Table;
 
@@ -13,17 +13,18 @@ pub(crate) struct Progress {
     pub(crate) attempt: NextAttempt,
     /// Retries of the current step on the current model.
     pub(crate) retries: u32,
-    /// Why the run left each model before the current one.
-    pub(crate) given_up: Vec<Error>,
+    /// The error that made the run fall back from each earlier model.
+    pub(crate) fallback_errors: Vec<Error>,
+    /// Whether the model has been sent a correction that asks for the typed value.
     pub(crate) corrected: bool,
     /// Answers of the wrong type from steps that asked for it.
     pub(crate) bad_answers: u32,
     pub(crate) asked_for_json: bool,
-    /// A typed agent has driven the run, so no other may go on with it.
+    /// Whether a typed agent has driven the run. If so, only a typed agent may resume it.
     pub(crate) is_typed: bool,
     pub(crate) unchecked_bytes: Option<usize>,
-    /// The model has had its one more try after an empty answer.
-    pub(crate) retried_silence: bool,
+    /// Whether the one retry after an empty answer has been used.
+    pub(crate) retried_empty_answer: bool,
     /// Why the last attempt failed, until a step finishes.
     pub(crate) last_error: Option<Error>,
     /// Steering messages that the model has not been given yet.
@@ -42,19 +43,19 @@ pub(crate) struct Measured {
 pub(crate) enum Phase {
     #[default]
     NeedsStep,
-    /// A request with effects is out. A driver that finds this has lost its answer.
+    /// A request with effects was sent. If a new driver finds this phase, the response was lost.
     Requested,
     Calls(OpenCalls),
-    /// The last step asked for nothing more, or was cut.
+    /// The last step made no calls, or was cut short.
     Answered,
     Failed(Error),
 }
 
 /// Why an entry cannot follow those before it.
-pub(crate) type Misfit = &'static str;
+pub(crate) type InvalidEntry = &'static str;
 
 impl Progress {
-    pub(super) fn apply(&mut self, run: &mut RunRecord, entry: &Entry) -> Result<(), Misfit> {
+    pub(super) fn apply(&mut self, run: &mut RunRecord, entry: &Entry) -> Result<(), InvalidEntry> {
         if let Some(fact) = entry.fact() {
             self.table()?.restore(fact).then_some(()).ok_or("there is no such open call")?;
             if self.table()?.is_finished() {
@@ -86,7 +87,7 @@ impl Progress {
             }
             (Entry::Instructed { text, after_silence }, Phase::NeedsStep | Phase::Answered) => {
                 run.messages.push(instruction(text));
-                self.retried_silence |= after_silence;
+                self.retried_empty_answer |= after_silence;
                 self.phase = Phase::NeedsStep;
             }
             (Entry::Steered { message }, _) => self.inbox.push(message.clone()),
@@ -135,7 +136,7 @@ impl Progress {
     /// Goes back to the first model, with all its retries.
     pub(super) fn start_over(&mut self) {
         (self.phase, self.attempt, self.retries) = Default::default();
-        self.given_up.clear();
+        self.fallback_errors.clear();
     }
 
     fn fail_attempt(&mut self, error: &Error, next: Option<NextAttempt>) {
@@ -150,7 +151,7 @@ impl Progress {
             self.retries = self.retries.saturating_add(1);
         } else {
             self.retries = 0;
-            self.given_up.push(error.clone());
+            self.fallback_errors.push(error.clone());
         }
         (self.attempt, self.phase) = (next, Phase::NeedsStep);
     }
@@ -179,7 +180,7 @@ impl Progress {
         };
     }
 
-    pub(super) fn table(&mut self) -> Result<&mut Table, Misfit> {
+    pub(super) fn table(&mut self) -> Result<&mut Table, InvalidEntry> {
         match &mut self.phase {
             Phase::Calls(calls) => Ok(&mut calls.table),
             _ => Err("no call is open"),

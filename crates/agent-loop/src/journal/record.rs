@@ -28,7 +28,7 @@ pub struct RunRecord {
 pub(crate) struct RunStart {
     pub(crate) messages: usize,
     pub(crate) cost: Cost,
-    /// A rewind goes back to this.
+    /// The model's view at that point, which a rewind restores.
     pub(crate) view: View,
 }
 
@@ -44,7 +44,7 @@ pub struct StepRecord {
     pub finish_reason: FinishReason,
     /// The tokens spent, without those of failed attempts.
     pub usage: Usage,
-    /// What the answer draws on.
+    /// The sources that the answer cites.
     pub sources: Vec<Source>,
     /// What the backend left out of the request, or changed in it.
     pub warnings: Vec<Warning>,
@@ -80,9 +80,9 @@ impl RunRecord {
     /// The text of the model's last turn.
     pub fn text(&self) -> String {
         let is_other = |message: &Message| message.role() != Role::Assistant;
-        let ended_in_silence =
+        let ended_with_empty_answer =
             self.steps.last().is_some_and(|step| step.message.content().is_empty());
-        if ended_in_silence && self.messages.last().is_none_or(is_other) {
+        if ended_with_empty_answer && self.messages.last().is_none_or(is_other) {
             return String::new();
         }
         // A turn that the provider paused is several messages in a row.
@@ -111,7 +111,7 @@ impl RunRecord {
         &self.attempts
     }
 
-    /// What its answers draw on.
+    /// The sources that its answers cite.
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
         self.steps.iter().flat_map(|step| &step.sources)
     }

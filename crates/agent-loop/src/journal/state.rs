@@ -1,4 +1,4 @@
-//! Folds entries into the state of a conversation. There is no I/O, clock or randomness here.
+//! Replays entries to build the state of a conversation. There is no I/O, clock or randomness here.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use lariat_provider_core::{Content, Role};
 use lariat_tools::table::Table;
 
 use super::entry::{Entry, Window};
-use super::progress::{Misfit, Phase, Progress};
+use super::progress::{InvalidEntry, Phase, Progress};
 use super::record::RunStart;
 use super::view::{Compaction, Span, View, holds_approval};
 use crate::errors::invalid;
@@ -25,14 +25,16 @@ pub(crate) struct State {
     /// How many messages came before the first of `runs`. It is 0 unless only the recent part of a
     /// stored conversation was opened.
     pub(crate) unread: usize,
-    /// It includes those of rewound runs, so that an old answer can never fit a new call.
+    /// Every call id used so far. Rewound runs are included, so that an old answer can never match
+    /// a new call.
     pub(crate) call_ids: HashSet<String>,
     pub(crate) progress: Progress,
     pub(crate) view: View,
-    /// The view from before a compaction that dropped messages. It comes back if the run ends with
-    /// no further step, so that an outage of the model does not cost the conversation its memory.
+    /// The view from before a compaction that dropped messages because its summary failed. It is
+    /// restored if the run ends without another step, so that a model's outage does not lose
+    /// context for good.
     pub(super) view_before_drop: Option<View>,
-    /// It includes rewound runs, since their money stays spent.
+    /// The conversation's total cost, including rewound runs.
     pub(crate) cost: Cost,
     /// The sub-agents of the open calls, by call id. Each is a conversation of one run.
     pub(crate) children: BTreeMap<String, State>,
@@ -97,7 +99,7 @@ impl State {
             }));
             for mut inner in self.children.get(row.id).map(Self::waiting).unwrap_or_default() {
                 inner.path.insert(0, row.id.to_owned());
-                inner.pending = seen_from_above(inner.pending, row.id, row.name);
+                inner.pending = nested_under(inner.pending, row.id, row.name);
                 all.push(inner);
             }
         }
@@ -159,23 +161,24 @@ impl State {
         results.chain([Entry::Ended(outcome.clone())]).collect()
     }
 
-    /// Takes in one entry. If it does not fit, nothing that can be seen changes.
-    pub(crate) fn apply(&mut self, entry: &Entry) -> Result<(), Misfit> {
+    /// Applies one entry. An entry that is not valid here has no visible effect.
+    pub(crate) fn apply(&mut self, entry: &Entry) -> Result<(), InvalidEntry> {
         match entry {
             Entry::Child { path, entry } => self.apply_below(path, entry),
             _ => self.apply_here(entry).map(|()| self.account(&[], entry)),
         }
     }
 
-    /// Adds what an entry spent, asked for or answered to the records of the agents above the one
-    /// at `path`, which wrote it. With an empty path, that is this agent's own record.
+    /// Adds an entry's cost, approval request or answer to this agent's run. If a sub-agent at
+    /// `path` wrote the entry, it is also added to the sub-agents in between, but not to the
+    /// writer.
     pub(crate) fn account(&mut self, path: &[String], entry: &Entry) {
         if let Some(attempt) = entry.attempt() {
             self.charge(attempt);
         }
         match entry {
             Entry::Asked { pending } if pending.approval.is_some() => {
-                let request = self.seen_from_here(path, (**pending).clone());
+                let request = self.with_full_path(path, (**pending).clone());
                 if let Some(run) = self.runs.last_mut()
                     && !run.approvals.iter().rev().any(|asked| asked.request.id == request.id)
                 {
@@ -199,7 +202,7 @@ impl State {
         }
     }
 
-    fn apply_below(&mut self, path: &[String], entry: &Entry) -> Result<(), Misfit> {
+    fn apply_below(&mut self, path: &[String], entry: &Entry) -> Result<(), InvalidEntry> {
         let (call_id, above) =
             path.split_last().filter(|_| path.len() <= MAX_DEPTH).ok_or("its path is not valid")?;
         self.open_run().ok_or("no run is open")?;
@@ -227,7 +230,7 @@ impl State {
         Ok(())
     }
 
-    fn apply_here(&mut self, entry: &Entry) -> Result<(), Misfit> {
+    fn apply_here(&mut self, entry: &Entry) -> Result<(), InvalidEntry> {
         if !entry.may_come_between_calls() {
             self.close_calls();
         }
@@ -293,7 +296,7 @@ impl State {
                         self.view_before_drop = None;
                     }
                     Entry::Ended(outcome) if *outcome != Outcome::Suspended => {
-                        self.undo_vain_compaction(outcome)
+                        self.undo_failed_compaction(outcome)
                     }
                     _ => {}
                 }
@@ -302,7 +305,7 @@ impl State {
         Ok(())
     }
 
-    fn compact(&mut self, compaction: &Compaction) -> Result<(), Misfit> {
+    fn compact(&mut self, compaction: &Compaction) -> Result<(), InvalidEntry> {
         let first = self.messages_from(compaction.from).next();
         if self.table().is_some()
             || compaction.from > self.message_count()
@@ -319,18 +322,20 @@ impl State {
         Ok(())
     }
 
-    fn undo_vain_compaction(&mut self, outcome: &Outcome) {
+    fn undo_failed_compaction(&mut self, outcome: &Outcome) {
         if let Some(view) = self.view_before_drop.take() {
             self.view = view;
         }
-        // The prompt overflowed however small it got, so what that taught is no guide.
+        // The prompt overflowed even at its smallest, so the context size learned from it is
+        // unreliable.
         if outcome.error().is_some_and(|error| error.kind() == ErrorKind::ContextOverflow) {
             Arc::make_mut(&mut self.view.compaction).learned = None;
         }
     }
 
-    /// A provider runs an approved call when it is sent the approval. One that an earlier run left
-    /// unanswered may have run already, or is no longer wanted, so it must not be sent again.
+    /// Marks approvals of provider-executed calls as expired if the model never replied to them. A
+    /// provider runs such a call when it receives the approval, so sending it again in a new run
+    /// could repeat the call.
     fn expire_approvals(&mut self) {
         let from =
             self.runs.iter().rev().nth(1).or(self.runs.last()).map_or(0, |run| run.start.messages);
@@ -363,16 +368,16 @@ impl State {
         }
     }
 
-    fn seen_from_here(&self, path: &[String], pending: Pending) -> Pending {
+    fn with_full_path(&self, path: &[String], pending: Pending) -> Pending {
         let Some((call_id, rest)) = path.split_first() else {
             return pending;
         };
         let pending = match self.children.get(call_id) {
-            Some(child) => child.seen_from_here(rest, pending),
+            Some(child) => child.with_full_path(rest, pending),
             None => pending,
         };
         let row = self.table().and_then(|table| table.rows().find(|row| row.id == call_id));
-        seen_from_above(pending, call_id, row.map_or("", |row| row.name))
+        nested_under(pending, call_id, row.map_or("", |row| row.name))
     }
 
     /// The position in `runs` of the run that holds the message at `position`.
@@ -395,7 +400,7 @@ pub(super) fn full_id(path: &[String], id: &str) -> String {
     path.iter().map(String::as_str).chain([id]).collect::<Vec<_>>().join(":")
 }
 
-fn seen_from_above(mut pending: Pending, call_id: &str, tool_name: &str) -> Pending {
+fn nested_under(mut pending: Pending, call_id: &str, tool_name: &str) -> Pending {
     let path = [call_id.to_owned()];
     pending.id = full_id(&path, &pending.id);
     pending.tool_call_id = full_id(&path, &pending.tool_call_id);

@@ -28,7 +28,7 @@ pub(crate) struct View {
 pub(crate) struct Compaction {
     /// The first message that is still sent.
     pub(crate) from: usize,
-    /// Stands for the messages before `from`. Without it they were dropped.
+    /// The summary of the messages before `from`. If it is `None`, they were dropped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) summary: Option<String>,
     /// The summary failed, so it does not cover all of those messages.
@@ -52,11 +52,12 @@ pub(crate) struct Pinned {
     pub(crate) message: Message,
 }
 
-/// The size of a model's context, as an overflow error taught it.
+/// The size of a model's context, inferred from an overflow error.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct LearnedContext {
     pub(crate) model: String,
-    /// The size that a setting or the provider gave then. If that changes, this no longer holds.
+    /// The size that a setting or the provider stated at the time. If that changes, `tokens` is
+    /// ignored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) stated: Option<u64>,
     pub(crate) tokens: u64,
@@ -80,7 +81,7 @@ impl View {
         prompt
     }
 
-    /// One message as the model is sent it, if it is.
+    /// The form in which a message is sent to the model, or `None` if it is left out.
     pub(crate) fn shown(&self, position: usize, message: &Message) -> Option<Message> {
         let Compaction { cleared, spared, .. } = &*self.compaction;
         let denied = self.expired_approvals.contains(&position).then(|| with_denials(message));
@@ -125,8 +126,9 @@ impl Compaction {
     }
 }
 
-/// The loop's own words to the model. In the history they have the system role, so that no
-/// application shows them as the user's. They are sent as a user's turn, which every model takes.
+/// A notice from the loop to the model. It has the system role in the history, so that no
+/// application shows it as the user's. It is sent as a user message, which every model accepts in
+/// mid-conversation.
 pub(crate) fn instruction(text: impl Into<String>) -> Message {
     Message::system(text).with_provider_options(Metadata::new().with(OWN, "instruction", true))
 }
@@ -135,7 +137,7 @@ pub(crate) fn is_instruction(message: &Message) -> bool {
     message.provider_options().get(OWN, "instruction").is_some()
 }
 
-/// Whether this is a provider's own compaction block, which its backend marks so.
+/// Whether a backend has marked this content as the provider's own compaction block.
 pub(crate) fn is_provider_compaction(content: &Content) -> bool {
     matches!(content, Content::Reasoning(block) if block.provider_options.get(OWN, "compaction").is_some())
 }

@@ -1,10 +1,10 @@
-//! The machine of one agent.
+//! The state machine of one agent.
 
 use std::time::Duration;
 
-use lariat_tools::table::{Move, Table};
+use lariat_tools::table::{Action, Table};
 
-use super::compaction::{self, Gauge, Plan};
+use super::compaction::{self, ContextUsage, Plan};
 use super::failure::{self, Failure};
 use super::protocol::{Answered, Command, Input, Request, StepPlan};
 use super::rules::{self, Budget, Rules};
@@ -12,21 +12,22 @@ use super::summary::Summary;
 use super::{diagnosis, step};
 use crate::cost::Charge;
 use crate::errors::{damaged, invalid};
-use crate::journal::calls::{gate_after, provider_calls};
+use crate::journal::calls::{provider_calls, step_status};
 use crate::journal::entry::{Entry, FinishedStep};
 use crate::journal::progress::Phase;
 use crate::journal::state::State;
 use crate::{AttemptKind, Error, ErrorKind, Event, Message, Outcome, StopReason, Usage, Warning};
 
-/// What a driver knows of a run beyond its journal. A crash may lose all of it.
+/// The in-memory state of a run. None of it is stored, so a run must be able to resume without it.
 #[derive(Debug)]
 pub(super) struct Machine {
     pub(super) rules: Rules,
     /// What this run may spend in all before an agent above it reaches a budget.
     pub(super) inherited: Budget,
     pub(super) has_paused_child: bool,
-    doing: Doing,
-    /// The ending that was asked for. The run reaches it once its work has stopped.
+    activity: Activity,
+    /// The outcome that a cancel, a timeout or a hook asked for. The run ends with it once its work
+    /// has stopped.
     stop: Option<Outcome>,
     is_pausing: bool,
     /// There is no run: the machine was asked only to compact the conversation.
@@ -35,31 +36,33 @@ pub(super) struct Machine {
 
 /// What the machine waits for.
 #[derive(Debug, Default)]
-enum Doing {
+enum Activity {
     #[default]
-    Nothing,
+    Idle,
     Discovering,
     Sleeping,
     Preparing,
     Summarising(Box<Summary>),
-    /// An attempt streams, and its read-only calls run beside it. None of it is stored yet.
+    /// A response is streaming, and its read-only calls run meanwhile. Nothing is stored yet.
     Streaming(Request, Table),
-    /// The attempt is over without a step, and its calls are being stopped.
-    Unwinding(Request, Table, Box<Broken>),
+    /// The request failed or was aborted, and the calls that it started are being cancelled.
+    CancellingCalls(Request, Table, Box<Interruption>),
     /// The calls of a stored step, whose table is in the journal's state.
     Calls,
+    /// The answer of a typed run is being validated.
     Checking,
     Ended,
 }
 
+/// Why an attempt did not become a step.
 #[derive(Debug)]
-enum Broken {
+enum Interruption {
     Failed { error: Error, jitter: f64, charge: Charge },
     Aborted { text: Option<Message>, charge: Charge },
 }
 
-/// The handling of one input.
-struct Turn<'a> {
+/// Handles one input, and collects the entries and commands that result.
+struct Transition<'a> {
     machine: &'a mut Machine,
     state: &'a mut State,
     entries: Vec<Entry>,
@@ -72,112 +75,126 @@ impl Machine {
             rules,
             inherited: Budget::default(),
             has_paused_child: false,
-            doing: Doing::Nothing,
+            activity: Activity::Idle,
             stop: None,
             is_pausing: false,
             only_compacts: false,
         }
     }
 
-    /// Takes in one input. The entries that it returns are already folded into `state`.
+    /// Handles one input. The entries that it returns have already been applied to `state`.
     pub(super) fn handle(
         &mut self,
         state: &mut State,
         input: Input,
     ) -> Result<(Vec<Entry>, Vec<Command>), Error> {
-        let mut turn = Turn { machine: self, state, entries: Vec::new(), commands: Vec::new() };
-        turn.take_in(input)?;
-        turn.settle()?;
-        while matches!(turn.machine.doing, Doing::Nothing) {
-            turn.decide()?;
-            turn.settle()?;
+        let mut transition =
+            Transition { machine: self, state, entries: Vec::new(), commands: Vec::new() };
+        transition.handle_input(input)?;
+        transition.settle()?;
+        while matches!(transition.machine.activity, Activity::Idle) {
+            transition.decide()?;
+            transition.settle()?;
         }
-        Ok((turn.entries, turn.commands))
+        Ok((transition.entries, transition.commands))
     }
 }
 
-impl Turn<'_> {
-    /// Each arm leaves `doing` at what the machine waits for next, or at nothing to let it decide.
-    fn take_in(&mut self, input: Input) -> Result<(), Error> {
-        match (std::mem::take(&mut self.machine.doing), input) {
-            (Doing::Nothing, Input::Start { driver }) => {
+impl Transition<'_> {
+    /// Each arm sets `activity` to what the machine waits for next. An arm that leaves it `Idle`
+    /// lets [`decide`](Self::decide) choose.
+    fn handle_input(&mut self, input: Input) -> Result<(), Error> {
+        match (std::mem::take(&mut self.machine.activity), input) {
+            (Activity::Idle, Input::Start { driver }) => {
                 self.record(Entry::Claimed {
                     by: driver,
                     typed: self.machine.rules.output.is_some(),
                     unchecked_bytes: self.machine.rules.unchecked_bytes,
                 })?;
-                self.start(Doing::Discovering, Command::Discover);
+                self.start(Activity::Discovering, Command::Discover);
             }
-            (Doing::Nothing, Input::Compact(request)) => {
+            (Activity::Idle, Input::Compact(request)) => {
                 self.machine.only_compacts = true;
                 let plan = self
-                    .gauge(&request)
-                    .and_then(|gauge| compaction::plan_whole(self.state, &gauge));
-                plan.map_or(Ok(()), |plan| self.compact(plan, &request))?;
-            }
-            (Doing::Discovering, Input::Ready) | (Doing::Ended, Input::Steered) => {}
-            (Doing::Sleeping, Input::Ready) => self.prepare()?,
-            (Doing::Preparing, Input::Prepared(request)) => self.send(request)?,
-            (Doing::Streaming(request, mut table), Input::CallArrived(call)) => {
-                let moves = table.push((&*call).into());
-                self.start(Doing::Streaming(request, table), Command::Emit(Event::ToolCall(call)));
-                self.make(moves);
-            }
-            (Doing::Streaming(request, table), Input::Answered(answered)) => {
-                self.finish_step(request, table, *answered)?
-            }
-            (Doing::Streaming(request, table), Input::Failed { error, jitter, charge }) => {
-                self.unwind(request, table, Broken::Failed { error, jitter, charge: *charge })
-            }
-            (Doing::Streaming(request, table), Input::Aborted { text, charge }) => {
-                self.unwind(request, table, Broken::Aborted { text, charge: *charge })
-            }
-            (Doing::Checking, Input::Checked(Ok(()))) if self.state.progress.inbox.is_empty() => {
-                self.end(Outcome::Completed, None)
-            }
-            (Doing::Checking, Input::Checked(Ok(()))) => {}
-            (Doing::Checking, Input::Checked(Err(problem))) => self.correct(&problem)?,
-            (doing, Input::Stop(_)) if self.machine.stop.is_some() => self.machine.doing = doing,
-            (doing, Input::Stop(outcome)) => self.stop(doing, outcome),
-            (doing, Input::Pause) => {
-                self.machine.is_pausing = true;
-                match doing {
-                    Doing::Sleeping => self.commands.push(Command::Abort),
-                    doing => self.machine.doing = doing,
+                    .context_usage(&request)
+                    .and_then(|context_usage| compaction::plan_whole(self.state, &context_usage));
+                if let Some(plan) = plan {
+                    self.compact(plan, &request)?;
                 }
             }
-            (Doing::Summarising(summary), input) => self.go_on_summarising(summary, input)?,
-            (doing, input) => {
-                self.machine.doing = doing;
+            (Activity::Discovering, Input::Ready) | (Activity::Ended, Input::Steered) => {}
+            (Activity::Sleeping, Input::Ready) => self.prepare()?,
+            (Activity::Preparing, Input::Prepared(request)) => self.send(request)?,
+            (Activity::Streaming(request, mut table), Input::CallArrived(call)) => {
+                let actions = table.push((&*call).into());
+                self.start(
+                    Activity::Streaming(request, table),
+                    Command::Emit(Event::ToolCall(call)),
+                );
+                self.apply_actions(actions);
+            }
+            (Activity::Streaming(request, table), Input::Answered(answered)) => {
+                self.finish_step(request, table, *answered)?
+            }
+            (Activity::Streaming(request, table), Input::Failed { error, jitter, charge }) => self
+                .cancel_calls(
+                    request,
+                    table,
+                    Interruption::Failed { error, jitter, charge: *charge },
+                ),
+            (Activity::Streaming(request, table), Input::Aborted { text, charge }) => {
+                self.cancel_calls(request, table, Interruption::Aborted { text, charge: *charge })
+            }
+            (Activity::Checking, Input::Checked(Ok(())))
+                if self.state.progress.inbox.is_empty() =>
+            {
+                self.end(Outcome::Completed, None)
+            }
+            (Activity::Checking, Input::Checked(Ok(()))) => {}
+            (Activity::Checking, Input::Checked(Err(problem))) => self.correct(&problem)?,
+            (activity, Input::Stop(_)) if self.machine.stop.is_some() => {
+                self.machine.activity = activity
+            }
+            (activity, Input::Stop(outcome)) => self.stop(activity, outcome),
+            (activity, Input::Pause) => {
+                self.machine.is_pausing = true;
+                match activity {
+                    Activity::Sleeping => self.commands.push(Command::Abort),
+                    activity => self.machine.activity = activity,
+                }
+            }
+            (Activity::Summarising(summary), input) => self.handle_summary_input(summary, input)?,
+            (activity, input) => {
+                self.machine.activity = activity;
                 if let (Input::Call(index, report), Some(table)) = (input, self.table()) {
-                    let moves = table.report(index, report);
-                    self.make(moves);
+                    let actions = table.report(index, report);
+                    self.apply_actions(actions);
                 }
             }
         }
         Ok(())
     }
 
-    /// Goes on once the calls have come to rest.
+    /// Moves the run on if no call is in progress: each has finished or is waiting for an answer.
     fn settle(&mut self) -> Result<(), Error> {
         if !self.table().is_some_and(|table| table.is_settled()) {
             return Ok(());
         }
-        match std::mem::take(&mut self.machine.doing) {
-            Doing::Unwinding(request, _, broken) => match *broken {
-                Broken::Failed { error, jitter, charge } => {
+        match std::mem::take(&mut self.machine.activity) {
+            Activity::CancellingCalls(request, _, interruption) => match *interruption {
+                Interruption::Failed { error, jitter, charge } => {
                     let failure =
                         Failure::of(error, jitter, &request, &self.machine.rules, self.state);
                     self.retract(&request, failure, charge)?;
                 }
-                Broken::Aborted { text, charge } => {
+                Interruption::Aborted { text, charge } => {
                     self.spend(&request.model, AttemptKind::Cancelled, Usage::default(), charge)?;
                     // The person has seen this text, so it stays in the conversation.
                     let outcome = self.machine.stop.clone().unwrap_or(Outcome::Cancelled);
                     self.end(outcome, text.map(|message| Entry::Interrupted { message }));
                 }
             },
-            _ if self.state.close_calls() => self.point_out_repetition()?,
+            _ if self.state.close_calls() => self.notify_of_repetition()?,
             _ if let Some(outcome) = self.machine.stop.clone() => self.end(outcome, None),
             _ if self.machine.has_paused_child => self.end(Outcome::Paused, None),
             _ => self.end(Outcome::Suspended, None),
@@ -190,7 +207,9 @@ impl Turn<'_> {
         let (machine, progress) = (&*self.machine, &self.state.progress);
         let outcome = match &progress.phase {
             _ if machine.only_compacts => machine.stop.clone().unwrap_or(Outcome::Completed),
-            Phase::Failed(error) => rules::with_earlier_failures(error, &progress.given_up).into(),
+            Phase::Failed(error) => {
+                rules::with_earlier_failures(error, &progress.fallback_errors).into()
+            }
             Phase::Requested => {
                 let message = "the run was interrupted while the model acted, so the outcome is unknown; check what it did before you ask again";
                 Error::new(ErrorKind::Truncated, message).with_possible_effects().into()
@@ -210,14 +229,14 @@ impl Turn<'_> {
                 if wait.is_zero() {
                     return self.prepare();
                 }
-                self.start(Doing::Sleeping, Command::Sleep(wait));
+                self.start(Activity::Sleeping, Command::Sleep(wait));
                 return Ok(());
             }
             Phase::Calls(calls) => {
                 let (offered, limits) = (calls.offered.clone(), machine.rules.calls);
-                self.start(Doing::Calls, Command::ResumeCalls { offered });
-                let moves = self.table().map(|table| table.resume(limits));
-                self.make(moves.unwrap_or_default());
+                self.start(Activity::Calls, Command::ResumeCalls { offered });
+                let actions = self.table().map(|table| table.resume(limits));
+                self.apply_actions(actions.unwrap_or_default());
                 return Ok(());
             }
         };
@@ -228,14 +247,15 @@ impl Turn<'_> {
     fn after_answer(&mut self) -> Result<(), Error> {
         let (machine, progress, run) = (&*self.machine, &self.state.progress, self.state.run()?);
         let may_go_on = machine.rules.limit_reached(self.state, machine.inherited).is_none();
-        let is_silent = run.steps.last().is_some_and(|step| diagnosis::is_silent(&step.message));
+        let is_empty_answer =
+            run.steps.last().is_some_and(|step| diagnosis::is_empty_answer(&step.message));
         let outcome =
             match run.steps.last().and_then(|step| rules::stop_reason(&step.finish_reason)) {
                 Some(reason) => reason.into(),
                 None if !progress.inbox.is_empty() => return self.deliver(),
-                None if is_silent
-                    && machine.rules.retries_silence
-                    && !progress.retried_silence
+                None if is_empty_answer
+                    && machine.rules.retries_empty_answer
+                    && !progress.retried_empty_answer
                     && may_go_on =>
                 {
                     let text = "Your last answer was empty. Answer now, or call a tool.".to_owned();
@@ -244,7 +264,7 @@ impl Turn<'_> {
                 None if machine.rules.output.is_none() => Outcome::Completed,
                 None if let Some(outcome) = &machine.stop => outcome.clone(),
                 None => {
-                    self.start(Doing::Checking, Command::CheckAnswer(run.text()));
+                    self.start(Activity::Checking, Command::CheckAnswer(run.text()));
                     return Ok(());
                 }
             };
@@ -252,23 +272,26 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn stop(&mut self, doing: Doing, outcome: Outcome) {
+    fn stop(&mut self, activity: Activity, outcome: Outcome) {
         self.machine.stop = Some(outcome);
-        match doing {
-            Doing::Discovering | Doing::Sleeping | Doing::Preparing | Doing::Checking => {
-                self.commands.push(Command::Abort)
+        match activity {
+            Activity::Discovering
+            | Activity::Sleeping
+            | Activity::Preparing
+            | Activity::Checking => self.commands.push(Command::Abort),
+            Activity::Streaming(..) | Activity::Summarising(_) => {
+                self.start(activity, Command::Abort)
             }
-            Doing::Streaming(..) | Doing::Summarising(_) => self.start(doing, Command::Abort),
-            doing => {
-                self.machine.doing = doing;
-                let moves = self.table().map(Table::cancel);
-                self.make(moves.unwrap_or_default());
+            activity => {
+                self.machine.activity = activity;
+                let actions = self.table().map(Table::cancel);
+                self.apply_actions(actions.unwrap_or_default());
             }
         }
     }
 
-    /// How many steering messages can join the conversation. A turn that the provider paused must
-    /// go on first.
+    /// How many steering messages can join the conversation now. None can while the provider has
+    /// paused its turn, because that turn must be continued first.
     fn deliverable(&self) -> usize {
         let last_step = self.state.runs.last().and_then(|run| run.steps.last());
         let is_mid_turn = last_step.is_some_and(|step| {
@@ -289,22 +312,23 @@ impl Turn<'_> {
         let (rules, number) = (&self.machine.rules, self.step_number());
         let is_last = rules.answer_on_last_step && number == rules.max_steps;
         let plan = StepPlan { number, model: rules.model(&self.state.progress), is_last };
-        self.start(Doing::Preparing, Command::Prepare(plan));
+        self.start(Activity::Preparing, Command::Prepare(plan));
         Ok(())
     }
 
-    /// Sends a prepared request, unless a message has come or a compaction must come first.
+    /// Sends a prepared request. It is prepared again instead if a steering message has arrived, or
+    /// if the prompt must be compacted first.
     fn send(&mut self, request: Request) -> Result<(), Error> {
         if self.deliverable() > 0 {
             return self.prepare();
         }
-        if let Some(gauge) = self.gauge(&request) {
-            if let Some(plan) = compaction::plan(self.state, &gauge) {
+        if let Some(context_usage) = self.context_usage(&request) {
+            if let Some(plan) = compaction::plan(self.state, &context_usage) {
                 return self.compact(plan, &request);
             }
             // A size that the user did not set may be wrong, so then the provider decides.
             let is_set = self.machine.rules.compaction.context_tokens.is_some();
-            if let Some(overflow) = gauge.overflow().filter(|_| is_set) {
+            if let Some(overflow) = context_usage.overflow().filter(|_| is_set) {
                 self.end(overflow.into(), None);
                 return Ok(());
             }
@@ -315,7 +339,7 @@ impl Turn<'_> {
         let (step, model) = (self.step_number(), request.model.clone());
         self.commands.push(Command::Emit(Event::StepStart { step, model }));
         let table = Table::new(self.machine.rules.calls);
-        self.start(Doing::Streaming(request, table), Command::Send { step });
+        self.start(Activity::Streaming(request, table), Command::Send { step });
         Ok(())
     }
 
@@ -331,7 +355,7 @@ impl Turn<'_> {
         let is_blocked = failure::is_blocked(&answered.reply);
         let expects_calls = request.has_tools && !request.asks_for_json;
         let mut step = step::finished(request, answered);
-        let mut warnings = Vec::from_iter(diagnosis::doubt(&step, expects_calls));
+        let mut warnings = Vec::from_iter(diagnosis::no_answer_warning(&step, expects_calls));
         warnings.extend(self.machine.rules.unenforceable_budget(self.machine.inherited, &step));
         if let Some(span) = self.state.progress.attempt.without.filter(|_| !is_blocked) {
             self.record(Entry::LeftOut(span))?;
@@ -349,24 +373,26 @@ impl Turn<'_> {
             .rows()
             .filter_map(|row| Some(Entry::call_finished(row.id, row.reply?.clone())))
             .collect();
-        let mut moves: Vec<_> = provider_calls(&step).flat_map(|call| table.push(call)).collect();
-        moves.extend(table.close(gate_after(&finish_reason)));
+        let mut actions: Vec<_> = provider_calls(&step).flat_map(|call| table.push(call)).collect();
+        actions.extend(table.close(step_status(&finish_reason)));
         self.record(Entry::StepFinished(step))?;
         self.commands.push(Command::Emit(Event::StepEnd { finish_reason, usage }));
         if let Phase::Calls(calls) = &mut self.state.progress.phase {
-            (calls.table, self.machine.doing) = (table, Doing::Calls);
+            (calls.table, self.machine.activity) = (table, Activity::Calls);
             self.entries.extend(early);
-            self.make(moves);
+            self.apply_actions(actions);
         }
         Ok(())
     }
 
-    fn unwind(&mut self, request: Request, mut table: Table, broken: Broken) {
-        let moves = table.cancel();
-        self.machine.doing = Doing::Unwinding(request, table, Box::new(broken));
-        self.make(moves);
+    fn cancel_calls(&mut self, request: Request, mut table: Table, interruption: Interruption) {
+        let actions = table.cancel();
+        self.machine.activity = Activity::CancellingCalls(request, table, Box::new(interruption));
+        self.apply_actions(actions);
     }
 
+    /// Records a failed attempt and how it will be retried. [`decide`](Self::decide) then starts
+    /// the next attempt or fails the run.
     fn retract(
         &mut self,
         request: &Request,
@@ -379,17 +405,20 @@ impl Turn<'_> {
         let retry_in_ms = next.map(|next| next.wait_ms);
         self.commands.push(Command::Emit(Event::StepRetracted { error, retry_in_ms }));
         self.withdraw_partial();
-        compaction.map_or(Ok(()), |plan| self.compact(plan, request))
+        if let Some(plan) = compaction {
+            self.compact(plan, request)?;
+        }
+        Ok(())
     }
 
-    fn gauge(&self, request: &Request) -> Option<Gauge> {
-        Some(Gauge::new(self.state, &request.model, request.size?))
+    fn context_usage(&self, request: &Request) -> Option<ContextUsage> {
+        Some(ContextUsage::new(self.state, &request.model, request.size?))
     }
 
     fn compact(&mut self, plan: Plan, request: &Request) -> Result<(), Error> {
         let (model, context) = match &self.machine.rules.compaction.summariser {
-            Some(other) => (other.model.clone(), other.context_tokens.or(plan.gauge.limit)),
-            None => (request.model.clone(), plan.gauge.limit),
+            Some(other) => (other.model.clone(), other.context_tokens.or(plan.context_usage.limit)),
+            None => (request.model.clone(), plan.context_usage.limit),
         };
         self.summarise(Box::new(Summary::new(plan, model, context)), Duration::ZERO)
     }
@@ -401,7 +430,9 @@ impl Turn<'_> {
                 && self.machine.rules.limit_reached(self.state, self.machine.inherited).is_some());
         match summary.next_request(wait) {
             Some(_) if is_stopped => {}
-            Some(request) => self.start(Doing::Summarising(summary), Command::Summarise(request)),
+            Some(request) => {
+                self.start(Activity::Summarising(summary), Command::Summarise(request))
+            }
             None => {
                 if summary.was_cut {
                     self.warn(
@@ -414,7 +445,11 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn go_on_summarising(&mut self, mut summary: Box<Summary>, input: Input) -> Result<(), Error> {
+    fn handle_summary_input(
+        &mut self,
+        mut summary: Box<Summary>,
+        input: Input,
+    ) -> Result<(), Error> {
         let (usage, charge, failure) = match input {
             Input::Answered(answered) => (
                 answered.reply.usage,
@@ -428,7 +463,7 @@ impl Turn<'_> {
                 return self.spend(&summary.model, AttemptKind::Summary, Usage::default(), *charge);
             }
             _ => {
-                self.machine.doing = Doing::Summarising(summary);
+                self.machine.activity = Activity::Summarising(summary);
                 return Ok(());
             }
         };
@@ -439,7 +474,7 @@ impl Turn<'_> {
         if let Some(wait) = summary.after_failure(&error, &self.machine.rules.retry, jitter) {
             return self.summarise(summary, wait);
         }
-        // A person who asked for the compaction can ask again, so nothing is dropped for them.
+        // A manual compaction can be tried again, so fail it instead of dropping messages.
         if self.machine.only_compacts {
             self.machine.stop = Some(error.into());
             return Ok(());
@@ -474,7 +509,8 @@ impl Turn<'_> {
         Ok(())
     }
 
-    /// The driver passes this on only if it has shown an object.
+    /// Withdraws the partial object of a typed run. The driver emits the event only if it has
+    /// emitted an object.
     fn withdraw_partial(&mut self) {
         if self.machine.rules.output.is_some() {
             self.commands
@@ -482,7 +518,7 @@ impl Turn<'_> {
         }
     }
 
-    fn point_out_repetition(&mut self) -> Result<(), Error> {
+    fn notify_of_repetition(&mut self) -> Result<(), Error> {
         let goes_on =
             matches!(self.state.progress.phase, Phase::NeedsStep) && self.machine.stop.is_none();
         let Some(tool) = self.repeated_call()?.filter(|_| goes_on) else {
@@ -505,29 +541,32 @@ impl Turn<'_> {
         Ok(self.machine.rules.notices_repetition.then(|| diagnosis::repeated_call(run)).flatten())
     }
 
-    /// Turns a table's moves into entries and commands. The table has already made them.
-    fn make(&mut self, moves: Vec<Move>) {
-        let is_stored = matches!(self.machine.doing, Doing::Calls);
-        let quietly = matches!(&self.machine.doing, Doing::Unwinding(.., broken) if matches!(**broken, Broken::Failed { .. }));
-        for next in moves {
+    /// Turns a call table's actions into entries and commands. The table's own state is already up
+    /// to date, so the entries are not applied to it again.
+    fn apply_actions(&mut self, actions: Vec<Action>) {
+        let is_stored = matches!(self.machine.activity, Activity::Calls);
+        let quietly = matches!(&self.machine.activity, Activity::CancellingCalls(.., interruption) if matches!(**interruption, Interruption::Failed { .. }));
+        for next in actions {
             match next {
-                Move::Order(index, order) => {
+                Action::Order(index, order) => {
                     self.commands.push(Command::Call { index, order, quietly })
                 }
-                Move::Fact(fact) if is_stored => {
+                Action::Fact(fact) if is_stored => {
                     let entry = fact.into();
                     self.state.account(&[], &entry);
                     self.entries.push(entry);
                 }
-                Move::Fact(_) => {}
+                Action::Fact(_) => {}
             }
         }
     }
 
     fn table(&mut self) -> Option<&mut Table> {
-        match (&mut self.machine.doing, &mut self.state.progress.phase) {
-            (Doing::Streaming(_, table) | Doing::Unwinding(_, table, _), _) => Some(table),
-            (Doing::Calls, Phase::Calls(calls)) => Some(&mut calls.table),
+        match (&mut self.machine.activity, &mut self.state.progress.phase) {
+            (Activity::Streaming(_, table) | Activity::CancellingCalls(_, table, _), _) => {
+                Some(table)
+            }
+            (Activity::Calls, Phase::Calls(calls)) => Some(&mut calls.table),
             _ => None,
         }
     }
@@ -536,8 +575,8 @@ impl Turn<'_> {
         self.state.runs.last().map_or(0, |run| run.steps.len()) + 1
     }
 
-    fn start(&mut self, doing: Doing, command: Command) {
-        self.machine.doing = doing;
+    fn start(&mut self, activity: Activity, command: Command) {
+        self.machine.activity = activity;
         self.commands.push(command);
     }
 
@@ -566,12 +605,13 @@ impl Turn<'_> {
         Ok(())
     }
 
-    /// The last entries are not folded here, since a steering message may yet come before them.
+    /// Ends the run. The final entries are not applied here, because a steering message may still
+    /// be stored before them.
     fn end(&mut self, outcome: Outcome, last: Option<Entry>) {
         let entries = match outcome == Outcome::Paused || self.machine.only_compacts {
             true => Vec::new(),
             false => last.into_iter().chain(self.state.ending(outcome.clone())).collect(),
         };
-        self.start(Doing::Ended, Command::End { outcome, entries });
+        self.start(Activity::Ended, Command::End { outcome, entries });
     }
 }

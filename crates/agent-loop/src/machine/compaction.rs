@@ -9,7 +9,7 @@ use crate::journal::view::{
 };
 use crate::{Error, ErrorKind, Event, Message, tokens};
 
-/// No model in use has a smaller context.
+/// The smallest context size to infer from an overflow error. No model in use has a smaller one.
 const SMALLEST_LEARNED: u64 = 1000;
 
 /// What is known about the size of a request.
@@ -27,7 +27,7 @@ pub(crate) struct Size {
 
 /// How full a model's context is.
 #[derive(Clone, Debug)]
-pub(super) struct Gauge {
+pub(super) struct ContextUsage {
     pub(super) size: Size,
     /// The best guess at what the provider would count.
     pub(super) tokens: u64,
@@ -39,9 +39,9 @@ pub(super) struct Gauge {
 #[derive(Debug)]
 pub(super) struct Plan {
     pub(super) compaction: Compaction,
-    /// The messages that the summary must take in, as they were before any was cleared.
+    /// The messages to summarise, with their original tool results and attachments.
     pub(super) leaving: Vec<Message>,
-    pub(super) gauge: Gauge,
+    pub(super) context_usage: ContextUsage,
     /// About how many tokens it frees.
     freed: u64,
 }
@@ -51,16 +51,16 @@ impl Plan {
     pub(super) fn event(&self, old: &Compaction) -> Event {
         let summary =
             |of: &Compaction| of.summary.as_ref().map_or(0, |text| tokens::of_bytes(text.len()));
-        let with_new_summary = self.gauge.tokens.saturating_add(summary(&self.compaction));
+        let with_new_summary = self.context_usage.tokens.saturating_add(summary(&self.compaction));
         Event::Compacted {
-            tokens_before: self.gauge.tokens,
+            tokens_before: self.context_usage.tokens,
             tokens_after: with_new_summary.saturating_sub(self.freed + summary(old)),
             messages_removed: self.compaction.from.saturating_sub(old.from),
         }
     }
 }
 
-impl Gauge {
+impl ContextUsage {
     pub(super) fn new(state: &State, model: &str, size: Size) -> Self {
         let learned = state.view.compaction.learned.clone();
         let holds =
@@ -69,9 +69,10 @@ impl Gauge {
         Self { size, tokens: estimate(size.counted, state.progress.measured), limit, learned }
     }
 
-    /// The provider refused this request as too long, so its context is smaller than this. That is
-    /// remembered only where the count can be trusted, since a size that is learned too low would
-    /// have every later prompt compacted for nothing.
+    /// Lowers the limit after the provider refused this request as too long.
+    ///
+    /// The new limit is remembered only if the token estimate is reliable. A limit that is too low
+    /// would cause every later prompt to be compacted needlessly.
     pub(super) fn overflowed(self, model: &str) -> Self {
         let tokens = self.limit.unwrap_or(u64::MAX).min(self.tokens / 10 * 9);
         let smallest = self.size.context.map_or(SMALLEST_LEARNED, |stated| stated / 2);
@@ -84,7 +85,8 @@ impl Gauge {
         Self { limit: Some(tokens), learned, ..self }
     }
 
-    /// Four fifths of the context, or less where the answer needs more room than the rest.
+    /// The prompt size at which compaction starts: four fifths of the context, or less if the
+    /// answer needs more than the remaining fifth.
     fn threshold(&self) -> Option<u64> {
         let limit = self.limit?;
         let beside_answer = limit.saturating_sub(self.size.answer.unwrap_or(0)).max(limit / 2);
@@ -114,8 +116,8 @@ impl Gauge {
     }
 }
 
-/// The provider's last count, plus what was added since. It is never below Lariat's own count,
-/// since some servers leave cached tokens out of theirs.
+/// Estimates the provider's token count as its last reported count plus what was added since. The
+/// result is never below Lariat's own count, because some servers leave cached tokens out.
 fn estimate(counted: u64, last: Option<Measured>) -> u64 {
     let Some(Measured { counted: then, reported }) = last else {
         return counted;
@@ -138,19 +140,21 @@ fn scaled(value: u64, times: u64, over: u64) -> u64 {
 
 /// The compaction that brings a prompt past its threshold down to about half of the context.
 ///
-/// Under the limit it must free a tenth of the context, or a prompt that is mostly system text
-/// would be summarised again at every step.
-pub(super) fn plan(state: &State, gauge: &Gauge) -> Option<Plan> {
-    let threshold = gauge.threshold().filter(|threshold| gauge.tokens > *threshold)?;
-    let excess = gauge.as_counted(gauge.tokens - threshold / 8 * 5);
+/// While the prompt still fits, a compaction must free at least a tenth of the context. Otherwise a
+/// prompt that is mostly system text would be summarised again at every step.
+pub(super) fn plan(state: &State, context_usage: &ContextUsage) -> Option<Plan> {
+    let threshold =
+        context_usage.threshold().filter(|threshold| context_usage.tokens > *threshold)?;
+    let excess = context_usage.as_counted(context_usage.tokens - threshold / 8 * 5);
     let prompt = Prompt::of(state, first_unread(state), &newest_requests(state));
-    let plan = prompt.clear(excess, gauge).or_else(|| prompt.summarise(excess, gauge))?;
-    (gauge.is_over_limit() || plan.freed >= threshold / 8).then_some(plan)
+    let plan =
+        prompt.clear(excess, context_usage).or_else(|| prompt.summarise(excess, context_usage))?;
+    (context_usage.is_over_limit() || plan.freed >= threshold / 8).then_some(plan)
 }
 
 /// The compaction that a person asked for, which summarises the whole conversation.
-pub(super) fn plan_whole(state: &State, gauge: &Gauge) -> Option<Plan> {
-    Prompt::of(state, state.message_count(), &[]).cut_at(state.message_count(), gauge)
+pub(super) fn plan_whole(state: &State, context_usage: &ContextUsage) -> Option<Plan> {
+    Prompt::of(state, state.message_count(), &[]).cut_at(state.message_count(), context_usage)
 }
 
 /// The first message that must stay as it is: the model has not read it, or it holds the calls
@@ -196,8 +200,9 @@ struct Prompt<'a> {
 struct Item<'a> {
     position: usize,
     original: &'a Message,
-    /// Its tokens as it is sent now, and with markers.
+    /// Its tokens as it is sent now.
     now: u64,
+    /// Its tokens once its tool results and attachments are replaced by markers.
     cleared: u64,
 }
 
@@ -221,21 +226,22 @@ impl<'a> Prompt<'a> {
     }
 
     /// Clears the oldest results and attachments, if that is enough to free `excess`.
-    fn clear(&self, excess: u64, gauge: &Gauge) -> Option<Plan> {
+    fn clear(&self, excess: u64, context_usage: &ContextUsage) -> Option<Plan> {
         let mut freed = 0;
         let last = self.items.iter().find(|item| {
             freed += item.now - item.cleared;
             freed >= excess
         })?;
-        (freed > 0)
-            .then(|| self.plan(self.cleared_before(last.position + 1), Vec::new(), freed, gauge))
+        (freed > 0).then(|| {
+            self.plan(self.cleared_before(last.position + 1), Vec::new(), freed, context_usage)
+        })
     }
 
     /// Clears every old result, and takes out the oldest turns until `excess` is freed.
-    fn summarise(&self, excess: u64, gauge: &Gauge) -> Option<Plan> {
+    fn summarise(&self, excess: u64, context_usage: &ContextUsage) -> Option<Plan> {
         let old_summary =
             self.old.summary.as_ref().map_or(0, |summary| tokens::of_bytes(summary.len()));
-        let wanted = excess + gauge.summary_tokens().saturating_sub(old_summary);
+        let wanted = excess + context_usage.summary_tokens().saturating_sub(old_summary);
         let by_clearing: u64 = self.items.iter().map(|item| item.now - item.cleared).sum();
         let mut freed = by_clearing;
         let staying = self.items.iter().position(|item| {
@@ -243,20 +249,21 @@ impl<'a> Prompt<'a> {
             freed += if self.must_stay(item) { 0 } else { item.cleared };
             is_enough
         });
-        // A whole turn is the natural piece. Inside one long tool loop, a step is.
+        // Cut at the start of a user's turn if there is one, and otherwise at the start of a step.
         let rest = self.items.get(staying.unwrap_or(self.items.len())..).unwrap_or_default();
         let first_of =
             |role| rest.iter().find(|item| item.original.role() == role).map(|item| item.position);
         let from = first_of(Role::User).or_else(|| first_of(Role::Assistant)).unwrap_or(self.end);
         let only_clear = || {
-            (by_clearing > 0)
-                .then(|| self.plan(self.cleared_before(self.end), Vec::new(), by_clearing, gauge))
+            (by_clearing > 0).then(|| {
+                self.plan(self.cleared_before(self.end), Vec::new(), by_clearing, context_usage)
+            })
         };
-        self.cut_at(from, gauge).or_else(only_clear)
+        self.cut_at(from, context_usage).or_else(only_clear)
     }
 
     /// Takes out the messages before `from`, and clears those after it.
-    fn cut_at(&self, from: usize, gauge: &Gauge) -> Option<Plan> {
+    fn cut_at(&self, from: usize, context_usage: &ContextUsage) -> Option<Plan> {
         let (gone, kept) =
             self.items.split_at(self.items.partition_point(|item| item.position < from));
         let is_kept = |pinned: &&Pinned| {
@@ -289,7 +296,7 @@ impl<'a> Prompt<'a> {
             compaction,
             gone.iter().map(|item| item.original.clone()).collect(),
             freed,
-            gauge,
+            context_usage,
         ))
     }
 
@@ -311,15 +318,18 @@ impl<'a> Prompt<'a> {
         compaction: Compaction,
         leaving: Vec<Message>,
         freed: u64,
-        gauge: &Gauge,
+        context_usage: &ContextUsage,
     ) -> Plan {
-        let compaction =
-            Compaction { learned: gauge.learned.clone(), drops_messages: false, ..compaction };
+        let compaction = Compaction {
+            learned: context_usage.learned.clone(),
+            drops_messages: false,
+            ..compaction
+        };
         Plan {
             compaction,
             leaving,
-            gauge: gauge.clone(),
-            freed: scaled(freed, gauge.tokens, gauge.size.counted),
+            context_usage: context_usage.clone(),
+            freed: scaled(freed, context_usage.tokens, context_usage.size.counted),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Notices when a model's answers look fine but get nowhere.
+//! Detects empty answers, tool calls that the server did not parse, and repeated calls.
 
 use lariat_provider_core::{Content, Finish, Role, ToolCall};
 use serde_json::Value;
@@ -23,7 +23,7 @@ const CALL_MARKUP: [&str; 10] = [
 const RECENT_STEPS: usize = 10;
 
 /// Whether a message has nothing that a person would see, and no call.
-pub(super) fn is_silent(message: &Message) -> bool {
+pub(super) fn is_empty_answer(message: &Message) -> bool {
     message.content().iter().all(|content| match content {
         Content::Text(piece) => piece.text.trim().is_empty(),
         Content::Reasoning(_) => true,
@@ -31,8 +31,8 @@ pub(super) fn is_silent(message: &Message) -> bool {
     })
 }
 
-/// A warning about a step that ended well and yet is no answer.
-pub(super) fn doubt(step: &FinishedStep, had_tools: bool) -> Option<Warning> {
+/// A warning for a step that finished normally but has neither an answer nor a tool call.
+pub(super) fn no_answer_warning(step: &FinishedStep, had_tools: bool) -> Option<Warning> {
     let (message, finish) = (&step.message, &step.finish_reason);
     if finish.paused || finish.unified.is_cut() || message.tool_calls().next().is_some() {
         return None;
@@ -63,7 +63,8 @@ pub(super) fn doubt(step: &FinishedStep, had_tools: bool) -> Option<Warning> {
     Some(Warning::other(format!("the model's answer has no text: {cause}")))
 }
 
-/// Markup inside code is the model explaining a format, so only the text outside it counts.
+/// Whether `text` looks like an unparsed tool call. Markup inside code spans is ignored, since
+/// there the model is only explaining a format.
 fn is_call_markup(text: &str) -> bool {
     let mut prose = text.split("```").step_by(2).flat_map(|outside| outside.split('`').step_by(2));
     let is_bare_call = |call: Value| {
@@ -75,7 +76,8 @@ fn is_call_markup(text: &str) -> bool {
         || (may_be_bare_call && serde_json::from_str(text).is_ok_and(is_bare_call))
 }
 
-/// The tool that the last step called as at least two recent steps did, with the same result.
+/// The name of a tool that the last step and at least two other recent steps called with the same
+/// arguments and the same result.
 pub(super) fn repeated_call(run: &RunRecord) -> Option<&str> {
     let steps = run.messages.windows(2).rev().filter(|pair| pair[1].role() == Role::Tool);
     let mut steps = steps.take(RECENT_STEPS).map(|pair| outcomes(&pair[0], &pair[1]));

@@ -1,21 +1,23 @@
-//! What follows an attempt that failed.
+//! Retry and fallback: decides what happens after a request to a model fails.
 
 use lariat_provider_core::{Finish, Reply, Role};
 
-use super::compaction::{self, Gauge, Plan};
+use super::compaction::{self, ContextUsage, Plan};
 use super::protocol::Request;
 use super::rules::Rules;
 use crate::errors::invalid;
 use crate::journal::entry::NextAttempt;
+use crate::journal::progress::Progress;
 use crate::journal::state::State;
 use crate::journal::view::Span;
 use crate::{Error, ErrorKind};
 
+/// A failed attempt, and what to do about it.
 pub(super) struct Failure {
     pub(super) error: Error,
-    /// `None` fails the run.
+    /// The next attempt, or `None` if the run fails.
     pub(super) next: Option<NextAttempt>,
-    /// It must come before the next attempt.
+    /// A compaction to run before the next attempt.
     pub(super) compaction: Option<Plan>,
 }
 
@@ -33,15 +35,16 @@ impl Failure {
         if let (Some(size), ErrorKind::ContextOverflow, true) =
             (request.size, error.kind(), may_resend)
         {
-            let gauge = Gauge::new(state, &request.model, size).overflowed(&request.model);
-            if let Some(plan) = compaction::plan(state, &gauge) {
+            let context_usage =
+                ContextUsage::new(state, &request.model, size).overflowed(&request.model);
+            if let Some(plan) = compaction::plan(state, &context_usage) {
                 let next = Some(NextAttempt { wait_ms: 0, ..progress.attempt });
                 return Self { error, next, compaction: Some(plan) };
             }
             error = compaction::cannot_free_more(&error);
         }
-        let next = rules.after_failure(progress, &error, jitter).or_else(|| {
-            let was_refused = progress.given_up.iter().chain([&error]).any(is_refusal);
+        let next = retry_or_fall_back(rules, progress, &error, jitter).or_else(|| {
+            let was_refused = progress.fallback_errors.iter().chain([&error]).any(is_refusal);
             let without = never_accepted(request, state).filter(|_| was_refused && may_resend)?;
             Some(NextAttempt { without: Some(without), ..NextAttempt::default() })
         });
@@ -69,6 +72,23 @@ impl Failure {
     }
 }
 
+/// Retries on the same model if the error and the retry settings allow it, and otherwise falls back
+/// to the next model. Returns `None` if neither is possible.
+fn retry_or_fall_back(
+    rules: &Rules,
+    progress: &Progress,
+    error: &Error,
+    jitter: f64,
+) -> Option<NextAttempt> {
+    let model = rules.model(progress);
+    if let Some(wait) = rules.retry.wait(error, progress.retries, jitter) {
+        let wait_ms = wait.as_millis().try_into().unwrap_or(u64::MAX);
+        return Some(NextAttempt { model, wait_ms, ..progress.attempt });
+    }
+    let has_fallback = model < rules.fallbacks && !error.may_have_effects();
+    has_fallback.then_some(NextAttempt { model: model + 1, wait_ms: 0, ..progress.attempt })
+}
+
 pub(super) fn is_blocked(reply: &Reply) -> bool {
     reply.finish_reason.unified == Finish::ContentFilter && reply.message.content().is_empty()
 }
@@ -83,8 +103,8 @@ fn is_refusal(error: &Error) -> bool {
     }
 }
 
-/// The messages and results of earlier runs that no model has answered, if the prompt holds any
-/// and they are not being left out already.
+/// The user messages and tool results of earlier runs that no model has answered. A provider may be
+/// refusing one of them. Returns `None` if there are none, or if they are already left out.
 fn never_accepted(request: &Request, state: &State) -> Option<Span> {
     if request.keeps_history {
         return None;

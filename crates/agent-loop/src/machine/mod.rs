@@ -8,15 +8,15 @@ mod agent;
 mod compaction;
 mod diagnosis;
 mod failure;
-mod family;
 mod protocol;
 mod rules;
 #[cfg(test)]
 mod simulation;
 mod step;
 mod summary;
+mod tree;
 
 pub(crate) use compaction::Size;
-pub(crate) use family::{Adoption, Effects, Family, Path, subagent_result};
 pub(crate) use protocol::{Answered, Command, Input, Request, StepPlan, SummaryRequest};
-pub(crate) use rules::{OutputRules, Rules, Summariser, needs_its_type};
+pub(crate) use rules::{OutputRules, Rules, Summariser, typed_agent_required};
+pub(crate) use tree::{Effects, MachineTree, Path, SubagentStart, subagent_result};

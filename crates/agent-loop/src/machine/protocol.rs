@@ -1,4 +1,4 @@
-//! What the machine is told, and what it asks for.
+//! The inputs of the state machine, and the commands that it gives the driver.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::cost::Charge;
 use crate::journal::entry::{Entry, ProviderApproval};
 use crate::{Error, Event, Message, Outcome};
 
-/// A fact from outside.
+/// An event that the driver reports to the machine.
 #[derive(Debug)]
 pub(crate) enum Input {
     /// A driver takes the open run.
@@ -24,7 +24,7 @@ pub(crate) enum Input {
     Prepared(Request),
     CallArrived(Box<RawToolCall>),
     Answered(Box<Answered>),
-    /// The attempt broke. `jitter` is a random number from 0 to 1, for the wait before a retry.
+    /// The request failed. `jitter` is a random number from 0 to 1, for the wait before a retry.
     Failed {
         error: Error,
         jitter: f64,
@@ -39,7 +39,8 @@ pub(crate) enum Input {
     Call(usize, Report),
     /// Whether the answer has the wanted type, or what is wrong with it.
     Checked(Result<(), String>),
-    /// The run must end so: it was cancelled or timed out, or a hook stopped it or panicked.
+    /// The run must end with this outcome: it was cancelled or timed out, or a hook stopped it or
+    /// panicked.
     Stop(Outcome),
     /// The run must take no further step.
     Pause,
@@ -68,7 +69,7 @@ pub(crate) struct Request {
     pub(crate) has_tools: bool,
     /// The backend holds the conversation itself, so changing the prompt would not help.
     pub(crate) keeps_history: bool,
-    /// It is `None` where the prompt is not to be compacted.
+    /// The request's size, or `None` if compaction does not apply to it.
     pub(crate) size: Option<Size>,
 }
 
@@ -85,7 +86,8 @@ pub(crate) enum Command {
     Send {
         step: usize,
     },
-    /// Ask for a summary. It is answered as `Send` is, and shows no events.
+    /// Request a summary. The driver replies with the same inputs as for `Send`, and emits no
+    /// events.
     Summarise(SummaryRequest),
     /// Drop the command that is under way. An attempt answers with [`Input::Aborted`].
     Abort,
@@ -93,12 +95,14 @@ pub(crate) enum Command {
     ResumeCalls {
         offered: Option<Vec<String>>,
     },
-    /// An order for the call at `index`. The calls of a failed attempt are wound up `quietly`.
+    /// An order for the call at `index`. With `quietly`, as for the calls of a failed attempt, no
+    /// event is emitted.
     Call {
         index: usize,
         order: Order,
         quietly: bool,
     },
+    /// Validate the answer of a typed run.
     CheckAnswer(String),
     /// Store these last entries, all or none, and end the run.
     End {
@@ -109,7 +113,7 @@ pub(crate) enum Command {
 
 #[derive(Clone, Debug)]
 pub(crate) struct StepPlan {
-    /// From 1.
+    /// The step's number, from 1.
     pub(crate) number: usize,
     /// A position in the chain of models.
     pub(crate) model: usize,

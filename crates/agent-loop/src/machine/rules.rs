@@ -5,7 +5,7 @@ use lariat_tools::table::Limits;
 use serde_json::Value;
 
 use crate::errors::invalid;
-use crate::journal::entry::{FinishedStep, NextAttempt};
+use crate::journal::entry::FinishedStep;
 use crate::journal::progress::Progress;
 use crate::journal::state::State;
 use crate::{Error, ErrorKind, Retry, RunRecord, StopReason, Usd, Warning};
@@ -26,7 +26,7 @@ pub(crate) struct Rules {
     pub(crate) output: Option<OutputRules>,
     pub(crate) compaction: CompactionRules,
     pub(crate) notices_repetition: bool,
-    pub(crate) retries_silence: bool,
+    pub(crate) retries_empty_answer: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -56,7 +56,8 @@ pub(super) struct Budget {
 #[derive(Clone, Debug)]
 pub(crate) struct OutputRules {
     pub(crate) corrections: u32,
-    /// The model is shown this too, since a constraint on sampling does not say what fields mean.
+    /// Asks for JSON and shows the schema. It is sent even to a model with constrained output,
+    /// because the constraint does not tell the model what the fields mean.
     pub(crate) instruction: String,
     /// The value is under the key `value`, since providers want an object at the root.
     pub(crate) is_wrapped: bool,
@@ -118,7 +119,7 @@ impl Default for Rules {
             output: None,
             compaction: CompactionRules::default(),
             notices_repetition: false,
-            retries_silence: false,
+            retries_empty_answer: false,
         }
     }
 }
@@ -179,25 +180,9 @@ impl Rules {
     pub(super) fn model(&self, progress: &Progress) -> usize {
         progress.attempt.model.min(self.fallbacks)
     }
-
-    /// Where a failed step goes: to the same model after a wait, to the next model, or nowhere.
-    pub(super) fn after_failure(
-        &self,
-        progress: &Progress,
-        error: &Error,
-        jitter: f64,
-    ) -> Option<NextAttempt> {
-        let model = self.model(progress);
-        if let Some(wait) = self.retry.wait(error, progress.retries, jitter) {
-            let wait_ms = wait.as_millis().try_into().unwrap_or(u64::MAX);
-            return Some(NextAttempt { model, wait_ms, ..progress.attempt });
-        }
-        let has_fallback = model < self.fallbacks && !error.may_have_effects();
-        has_fallback.then_some(NextAttempt { model: model + 1, wait_ms: 0, ..progress.attempt })
-    }
 }
 
-/// Why a step that ended so gave no whole answer, if it did not.
+/// Why the run must stop, if the finish reason says that the answer is incomplete.
 pub(super) fn stop_reason(finish: &FinishReason) -> Option<StopReason> {
     match (finish.unified, &finish.raw) {
         (Finish::Length, _) => Some(StopReason::Length),
@@ -208,14 +193,15 @@ pub(super) fn stop_reason(finish: &FinishReason) -> Option<StopReason> {
     }
 }
 
-/// The first model's failure is often the one to fix, so a fallback's must not hide it.
+/// Adds the earlier models' errors to the last one's message, since the first failure is often the
+/// one to fix.
 pub(super) fn with_earlier_failures(last: &Error, earlier: &[Error]) -> Error {
     let lines =
         earlier.iter().zip(1..).map(|(error, n)| format!(" (model {n} failed first: {error})"));
     last.clone().with_message(last.to_string() + &lines.collect::<String>())
 }
 
-pub(crate) fn needs_its_type() -> Error {
+pub(crate) fn typed_agent_required() -> Error {
     invalid(
         "the run must end in a typed value, and this agent has no type; resume it with the typed agent that began it",
     )

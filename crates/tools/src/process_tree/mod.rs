@@ -27,8 +27,9 @@ impl ProcessTree {
     /// Starts `command` in a process group of its own, out of reach of a terminal's Ctrl-C.
     pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         static CALLS: AtomicU64 = AtomicU64::new(0);
-        // A daemon that leaves both the group and its parent still inherits this variable. The id
-        // is in the name, so that a Lariat inside a call adds its own and keeps ours.
+        // A daemon that leaves both the process group and its parent still inherits this variable,
+        // so it can be found. The id is in the variable's name and not its value, so that a nested
+        // Lariat process adds its own marker without overwriting this one.
         let marker = format!(
             "LARIAT_CALL_{}_{}_{}",
             std::process::id(),

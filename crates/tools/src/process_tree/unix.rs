@@ -1,4 +1,4 @@
-//! A process group and, on Linux, whatever `/proc` shows to have come from it.
+//! Kills a process group and, on Linux, the descendants that left it, found through `/proc`.
 
 use std::collections::HashSet;
 use std::{fs, io};
@@ -13,7 +13,7 @@ const MAX_ROUNDS: usize = 100;
 #[derive(Debug)]
 pub(super) struct Tree {
     leader: Pid,
-    /// When the leader started. Only Linux says, and elsewhere the group is all we know.
+    /// When the leader started. It is `None` outside Linux, where only the group can be killed.
     started: Option<u64>,
     marker: String,
     _watchdog: Option<Watchdog>,
@@ -22,8 +22,8 @@ pub(super) struct Tree {
 impl Tree {
     pub(super) fn spawn(command: &mut Command, marker: &str) -> io::Result<(Child, Option<Self>)> {
         let marker = format!("{marker}=1");
-        // It starts first, so that the program is never unguarded. On a system with no shell,
-        // the program runs without one.
+        // Start the watchdog first, so that the program is never unguarded. On a system with no
+        // shell, the program runs without a watchdog.
         let mut watchdog = Watchdog::start(&marker).ok();
         let child = command.process_group(0).spawn()?;
         let Some(leader) = child.id().and_then(pid) else { return Ok((child, None)) };
@@ -39,14 +39,14 @@ impl Tree {
     }
 
     pub(super) fn kill(&self) {
-        // Stop them all first: one that ran on could fork, and one that died would orphan
-        // its children before they were found.
+        // Send SIGSTOP to every process before killing any. A running process could fork, and a
+        // dead one would orphan its children before they were found.
         kill_process_group(self.leader, Signal::STOP).ok();
         let mut members = HashSet::new();
         for _ in 0..MAX_ROUNDS {
             let known = members.len();
-            for process in self.younger() {
-                if self.holds(&process, &members) && members.insert(process.id) {
+            for process in self.started_since_leader() {
+                if self.is_member(&process, &members) && members.insert(process.id) {
                     signal(process.id, Signal::STOP);
                 }
             }
@@ -59,7 +59,7 @@ impl Tree {
     }
 
     /// The processes that are not older than the leader.
-    fn younger(&self) -> impl Iterator<Item = Process> {
+    fn started_since_leader(&self) -> impl Iterator<Item = Process> {
         let entries = self.started.and_then(|_| fs::read_dir("/proc").ok());
         entries
             .into_iter()
@@ -68,7 +68,7 @@ impl Tree {
             .filter(|process| Some(process.started) >= self.started)
     }
 
-    fn holds(&self, process: &Process, members: &HashSet<i32>) -> bool {
+    fn is_member(&self, process: &Process, members: &HashSet<i32>) -> bool {
         process.group == self.leader.as_raw_pid()
             || members.contains(&process.parent)
             || fs::read(format!("/proc/{}/environ", process.id)).is_ok_and(|variables| {

@@ -24,7 +24,7 @@ for _ in 1 2 3 4 5; do
 done
 "#;
 
-/// Dropping it dismisses the shell, which then kills nothing.
+/// Dropping it ends the shell without killing the guarded processes.
 #[derive(Debug)]
 pub(super) struct Watchdog {
     // Fields are dropped in order, so the shell is killed before it can see the pipe close.

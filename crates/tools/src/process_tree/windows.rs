@@ -1,4 +1,4 @@
-//! What `taskkill /T` finds.
+//! Kills a process and its descendants with `taskkill /T`.
 
 use std::io;
 use std::process::Stdio;

@@ -1,13 +1,15 @@
-//! The calls of one step, and every decision about them. There is no I/O, clock or user code here.
+//! The state machine for the tool calls of one step. It decides when each call may start, and has
+//! no I/O, clock or user code.
 //!
-//! Each change returns [`Move`]s. The host stores the facts among them and then hands the orders
-//! to a worker, whose reports are the next changes. After a crash, [`Table::restore`] rebuilds the
-//! table from the stored facts.
+//! Each method that changes the table returns [`Action`]s. The caller, which is the agent loop or a
+//! `Batch`, first stores the [`Fact`]s and then passes the [`Order`]s to a worker. The worker's
+//! [`Report`]s go back into [`Table::report`]. After a crash, [`Table::restore`] rebuilds the table
+//! from the stored facts.
 
-mod moves;
+mod actions;
 mod slot;
 
-pub use moves::{Fact, Kind, Move, Order, Profile, Report, Work};
+pub use actions::{Action, Fact, Kind, Order, Report, ToolInfo, Work};
 use serde_json::Value;
 use slot::{Asking, Slot, Stage};
 
@@ -20,41 +22,42 @@ const STOPPED: &str =
     "The sub-agent was stopped before it finished, and may have done part of its work.";
 const OUTCOME_UNKNOWN: &str = "The call was interrupted while it ran, so its outcome is unknown. Check its effects before you try it again.";
 
-/// How far the step that holds the calls has come.
+/// The state of the model's response that contains the calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Gate {
+pub enum StepStatus {
     /// More calls may come, and the step may yet fail, so only read-only calls start.
     #[default]
     Streaming,
-    /// The step has finished well.
-    Sealed,
+    /// The response finished normally, so any call may start.
+    Finished,
     /// The step was cut short, so no more calls start.
-    Halted,
+    CutShort,
 }
 
 /// The settings that a table's decisions depend on.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
     pub concurrency: usize,
-    /// There are hooks that must see each ending.
-    pub reviews: bool,
+    /// Whether each call's result must pass through the `after` hooks.
+    pub has_hooks: bool,
 }
 
+/// The calls of one step, in the order that the model made them.
 #[derive(Clone, Debug, Default)]
 pub struct Table {
     slots: Vec<Slot>,
-    gate: Gate,
+    step_status: StepStatus,
     limits: Limits,
 }
 
-/// One call as a table's host sees it.
+/// A read-only view of one call.
 #[derive(Debug)]
 pub struct Row<'a> {
     pub id: &'a str,
     /// The name that the model called.
     pub name: &'a str,
     pub reply: Option<&'a ToolReply>,
-    /// Its request, while that is unanswered.
+    /// The call's unanswered request for an approval or a client's result.
     pub pending: Option<&'a Pending>,
     /// The arguments, if a person changed them.
     pub modified_input: Option<&'a Value>,
@@ -67,26 +70,26 @@ impl Table {
     }
 
     /// The table of a stored step. Nothing moves until it is [resumed](Self::resume).
-    pub fn stored(calls: impl IntoIterator<Item = Call>, gate: Gate) -> Self {
+    pub fn stored(calls: impl IntoIterator<Item = Call>, step_status: StepStatus) -> Self {
         let slots = calls.into_iter().enumerate().map(|(index, call)| Slot::new(index, call));
-        Self { slots: slots.collect(), gate, limits: Limits::default() }
+        Self { slots: slots.collect(), step_status, limits: Limits::default() }
     }
 
-    /// Takes in a stored fact. Returns whether it fits an open call.
+    /// Applies a stored fact. Returns false if it matches no open call.
     pub fn restore(&mut self, fact: Fact) -> bool {
         let id = match &fact {
             Fact::Asked(pending) => &pending.tool_call_id,
             Fact::Started { call_id } | Fact::Finished { call_id, .. } => call_id,
         };
-        let is_meant = |slot: &&mut Slot| {
+        let is_target = |slot: &&mut Slot| {
             slot.call.id == *id
                 && match slot.stage {
                     Stage::Finished(_) => false,
-                    Stage::Supplied(_) => matches!(fact, Fact::Finished { .. }),
+                    Stage::ClientResult(_) => matches!(fact, Fact::Finished { .. }),
                     _ => true,
                 }
         };
-        let Some(slot) = self.slots.iter_mut().find(is_meant) else {
+        let Some(slot) = self.slots.iter_mut().find(is_target) else {
             return false;
         };
         match fact {
@@ -104,7 +107,7 @@ impl Table {
         open.map(|slot| slot.is_delegated = true).is_some()
     }
 
-    /// Takes in an answer from outside the run. Returns whether a call waited for it.
+    /// Applies an answer from outside the run. Returns false if no call was waiting for it.
     pub fn answer(&mut self, id: &str, answer: &Answer) -> bool {
         let fits = |pending: &Pending| pending.id == id && pending.accepts(answer);
         let Some(slot) = self.slots.iter_mut().find(|slot| slot.pending().is_some_and(fits)) else {
@@ -112,7 +115,7 @@ impl Table {
         };
         match (answer, &mut slot.call.request) {
             (Answer::Result(output), _) => {
-                slot.stage = Stage::Supplied(ToolReply::new(output.clone()))
+                slot.stage = Stage::ClientResult(ToolReply::new(output.clone()))
             }
             (_, Some((_, given))) => *given = Some(answer.clone()),
             (_, None) => {}
@@ -120,18 +123,18 @@ impl Table {
         true
     }
 
-    /// Goes on with calls that were stored or suspended. Their tools and the policy may have
-    /// changed since, so each is inspected again.
-    pub fn resume(&mut self, limits: Limits) -> Vec<Move> {
+    /// Resumes calls that were stored or suspended. Each is validated again, because its tool or
+    /// the policy may have changed since.
+    pub fn resume(&mut self, limits: Limits) -> Vec<Action> {
         self.limits = limits;
         let mut out = Vec::new();
         for slot in &mut self.slots {
-            slot.reviews = limits.reviews;
+            slot.has_hooks = limits.has_hooks;
             match &slot.stage {
-                Stage::Supplied(reply) if limits.reviews => {
+                Stage::ClientResult(reply) if limits.has_hooks => {
                     slot.end(CallState::ended(Ok(reply.clone())), &mut out)
                 }
-                Stage::Supplied(_) | Stage::Finished(_) => {}
+                Stage::ClientResult(_) | Stage::Finished(_) => {}
                 Stage::Running => slot.end(
                     ToolError::new(ToolError::OUTCOME_UNKNOWN, OUTCOME_UNKNOWN).into(),
                     &mut out,
@@ -143,39 +146,43 @@ impl Table {
     }
 
     /// Adds the step's next call.
-    pub fn push(&mut self, call: Call) -> Vec<Move> {
+    pub fn push(&mut self, call: Call) -> Vec<Action> {
         let mut slot = Slot::new(self.slots.len(), call);
-        slot.reviews = self.limits.reviews;
+        slot.has_hooks = self.limits.has_hooks;
         self.slots.push(slot);
         self.advance(Vec::new())
     }
 
-    /// Says how the step ended.
-    pub fn close(&mut self, gate: Gate) -> Vec<Move> {
-        self.gate = gate;
+    /// Records how the model's response ended.
+    pub fn close(&mut self, step_status: StepStatus) -> Vec<Action> {
+        self.step_status = step_status;
         self.advance(Vec::new())
     }
 
     /// Cancels every call. Those that are running still report their ending.
-    pub fn cancel(&mut self) -> Vec<Move> {
-        self.gate = if self.gate == Gate::Streaming { Gate::Halted } else { self.gate };
+    pub fn cancel(&mut self) -> Vec<Action> {
+        self.step_status = if self.step_status == StepStatus::Streaming {
+            StepStatus::CutShort
+        } else {
+            self.step_status
+        };
         let mut out = Vec::new();
         self.slots.iter_mut().for_each(|slot| slot.cancel(&mut out));
         out
     }
 
-    /// Takes in a worker's report on the call at `index`.
-    pub fn report(&mut self, index: usize, report: Report) -> Vec<Move> {
+    /// Applies a worker's report about the call at `index`.
+    pub fn report(&mut self, index: usize, report: Report) -> Vec<Action> {
         let mut out = Vec::new();
         if let Some(slot) = self.slots.get_mut(index) {
-            slot.report(report, self.gate != Gate::Halted, &mut out);
+            slot.report(report, self.step_status != StepStatus::CutShort, &mut out);
         }
         self.advance(out)
     }
 
     /// Whether nothing more will happen without an answer from outside.
     pub fn is_settled(&self) -> bool {
-        self.gate != Gate::Streaming && !self.slots.iter().any(Slot::is_working)
+        self.step_status != StepStatus::Streaming && !self.slots.iter().any(Slot::is_working)
     }
 
     /// Whether every call has its result.
@@ -194,23 +201,27 @@ impl Table {
         })
     }
 
-    /// A result for each open call, for a run that ends with nobody to drive them. A client's result
-    /// that no hook has seen is replaced too, if it is longer than `unchecked_bytes`.
+    /// A result for each unfinished call, for a run that ends with no driver to finish them.
+    ///
+    /// A client's result that the hooks have not seen is withheld if it is longer than
+    /// `unchecked_bytes`. With `Some(0)` every such result is withheld, and with `None` none is.
     pub fn abandon(
         &self,
         unchecked_bytes: Option<usize>,
     ) -> impl Iterator<Item = (&str, ToolOutput)> {
         let needs_result = move |slot: &&Slot| match &slot.stage {
-            Stage::Supplied(reply) => {
+            Stage::ClientResult(reply) => {
                 unchecked_bytes.is_some_and(|most| most == 0 || reply.output.to_text().len() > most)
             }
             _ => slot.reply().is_none(),
         };
         self.slots.iter().filter(needs_result).map(|slot| {
             let output = match (&slot.stage, &slot.call.request) {
-                (Stage::Supplied(_), _) => ToolOutput::error_text(WITHHELD),
+                (Stage::ClientResult(_), _) => ToolOutput::error_text(WITHHELD),
                 _ if slot.is_delegated => ToolOutput::error_text(STOPPED),
-                (Stage::Running | Stage::Reviewing, _) => ToolOutput::error_text(OUTCOME_UNKNOWN),
+                (Stage::Running | Stage::InAfterHooks, _) => {
+                    ToolOutput::error_text(OUTCOME_UNKNOWN)
+                }
                 (_, Some((_, Some(Answer::Deny(reason))))) => ToolOutput::denied(reason.clone()),
                 _ => ToolOutput::error_text(NOT_RUN),
             };
@@ -218,22 +229,23 @@ impl Table {
         })
     }
 
-    /// Moves on every call that may move. A destructive call is a barrier: it waits for all
+    /// Advances every call that can advance. A destructive call is a barrier: it waits for all
     /// earlier calls, and all later calls wait for it.
-    fn advance(&mut self, mut out: Vec<Move>) -> Vec<Move> {
+    fn advance(&mut self, mut out: Vec<Action>) -> Vec<Action> {
         let count =
             |is: fn(&Stage) -> bool| self.slots.iter().filter(|slot| is(&slot.stage)).count();
         let mut running = count(|stage| matches!(stage, Stage::Preparing | Stage::Running));
         let mut is_asking = count(|stage| matches!(stage, Stage::Asking(_))) > 0;
-        let (is_sealed, mut after_open, mut after_barrier) =
-            (self.gate == Gate::Sealed, false, false);
+        let (is_step_finished, mut after_open, mut after_barrier) =
+            (self.step_status == StepStatus::Finished, false, false);
         for slot in &mut self.slots {
             let must_wait = after_barrier || (after_open && slot.is_barrier());
             match &slot.stage {
                 Stage::New => {
-                    // An "always" is kept before any call is ruled on, so it covers earlier ones too.
+                    // Record an "always" answer before any policy check, so that it also covers
+                    // earlier calls of this step.
                     slot.remember(&mut out);
-                    slot.show(CallState::Validating, &mut out);
+                    slot.emit(CallState::Validating, &mut out);
                     match &slot.call.request {
                         Some((_, Some(Answer::Result(output)))) => {
                             slot.end(CallState::ended(Ok(ToolReply::new(output.clone()))), &mut out)
@@ -241,19 +253,25 @@ impl Table {
                         _ => slot.inspect(false, &mut out),
                     }
                 }
-                Stage::Supplied(_) | Stage::Finished(_) => {}
+                Stage::ClientResult(_) | Stage::Finished(_) => {}
                 _ if slot.is_working() => {}
-                _ if self.gate == Gate::Halted => slot.end(slot::not_run().into(), &mut out),
-                Stage::Missing if is_sealed => slot.inspect(true, &mut out),
-                Stage::Malformed(why) if is_sealed => {
+                _ if self.step_status == StepStatus::CutShort => {
+                    slot.end(slot::not_run().into(), &mut out)
+                }
+                Stage::Missing if is_step_finished => slot.inspect(true, &mut out),
+                Stage::Malformed(why) if is_step_finished => {
                     slot.end(invalid_arguments(&slot.call.name, why).into(), &mut out)
                 }
-                Stage::Queued if !must_wait && (is_sealed || slot.may_start_early()) => {
-                    slot.work(Stage::Ruling, Work::Rule(slot.input()), &mut out)
+                Stage::Queued if !must_wait && (is_step_finished || slot.may_start_early()) => {
+                    slot.work(Stage::CheckingPolicy, Work::CheckPolicy(slot.input()), &mut out)
                 }
-                Stage::WantsToAsk if is_sealed && !is_asking => {
+                Stage::QueuedForApproval if is_step_finished && !is_asking => {
                     is_asking = true;
-                    slot.work(Stage::Asking(Asking::Ruling), Work::Rule(slot.input()), &mut out);
+                    slot.work(
+                        Stage::Asking(Asking::CheckingPolicy),
+                        Work::CheckPolicy(slot.input()),
+                        &mut out,
+                    );
                 }
                 Stage::Scheduled if running < self.limits.concurrency => {
                     running += 1;

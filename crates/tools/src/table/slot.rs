@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::moves::{Fact, Kind, Move, Order, Profile, Report, Work};
+use super::actions::{Action, Fact, Kind, Order, Report, ToolInfo, Work};
 use crate::{
     Answer, ApprovalDetails, Call, CallEvent, CallState, Effect, Pending, ToolError, ToolReply,
 };
@@ -11,26 +11,27 @@ use crate::{
 pub(super) enum Stage {
     New,
     Inspecting,
-    /// Its tool is not known, and a rediscovery waits for the end of the step.
+    /// Its tool is unknown. Once the response has finished, the tool sources are asked again.
     Missing,
-    /// Its arguments cannot be read. If the step turns out to be cut, that is the cause to name.
+    /// Its arguments cannot be parsed. The error is held until the response ends, because if the
+    /// response was cut short, the model should be told that instead.
     Malformed(String),
     /// It is valid, and waits for its turn.
     Queued,
-    Ruling,
-    /// It needs an approval, and waits until no other call of the step is being asked about.
-    WantsToAsk,
+    CheckingPolicy,
+    /// It needs an approval, and waits because the approver gets one request at a time.
+    QueuedForApproval,
     Asking(Asking),
     /// It waits for an answer from outside the run.
-    Parked,
-    /// It may run, and waits for a place under the limit on concurrent calls.
+    Suspended,
+    /// It may run, and waits until fewer calls than the concurrency limit are running.
     Scheduled,
     Preparing,
     Running,
-    /// It has ended, and the hooks have its result.
-    Reviewing,
+    /// It has ended, and the `after` hooks are processing its result.
+    InAfterHooks,
     /// A client has given its result, which no hook has seen.
-    Supplied(ToolReply),
+    ClientResult(ToolReply),
     Finished(ToolReply),
 }
 
@@ -38,13 +39,14 @@ pub(super) enum Stage {
 #[derive(Clone, Debug)]
 pub(super) enum Asking {
     /// The policy is asked again, since an "always" may have come while the call waited.
-    Ruling,
-    /// A request is being made, with a note on why it is asked again.
+    CheckingPolicy,
+    /// The approval details are being built. The note says why the approval is requested again.
     Describing(Option<String>),
     /// Arguments that a person modified are being checked.
     Modifying(Value),
     /// An approval has come, and what the call would do is compared with what was shown.
     Confirming,
+    /// The approver has the request.
     Waiting,
 }
 
@@ -52,11 +54,11 @@ pub(super) enum Asking {
 pub(super) struct Slot {
     pub(super) index: usize,
     pub(super) call: Call,
-    pub(super) tool: Option<Profile>,
+    pub(super) tool: Option<ToolInfo>,
     pub(super) stage: Stage,
-    /// Hooks see its ending before it is stored.
-    pub(super) reviews: bool,
-    /// Its sub-agent has begun, so it is past its approval.
+    /// Whether its result passes through the `after` hooks before it is stored.
+    pub(super) has_hooks: bool,
+    /// Whether its sub-agent has started, in which case it needs no further approval.
     pub(super) is_delegated: bool,
     /// The arguments in the call's first request, which no person had changed yet.
     first_shown: Option<Value>,
@@ -69,7 +71,7 @@ impl Slot {
             call,
             tool: None,
             stage: Stage::New,
-            reviews: false,
+            has_hooks: false,
             is_delegated: false,
             first_shown: None,
         }
@@ -77,16 +79,17 @@ impl Slot {
 
     pub(super) fn reply(&self) -> Option<&ToolReply> {
         match &self.stage {
-            Stage::Supplied(reply) | Stage::Finished(reply) => Some(reply),
+            Stage::ClientResult(reply) | Stage::Finished(reply) => Some(reply),
             _ => None,
         }
     }
 
     pub(super) fn pending(&self) -> Option<&Pending> {
         match (&self.call.request, &self.stage) {
-            (_, Stage::Running | Stage::Reviewing | Stage::Supplied(_) | Stage::Finished(_)) => {
-                None
-            }
+            (
+                _,
+                Stage::Running | Stage::InAfterHooks | Stage::ClientResult(_) | Stage::Finished(_),
+            ) => None,
             (Some((pending, None)), _) if !self.is_delegated => Some(pending),
             _ => None,
         }
@@ -98,21 +101,26 @@ impl Slot {
         self.first_shown.as_ref().filter(|first| **first != last.input).map(|_| &last.input)
     }
 
-    /// Whether a report is still to come for it.
+    /// Whether the worker is doing something for this call and will report back.
     pub(super) fn is_working(&self) -> bool {
-        use Stage::{Asking, Inspecting, Preparing, Reviewing, Ruling, Running};
-        matches!(self.stage, Inspecting | Ruling | Asking(_) | Preparing | Running | Reviewing)
+        use Stage::{Asking, CheckingPolicy, InAfterHooks, Inspecting, Preparing, Running};
+        matches!(
+            self.stage,
+            Inspecting | CheckingPolicy | Asking(_) | Preparing | Running | InAfterHooks
+        )
     }
 
-    /// A call whose tool is not known yet may be destructive.
+    /// Whether the call must run alone. A call whose tool is not known yet may turn out to be
+    /// destructive, so it counts too.
     pub(super) fn is_barrier(&self) -> bool {
         self.tool.as_ref().is_none_or(|tool| tool.effect == Effect::Destructive)
     }
 
+    /// Whether the call may start while the model's response is still streaming.
     pub(super) fn may_start_early(&self) -> bool {
-        let is_harmless =
-            |tool: &Profile| (tool.effect, tool.kind) == (Effect::ReadOnly, Kind::Function);
-        self.tool.as_ref().is_some_and(is_harmless)
+        let is_read_only =
+            |tool: &ToolInfo| (tool.effect, tool.kind) == (Effect::ReadOnly, Kind::Function);
+        self.tool.as_ref().is_some_and(is_read_only)
     }
 
     pub(super) fn set_request(&mut self, pending: Pending) {
@@ -125,47 +133,47 @@ impl Slot {
         self.call.input.clone().unwrap_or_default()
     }
 
-    pub(super) fn order(&self, order: Order, out: &mut Vec<Move>) {
-        out.push(Move::Order(self.index, order));
+    pub(super) fn order(&self, order: Order, out: &mut Vec<Action>) {
+        out.push(Action::Order(self.index, order));
     }
 
-    pub(super) fn work(&mut self, stage: Stage, work: Work, out: &mut Vec<Move>) {
+    pub(super) fn work(&mut self, stage: Stage, work: Work, out: &mut Vec<Action>) {
         self.stage = stage;
         self.order(Order::Work(work), out);
     }
 
-    pub(super) fn inspect(&mut self, rediscover: bool, out: &mut Vec<Move>) {
+    pub(super) fn inspect(&mut self, rediscover: bool, out: &mut Vec<Action>) {
         let call = Box::new(self.call.clone());
         self.work(Stage::Inspecting, Work::Inspect { call, rediscover }, out);
     }
 
-    pub(super) fn show(&self, state: CallState, out: &mut Vec<Move>) {
+    pub(super) fn emit(&self, state: CallState, out: &mut Vec<Action>) {
         let tool_name = self.tool.as_ref().map_or(&self.call.name, |tool| &tool.name).clone();
         let event = CallEvent { tool_call_id: self.call.id.clone(), tool_name, state };
-        self.order(Order::Show(Box::new(event)), out);
+        self.order(Order::Emit(Box::new(event)), out);
     }
 
-    pub(super) fn end(&mut self, ending: CallState, out: &mut Vec<Move>) {
-        if self.reviews {
+    pub(super) fn end(&mut self, ending: CallState, out: &mut Vec<Action>) {
+        if self.has_hooks {
             let review =
-                Work::Review { call: Box::new(self.call.clone()), ending: Box::new(ending) };
-            self.work(Stage::Reviewing, review, out);
+                Work::AfterHooks { call: Box::new(self.call.clone()), ending: Box::new(ending) };
+            self.work(Stage::InAfterHooks, review, out);
         } else {
             self.finish(ending, out);
         }
     }
 
-    fn finish(&mut self, ending: CallState, out: &mut Vec<Move>) {
+    fn finish(&mut self, ending: CallState, out: &mut Vec<Action>) {
         let reply = ending.reply().unwrap_or_else(|| ToolReply::text("")).flattened();
         self.stage = Stage::Finished(reply.clone());
-        out.push(Move::Fact(Fact::Finished { call_id: self.call.id.clone(), reply }));
-        self.show(ending, out);
+        out.push(Action::Fact(Fact::Finished { call_id: self.call.id.clone(), reply }));
+        self.emit(ending, out);
     }
 
-    pub(super) fn cancel(&mut self, out: &mut Vec<Move>) {
+    pub(super) fn cancel(&mut self, out: &mut Vec<Action>) {
         match (&self.stage, &self.call.request) {
-            (Stage::Reviewing | Stage::Supplied(_) | Stage::Finished(_), _) => return,
-            // Only the tool's own ending can say what became of it.
+            (Stage::InAfterHooks | Stage::ClientResult(_) | Stage::Finished(_), _) => return,
+            // The tool may still finish, so wait for its own result.
             (Stage::Running, _) => {}
             (_, Some((_, Some(Answer::Deny(reason))))) => {
                 self.end(CallState::Denied { reason: reason.clone() }, out)
@@ -175,12 +183,12 @@ impl Slot {
         self.order(Order::Abort, out);
     }
 
-    /// Takes in the outcome of its work. A report for work that was cancelled is dropped.
-    pub(super) fn report(&mut self, report: Report, may_start: bool, out: &mut Vec<Move>) {
+    /// Applies a worker's report. A report about work that was cancelled is ignored.
+    pub(super) fn report(&mut self, report: Report, may_start: bool, out: &mut Vec<Action>) {
         match (&self.stage, report) {
             (_, Report::CancelRequested) => self.cancel(out),
-            (Stage::Reviewing, Report::Reviewed(ending)) => self.finish(ending, out),
-            (Stage::Reviewing, _) => {}
+            (Stage::InAfterHooks, Report::AfterHooksDone(ending)) => self.finish(ending, out),
+            (Stage::InAfterHooks, _) => {}
             (Stage::Running, Report::Cancelled) => {
                 self.end(CallState::Cancelled { started: false }, out)
             }
@@ -199,29 +207,35 @@ impl Slot {
                 self.stage = input.as_ref().err().cloned().map_or(Stage::Queued, Stage::Malformed);
                 (self.tool, self.call.input) = (Some(tool), input);
             }
-            (Stage::Ruling, Report::Ruled { asks }) if self.needs_answer(asks) => {
-                self.stage = Stage::WantsToAsk
+            (Stage::CheckingPolicy, Report::PolicyChecked { asks }) if self.needs_answer(asks) => {
+                self.stage = Stage::QueuedForApproval
             }
-            (Stage::Asking(Asking::Ruling), Report::Ruled { asks }) if self.needs_answer(asks) => {
-                self.pursue_approval(out)
+            (Stage::Asking(Asking::CheckingPolicy), Report::PolicyChecked { asks })
+                if self.needs_answer(asks) =>
+            {
+                self.advance_approval(out)
             }
-            (Stage::Ruling | Stage::Asking(Asking::Ruling), Report::Ruled { .. }) => {
-                self.permit(out)
+            (
+                Stage::CheckingPolicy | Stage::Asking(Asking::CheckingPolicy),
+                Report::PolicyChecked { .. },
+            ) => self.permit(out),
+            (Stage::Asking(asking), report) => {
+                self.handle_approval_report(asking.clone(), report, out)
             }
-            (Stage::Asking(asking), report) => self.go_on_asking(asking.clone(), report, out),
             (Stage::Preparing, Report::Prepared) if self.is(Kind::Client) => self.await_result(out),
-            (Stage::Running, Report::Parked) => self.stage = Stage::Parked,
+            (Stage::Running, Report::Suspended) => self.stage = Stage::Suspended,
             (Stage::Preparing, Report::Prepared) if may_start => self.start(out),
             (Stage::Preparing, Report::Prepared) => self.end(not_run().into(), out),
             (Stage::Running, Report::Progress(progress)) => {
-                self.show(CallState::Progress { progress }, out)
+                self.emit(CallState::Progress { progress }, out)
             }
             (_, Report::Ended(ending)) if self.is_working() => self.end(ending, out),
             _ => {}
         }
     }
 
-    /// Once a person has answered, that answer decides, whatever has been trusted since.
+    /// Whether the call must go through approval. Once a person has answered, their answer decides,
+    /// even if the tool has become trusted since.
     fn needs_answer(&self, policy_asks: bool) -> bool {
         match &self.call.request {
             _ if self.is_delegated => false,
@@ -232,7 +246,7 @@ impl Slot {
         }
     }
 
-    fn pursue_approval(&mut self, out: &mut Vec<Move>) {
+    fn advance_approval(&mut self, out: &mut Vec<Action>) {
         let request = self.call.request.clone().filter(|(pending, _)| pending.approval.is_some());
         match request {
             None => self.describe(Asking::Describing(None), out),
@@ -244,7 +258,7 @@ impl Slot {
         }
     }
 
-    fn describe(&mut self, purpose: Asking, out: &mut Vec<Move>) {
+    fn describe(&mut self, purpose: Asking, out: &mut Vec<Action>) {
         let work = match &purpose {
             Asking::Modifying(input) => Work::Describe { input: input.clone(), modified: true },
             _ => Work::Describe { input: self.input(), modified: false },
@@ -252,7 +266,7 @@ impl Slot {
         self.work(Stage::Asking(purpose), work, out);
     }
 
-    fn go_on_asking(&mut self, asking: Asking, report: Report, out: &mut Vec<Move>) {
+    fn handle_approval_report(&mut self, asking: Asking, report: Report, out: &mut Vec<Action>) {
         match (asking, report) {
             (Asking::Describing(note), Report::Described(details)) => {
                 self.request_approval(self.input(), details, note, out)
@@ -279,28 +293,28 @@ impl Slot {
                 (Some((pending, given)), Some(answer)) if pending.accepts(&answer) => {
                     *given = Some(answer);
                     self.remember(out);
-                    self.pursue_approval(out);
+                    self.advance_approval(out);
                 }
-                _ => self.stage = Stage::Parked,
+                _ => self.stage = Stage::Suspended,
             },
             (_, Report::Ended(ending)) => self.end(ending, out),
             _ => {}
         }
     }
 
-    pub(super) fn remember(&self, out: &mut Vec<Move>) {
+    pub(super) fn remember(&self, out: &mut Vec<Action>) {
         if let Some((pending, Some(answer))) = &self.call.request {
             self.order(Order::Remember(Box::new(pending.clone()), answer.clone()), out);
         }
     }
 
-    /// Each request has an id of its own, so an answer never applies to what it did not see.
+    /// Asks for an approval under a new id, so that an old answer cannot apply to new arguments.
     fn request_approval(
         &mut self,
         input: Value,
         details: ApprovalDetails,
         note: Option<String>,
-        out: &mut Vec<Move>,
+        out: &mut Vec<Action>,
     ) {
         let last_round = self.call.request.as_ref().map_or(0, |(pending, _)| pending.round);
         let round = last_round.saturating_add(1);
@@ -310,21 +324,21 @@ impl Slot {
         self.ask(pending, out);
     }
 
-    fn ask(&mut self, pending: Pending, out: &mut Vec<Move>) {
+    fn ask(&mut self, pending: Pending, out: &mut Vec<Action>) {
         let pending = Box::new(pending);
-        self.show(CallState::AwaitingApproval { pending: pending.clone() }, out);
+        self.emit(CallState::AwaitingApproval { pending: pending.clone() }, out);
         self.work(Stage::Asking(Asking::Waiting), Work::Ask(pending), out);
     }
 
-    /// A resumed call asks again for what is unanswered, which needs no second record.
-    fn record_request(&mut self, pending: &Pending, out: &mut Vec<Move>) {
+    /// Stores the request, unless a resumed call is only repeating one that is already stored.
+    fn record_request(&mut self, pending: &Pending, out: &mut Vec<Action>) {
         if self.pending() != Some(pending) {
             self.set_request(pending.clone());
-            out.push(Move::Fact(Fact::Asked(Box::new(pending.clone()))));
+            out.push(Action::Fact(Fact::Asked(Box::new(pending.clone()))));
         }
     }
 
-    /// The request for a client tool's result, on which approvals are built too.
+    /// The request for a client tool's result. Approval requests are built from it too.
     fn request(&self) -> Pending {
         Pending {
             id: self.call.id.clone(),
@@ -339,7 +353,8 @@ impl Slot {
         }
     }
 
-    fn permit(&mut self, out: &mut Vec<Move>) {
+    /// Moves on a call that needs no further approval.
+    fn permit(&mut self, out: &mut Vec<Action>) {
         match self.pending() {
             Some(pending) if pending.approval.is_none() && self.is(Kind::Client) => {
                 self.await_result(out)
@@ -349,28 +364,30 @@ impl Slot {
             }
             _ => {
                 self.stage = Stage::Scheduled;
-                self.show(CallState::Scheduled, out);
+                self.emit(CallState::Scheduled, out);
             }
         }
     }
 
-    fn await_result(&mut self, out: &mut Vec<Move>) {
+    fn await_result(&mut self, out: &mut Vec<Action>) {
         let pending = self.request();
         self.record_request(&pending, out);
-        self.stage = Stage::Parked;
-        self.show(CallState::AwaitingResult { pending: Box::new(pending) }, out);
+        self.stage = Stage::Suspended;
+        self.emit(CallState::AwaitingResult { pending: Box::new(pending) }, out);
     }
 
-    pub(super) fn start(&mut self, out: &mut Vec<Move>) {
+    /// Orders the worker to run the tool or the sub-agent. A tool with effects is first recorded as
+    /// started, so that it does not run again after a crash.
+    pub(super) fn start(&mut self, out: &mut Vec<Action>) {
         let effect = self.tool.as_ref().map_or(Effect::Destructive, |tool| tool.effect);
         let (call_id, input) = (self.call.id.clone(), self.input());
-        self.show(CallState::Executing { effect }, out);
+        self.emit(CallState::Executing { effect }, out);
         self.stage = Stage::Running;
         if self.is(Kind::Agent) {
             return self.order(Order::Delegate { call_id, input }, out);
         }
         if effect != Effect::ReadOnly {
-            out.push(Move::Fact(Fact::Started { call_id }));
+            out.push(Action::Fact(Fact::Started { call_id }));
         }
         self.order(Order::Work(Work::Run(input)), out);
     }

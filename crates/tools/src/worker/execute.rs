@@ -1,4 +1,4 @@
-//! Runs a tool's function under its time limit, its cancel signal and the recoveries.
+//! Starts a tool's function, and applies its time limit, cancellation and error recovery.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::panic::panicked;
 use crate::{CallState, Context, Effect, Recovery, Tool, ToolError, ToolReply};
 
-/// How long a tool has to wind up after its cancel signal.
+/// How long a tool has to clean up after it is cancelled.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// Starts the tool at once in a task of its own, so that its time limit and a cancel hold even
@@ -95,7 +95,7 @@ impl Execution {
         let (Some(function), input) = (self.tool.0.function.clone(), self.input.clone()) else {
             return CallState::Cancelled { started: false };
         };
-        // A second task, so that a function that blocks its thread still times out.
+        // Run the function in a second task, so that it times out even if it blocks its thread.
         let mut work =
             tokio::spawn(async move { function(input, context).await }.in_current_span());
         let cut_short = match signal.until_cancelled(timeout(self.limit(), &mut work)).await {
@@ -108,7 +108,7 @@ impl Execution {
             work.abort();
         }
         match timeout(GRACE, &mut work).await {
-            // What it made while it wound up is not lost.
+            // The tool finished during the grace period, so keep its result.
             Ok(Ok(Ok(reply))) => match cut_short {
                 CallState::Error { error } => {
                     let late = serde_json::json!({ "lateResult": reply.output.to_text() });

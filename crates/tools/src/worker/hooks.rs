@@ -1,4 +1,4 @@
-//! Runs the tool hooks around a call. A hook that fails lets nothing through.
+//! Runs the tool hooks around a call. If a hook panics or times out, the call fails.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ pub(super) async fn before(
     Ok(())
 }
 
-/// The first hook is the outermost, so it sees the result last.
+/// Runs the `after` hooks in reverse order, since the first hook is the outermost.
 pub(super) async fn after(
     hooks: &[Arc<dyn ToolHook>],
     call: &HookedCall,
@@ -37,7 +37,7 @@ pub(super) async fn after(
             guarded(hook.after(call, result), limit, "may have run, but its result is withheld");
         result = changed.await.flatten();
     }
-    // A denial or a cancel stays what it is, unless a hook replaced it.
+    // Keep the `Denied` or `Cancelled` state unless a hook changed the result.
     if result == original { ending } else { CallState::ended(result) }
 }
 

@@ -1,4 +1,5 @@
-//! The user code that comes before a call runs: its tool, the policy, the approver, the checkpoint.
+//! Everything that happens before a tool runs: finding it, validating the arguments, and calling
+//! the policy, the approver, the hooks and the checkpointer.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -10,7 +11,7 @@ use super::hooks;
 use super::reservation::Reservation;
 use crate::call::Source;
 use crate::config::Config;
-use crate::table::{Kind, Profile, Report, Work};
+use crate::table::{Kind, Report, ToolInfo, Work};
 use crate::{
     ApprovalDetails, Call, CallState, Context, Effect, HookedCall, Ruling, RunInfo, Tool,
     ToolError, ToolHook, ToolSet, ToolSpec, repair,
@@ -22,11 +23,11 @@ pub struct Scope {
     pub run: RunInfo,
     /// Whether a call to an unknown tool makes the registry ask its sources again.
     pub may_rediscover: bool,
-    /// Whether a near-miss call is taken in the one way that fits.
+    /// Whether nearly valid calls are repaired.
     pub repairs: bool,
     /// Outermost first.
     pub hooks: Vec<Arc<dyn ToolHook>>,
-    /// Whether the host runs sub-agents itself.
+    /// Whether the caller runs sub-agents itself, as the agent loop does.
     pub delegates: bool,
 }
 
@@ -46,19 +47,21 @@ pub(super) struct Shared {
 pub(super) struct Job {
     pub(super) shared: Arc<Shared>,
     pub(super) context: Context,
-    /// Set by the inspection.
+    /// The call's tool, once it has been found.
     pub(super) tool: OnceLock<Tool>,
-    /// Its place under the scheduler's total limit, from its preparation until it runs.
+    /// A permit under the scheduler's total concurrency limit, held until the tool starts.
     pub(super) permit: Reservation,
 }
 
 impl Job {
-    /// Does any work but the run and the review. An error is the call's ending.
+    /// Does any work except `Run` and `AfterHooks`. An error is the call's final state.
     pub(super) async fn perform(&self, work: Work) -> Result<Report, CallState> {
         let config = &self.shared.config;
         match (work, self.tool.get()) {
             (Work::Inspect { call, rediscover }, _) => self.inspect(*call, rediscover).await,
-            (Work::Rule(input), Some(tool)) => Ok(Report::Ruled { asks: self.asks(tool, &input)? }),
+            (Work::CheckPolicy(input), Some(tool)) => {
+                Ok(Report::PolicyChecked { asks: self.asks(tool, &input)? })
+            }
             (Work::Describe { input, modified }, Some(tool)) => {
                 if modified {
                     tool.validate(&input)?;
@@ -78,7 +81,7 @@ impl Job {
         }
     }
 
-    pub(super) async fn review(&self, call: Call, ending: CallState) -> CallState {
+    pub(super) async fn run_after_hooks(&self, call: Call, ending: CallState) -> CallState {
         let call = self.for_hooks(&call.name, call.input.unwrap_or_default());
         hooks::after(&self.shared.scope.hooks, &call, ending, self.shared.config.timeout).await
     }
@@ -99,7 +102,7 @@ impl Job {
             None if scope.may_rediscover && !rediscover => return Ok(Report::Missing),
             None => return Err(unknown_tool(&call.name, &scope.tools).into()),
         };
-        // What a person has been shown is never changed.
+        // Never repair arguments that a person has already been shown.
         let may_repair = scope.repairs && call.request.is_none();
         let input = call.input.and_then(|input| {
             let schema = tool.schema().ok().filter(|_| may_repair);
@@ -113,7 +116,7 @@ impl Job {
         if let Ok(input) = &input {
             tool.validate(input)?;
         }
-        let profile = Profile {
+        let profile = ToolInfo {
             name: tool.name().to_owned(),
             namespace: tool.namespace().map(str::to_owned),
             effect: tool.effect(),
@@ -198,8 +201,8 @@ fn unknown_tool(name: &str, tools: &ToolSet) -> ToolError {
     ToolError::new(ToolError::UNKNOWN_TOOL, message).recoverable()
 }
 
-/// Stands for a tool that the provider runs, so that the policy, trust, hooks and approvals apply
-/// to it as to any other. Its success means that it is approved.
+/// A placeholder for a tool that the provider runs, so that the policy, trust, hooks and approvals
+/// apply to it as to any other tool. If the placeholder succeeds, the call is approved.
 fn provider_tool(call: &Call) -> Tool {
     let (name, asked) = (call.name.clone(), call.input.clone().unwrap_or_default());
     let spec = ToolSpec::new(&name, "", json!({"type": "object"}));

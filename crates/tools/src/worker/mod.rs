@@ -1,4 +1,4 @@
-//! Carries out the orders of a call table, and reports what came of them. It decides nothing.
+//! Carries out a call table's orders and reports the outcomes. The table makes all the decisions.
 
 mod execute;
 mod hooks;
@@ -28,7 +28,7 @@ use crate::panic::panicked;
 use crate::table::{Order, Report, Work};
 use crate::{CallEvent, CancelToken, Context, RunInfo, Tool};
 
-/// Works for the calls of one step. Dropping it cancels them.
+/// Runs the user code for the calls of one step. Dropping it cancels them.
 pub struct Worker {
     shared: Arc<Shared>,
     cancel: CancelToken,
@@ -37,7 +37,7 @@ pub struct Worker {
     progress: Arc<ProgressReports>,
 }
 
-/// What a host needs to run a call's sub-agent.
+/// What the agent loop needs to run a call's sub-agent.
 #[derive(Debug)]
 pub struct Delegation {
     pub agent: Arc<dyn Any + Send + Sync>,
@@ -50,7 +50,7 @@ pub struct Delegation {
 struct OpenCall {
     job: Arc<Job>,
     /// Its key among the scheduler's active calls.
-    listing: u64,
+    activity_key: u64,
     started: Option<Instant>,
 }
 
@@ -66,9 +66,9 @@ impl Worker {
     }
 
     /// Carries out an order for the call at `index`. Returns the event to show, if it is one.
-    pub fn obey(&mut self, index: usize, order: Order) -> Option<Box<CallEvent>> {
+    pub fn carry_out(&mut self, index: usize, order: Order) -> Option<Box<CallEvent>> {
         match order {
-            Order::Show(event) => {
+            Order::Emit(event) => {
                 self.track(index, &event);
                 return Some(event);
             }
@@ -77,7 +77,7 @@ impl Worker {
             }
             Order::Abort => self.open.get(&index)?.job.context.cancel.cancel(),
             Order::Work(work) => self.start(index, work),
-            // A host that runs sub-agents takes this order itself, and no other host gets it.
+            // The agent loop handles this order itself, and a `Batch` never produces it.
             Order::Delegate { .. } => {}
         }
         None
@@ -113,7 +113,8 @@ impl Worker {
         self.shared.rediscovered.initialized()
     }
 
-    /// The call at `index`. Its first order lists it as active and starts to watch its signal.
+    /// The call at `index`. On first use, this adds it to the scheduler's active calls and starts
+    /// to watch its cancel token.
     fn open(&mut self, index: usize, call_id: &str, tool_name: &str) -> &mut OpenCall {
         self.open.entry(index).or_insert_with(|| {
             let cancel = self.cancel.child();
@@ -124,7 +125,7 @@ impl Worker {
                 cancel: cancel.clone(),
                 run: self.shared.scope.run.clone(),
             };
-            let listing = self.shared.config.activity.list(call_id, tool_name, cancel.clone());
+            let activity_key = self.shared.config.activity.list(call_id, tool_name, cancel.clone());
             let requested = async move { cancel.cancelled().await };
             self.reports.push(requested.map(move |()| (index, Report::CancelRequested)).boxed());
             let job = Job {
@@ -133,7 +134,7 @@ impl Worker {
                 tool: OnceLock::new(),
                 permit: Reservation::default(),
             };
-            OpenCall { job: Arc::new(job), listing, started: None }
+            OpenCall { job: Arc::new(job), activity_key, started: None }
         })
     }
 
@@ -141,7 +142,7 @@ impl Worker {
     fn track(&mut self, index: usize, event: &CallEvent) {
         let call = self.open(index, &event.tool_call_id, &event.tool_name);
         let activity = &call.job.shared.config.activity;
-        activity.update(call.listing, event);
+        activity.update(call.activity_key, event);
         if !event.state.is_final() {
             return;
         }
@@ -154,7 +155,7 @@ impl Worker {
     }
 
     fn start(&mut self, index: usize, work: Work) {
-        if let Work::Review { call, .. } = &work {
+        if let Work::AfterHooks { call, .. } = &work {
             self.open(index, &call.id, &call.name);
         }
         let Some(call) = self.open.get_mut(&index) else {
@@ -171,9 +172,10 @@ impl Worker {
                     .map(Report::Ended)
                     .boxed()
             }
-            // A cancel must not drop a review, or the result would be lost.
-            (Work::Review { call, ending }, _) => {
-                async move { Report::Reviewed(job.review(*call, *ending).await) }.boxed()
+            // The `after` hooks are not cancellable, because dropping them would lose the result.
+            (Work::AfterHooks { call, ending }, _) => {
+                async move { Report::AfterHooksDone(job.run_after_hooks(*call, *ending).await) }
+                    .boxed()
             }
             (work, _) => async move {
                 let work = AssertUnwindSafe(job.perform(work)).catch_unwind();
@@ -191,7 +193,8 @@ impl Worker {
     }
 }
 
-/// The signal that a started tool gets.
+/// The cancel token for a running tool. An uninterruptible tool gets one that only its timeout
+/// fires.
 fn cancel_for(tool: &Tool, context: &Context) -> CancelToken {
     if tool.0.uninterruptible { CancelToken::new() } else { context.cancel.clone() }
 }
@@ -199,7 +202,7 @@ fn cancel_for(tool: &Tool, context: &Context) -> CancelToken {
 impl Drop for Worker {
     fn drop(&mut self) {
         self.cancel.cancel();
-        self.open.values().for_each(|call| self.shared.config.activity.unlist(call.listing));
+        self.open.values().for_each(|call| self.shared.config.activity.unlist(call.activity_key));
     }
 }
 

@@ -6,11 +6,14 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use crate::CancelToken;
 use crate::sync::lock;
 
-/// Long enough to store the call's intent. A call that takes longer queues again as it starts.
+/// How long a permit is held, which is long enough to store the `call-started` entry. A call that
+/// takes longer to start waits for a permit again.
 const HELD_FOR: Duration = Duration::from_secs(2);
 
-/// A permit that is set aside for a call until it starts. A run moves only while it is polled, so
-/// a task waits for the permit and takes it back, or one stalled run could block all the others.
+/// A concurrency permit that is reserved for a call until it starts.
+///
+/// A background task acquires the permit and releases it if it goes unused. Otherwise a run that is
+/// no longer polled would keep its permits and block every other run.
 #[derive(Default)]
 pub(super) struct Reservation(Arc<Mutex<Option<OwnedSemaphorePermit>>>);
 

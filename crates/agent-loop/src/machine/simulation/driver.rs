@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use lariat_provider_core::{Finish, RawToolCall, ReplyBuilder};
 use lariat_tools::ApprovalDetails;
-use lariat_tools::table::{Kind, Order, Profile, Report, Work};
+use lariat_tools::table::{Kind, Order, Report, ToolInfo, Work};
 
 use super::assert_valid;
 use super::world::World;
 use crate::cost::Charge;
 use crate::journal::entry::Entry;
-use crate::machine::{Adoption, Answered, Command, Effects, Family, Input, Path, Request, Size};
+use crate::machine::{
+    Answered, Command, Effects, Input, MachineTree, Path, Request, Size, SubagentStart,
+};
 use crate::tools::Effect;
 use crate::{
     CallState, Error, ErrorKind, Journal, Message, Outcome, StreamPart, ToolReply, Usage, Usd,
@@ -24,7 +26,7 @@ const CRASH_ODDS: u32 = 120;
 pub(super) struct Driver<'a> {
     world: &'a mut World,
     journal: &'a mut Journal,
-    family: Family,
+    machines: MachineTree,
     under_way: Vec<(Path, Job)>,
     /// The calls that have been shown, by agent and position.
     calls: HashMap<(Path, usize), Shown>,
@@ -43,13 +45,13 @@ enum Job {
     Summary,
     Call(usize, Report),
     Signal(Input),
-    Adopt(Adoption),
+    Adopt(SubagentStart),
 }
 
 impl<'a> Driver<'a> {
     pub(super) fn new(world: &'a mut World, journal: &'a mut Journal) -> Self {
-        let family = Family::new(world.rules.clone());
-        Self { world, journal, family, under_way: Vec::new(), calls: HashMap::new() }
+        let machines = MachineTree::new(world.rules.clone());
+        Self { world, journal, machines, under_way: Vec::new(), calls: HashMap::new() }
     }
 
     /// The ending, or `None` after a crash.
@@ -105,7 +107,7 @@ impl<'a> Driver<'a> {
     }
 
     fn handle(&mut self, path: &[String], input: Input) -> Effects {
-        self.family.handle(&mut self.journal.state, path, input).unwrap()
+        self.machines.handle(&mut self.journal.state, path, input).unwrap()
     }
 
     fn start(&mut self, path: Path, command: Command) {
@@ -131,7 +133,7 @@ impl<'a> Driver<'a> {
                     charge: Box::default(),
                 })
             }
-            Command::Call { index, order, .. } => return self.obey(path, index, order),
+            Command::Call { index, order, .. } => return self.carry_out(path, index, order),
             Command::CheckAnswer(_) => Job::Task(Input::Checked(Ok(()))),
             Command::End { .. } => return self.under_way.retain(|(owner, _)| *owner != path),
         };
@@ -155,11 +157,11 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn obey(&mut self, path: Path, index: usize, order: Order) {
+    fn carry_out(&mut self, path: Path, index: usize, order: Order) {
         let key = (path.clone(), index);
         let child = |id: &str| path.iter().cloned().chain([id.to_owned()]).collect::<Path>();
         let job = match order {
-            Order::Show(event) => {
+            Order::Emit(event) => {
                 let (id, tool) = (event.tool_call_id, event.tool_name);
                 self.calls.entry(key).or_insert(Shown { id, tool, is_running: false });
                 return;
@@ -178,7 +180,7 @@ impl<'a> Driver<'a> {
                 if self.journal.state.at(&path).is_some() {
                     self.world.count("resumed sub-agent");
                 }
-                Job::Adopt(Adoption { path, index, rules, task: "Help".into() })
+                Job::Adopt(SubagentStart { path, index, rules, task: "Help".into() })
             }
             Order::Work(work) => Job::Call(index, self.work(&key, work)),
         };
@@ -195,11 +197,11 @@ impl<'a> Driver<'a> {
             Work::Inspect { call, .. } => {
                 let (effect, kind) = profile(&tool);
                 Report::Inspected(
-                    Profile { name: tool, namespace: None, effect, kind },
+                    ToolInfo { name: tool, namespace: None, effect, kind },
                     Ok(call.input().unwrap().clone()),
                 )
             }
-            Work::Rule(_) => Report::Ruled { asks: tool == "ask" },
+            Work::CheckPolicy(_) => Report::PolicyChecked { asks: tool == "ask" },
             Work::Describe { input, .. } => {
                 Report::Described(ApprovalDetails::exec(input.to_string()))
             }
@@ -210,7 +212,7 @@ impl<'a> Driver<'a> {
                 Report::Ended(CallState::ended(Err("no checkpoint".into())))
             }
             Work::Prepare(_) => Report::Prepared,
-            Work::Review { ending, .. } => Report::Reviewed(*ending),
+            Work::AfterHooks { ending, .. } => Report::AfterHooksDone(*ending),
             Work::Run(input) => {
                 let is_barrier = |tool: &str| profile(tool).0 == Effect::Destructive;
                 let beside =
@@ -239,10 +241,10 @@ impl<'a> Driver<'a> {
     /// Lets one of the things that are under way happen, or something from outside.
     fn next(&mut self) -> Effects {
         // A real driver adopts a sub-agent before it polls anything.
-        if let Some((_, Job::Adopt(adoption))) =
+        if let Some((_, Job::Adopt(subagent))) =
             self.under_way.extract_if(.., |(_, job)| matches!(job, Job::Adopt(_))).next()
         {
-            return self.family.adopt(&mut self.journal.state, adoption).unwrap();
+            return self.machines.start_subagent(&mut self.journal.state, subagent).unwrap();
         }
         assert!(!self.under_way.is_empty(), "the machine waits for nothing");
         self.maybe_steer();

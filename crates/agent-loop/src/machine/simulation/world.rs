@@ -31,9 +31,9 @@ impl World {
             token_budget: (rng.u8(..4) == 0).then_some(30),
             retry: Retry::times(rng.u32(..2)),
             fallbacks: rng.usize(..2),
-            calls: Limits { concurrency: rng.usize(1..3), reviews: rng.bool() },
+            calls: Limits { concurrency: rng.usize(1..3), has_hooks: rng.bool() },
             notices_repetition: rng.bool(),
-            retries_silence: rng.bool(),
+            retries_empty_answer: rng.bool(),
             ..Rules::default()
         };
         let context = (rng.u8(..3) == 0).then_some(120);

@@ -17,7 +17,7 @@ use crate::{CallState, Error, Message, Outcome, RunRecord, ToolError, ToolOutput
 pub(crate) type Path = Vec<String>;
 
 #[derive(Debug)]
-pub(crate) struct Family {
+pub(crate) struct MachineTree {
     root: Machine,
     children: BTreeMap<Path, Child>,
 }
@@ -31,7 +31,7 @@ struct Child {
 
 /// A sub-agent whose call has started, or has been resumed.
 #[derive(Debug)]
-pub(crate) struct Adoption {
+pub(crate) struct SubagentStart {
     pub(crate) path: Path,
     pub(crate) index: usize,
     pub(crate) rules: Rules,
@@ -45,12 +45,12 @@ pub(crate) struct Effects {
     pub(crate) commands: Vec<(Path, Command)>,
 }
 
-impl Family {
+impl MachineTree {
     pub(crate) fn new(rules: Rules) -> Self {
         Self { root: Machine::new(rules), children: BTreeMap::new() }
     }
 
-    /// Takes in one input for the agent at `path`. The entries are already folded into `state`.
+    /// Handles one input for the agent at `path`. The entries have already been applied to `state`.
     pub(crate) fn handle(
         &mut self,
         state: &mut State,
@@ -58,17 +58,18 @@ impl Family {
         input: Input,
     ) -> Result<Effects, Error> {
         let mut effects = Effects::default();
-        self.pass(state, path, input, &mut effects)?;
+        self.dispatch(state, path, input, &mut effects)?;
         Ok(effects)
     }
 
-    /// Starts a sub-agent, or lets it go on from where its entries leave it.
-    pub(crate) fn adopt(
+    /// Starts a sub-agent, or resumes it from its stored entries.
+    pub(crate) fn start_subagent(
         &mut self,
         state: &mut State,
-        adoption: Adoption,
+        subagent: SubagentStart,
     ) -> Result<Effects, Error> {
-        let (Adoption { path, index, rules, task }, mut effects) = (adoption, Effects::default());
+        let (SubagentStart { path, index, rules, task }, mut effects) =
+            (subagent, Effects::default());
         let is_typed = rules.output.is_some();
         self.children.insert(path.clone(), Child { machine: Machine::new(rules), index });
         let ending = match state.at(&path) {
@@ -85,19 +86,19 @@ impl Family {
                 None
             }
             Some(child) if child.progress.is_typed && !is_typed => {
-                Some(super::rules::needs_its_type().into())
+                Some(super::rules::typed_agent_required().into())
             }
-            // It ended just before a crash, which kept its call from getting the result.
+            // If the sub-agent has an outcome, a crash came before its call was given the result.
             Some(child) => child.run()?.outcome.clone(),
         };
         match ending {
-            Some(outcome) => self.hand_back(state, &path, outcome, &mut effects)?,
-            None => self.pass(state, &path, Input::Start { driver: None }, &mut effects)?,
+            Some(outcome) => self.report_to_parent(state, &path, outcome, &mut effects)?,
+            None => self.dispatch(state, &path, Input::Start { driver: None }, &mut effects)?,
         }
         Ok(effects)
     }
 
-    fn pass(
+    fn dispatch(
         &mut self,
         state: &mut State,
         path: &[String],
@@ -123,7 +124,7 @@ impl Family {
                     if outcome != Outcome::Suspended {
                         record(state, entries, path, effects)?;
                     }
-                    self.hand_back(state, path, outcome, effects)?;
+                    self.report_to_parent(state, path, outcome, effects)?;
                 }
                 command => effects.commands.push((path.to_vec(), command)),
             }
@@ -132,7 +133,7 @@ impl Family {
     }
 
     /// Gives the ending of the sub-agent at `path` to the call that started it.
-    fn hand_back(
+    fn report_to_parent(
         &mut self,
         state: &mut State,
         path: &[String],
@@ -147,7 +148,7 @@ impl Family {
             (RunRecord::default(), state.at(path).and_then(|child| child.runs.last()));
         let run = run.unwrap_or(&unbegun);
         let report = match &outcome {
-            Outcome::Suspended | Outcome::Paused => Report::Parked,
+            Outcome::Suspended | Outcome::Paused => Report::Suspended,
             Outcome::Cancelled if run.artifacts.is_empty() => {
                 Report::Ended(CallState::cancelled_while_running())
             }
@@ -161,10 +162,10 @@ impl Family {
             parent.has_paused_child |= outcome == Outcome::Paused;
         }
         effects.commands.push((path.to_vec(), Command::End { outcome, entries: Vec::new() }));
-        self.pass(state, parent, Input::Call(child.index, report), effects)
+        self.dispatch(state, parent, Input::Call(child.index, report), effects)
     }
 
-    /// What the agent at `path` may have spent before an agent above it reaches a budget.
+    /// The total that the agent at `path` may spend before one of its ancestors reaches a budget.
     fn budget_from_above(&mut self, state: &State, path: &[String]) -> Budget {
         let mut left = Budget::default();
         for depth in 0..path.len() {
@@ -198,7 +199,7 @@ fn record(
     Ok(())
 }
 
-/// What the model that called a sub-agent is told. Artifacts go up however the run ended.
+/// The result of a call to a sub-agent. It has the sub-agent's artifacts, however the run ended.
 pub(crate) fn subagent_result(
     run: &RunRecord,
     outcome: &Outcome,

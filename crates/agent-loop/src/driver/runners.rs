@@ -1,4 +1,4 @@
-//! The runners of an agent and of its sub-agents that are at work.
+//! The runners of an agent and of its active sub-agents.
 
 use std::task::{Context, Poll};
 
@@ -7,26 +7,26 @@ use super::runner::{NewChild, Runner, Started};
 use super::spans;
 use crate::Event;
 use crate::journal::state::State;
-use crate::machine::{Adoption, Command, Path};
+use crate::machine::{Command, Path, SubagentStart};
 
-pub(super) struct Team {
+pub(super) struct Runners {
     /// The outermost agent comes first.
     runners: Vec<Runner>,
     /// Where the next poll starts, so that one fast stream cannot starve the others.
     turn: usize,
 }
 
-impl Team {
+impl Runners {
     pub(super) fn new(root: Runner) -> Self {
         Self { runners: vec![root], turn: 0 }
     }
 
-    pub(super) fn add(&mut self, child: NewChild) -> Adoption {
+    pub(super) fn add(&mut self, child: NewChild) -> SubagentStart {
         let NewChild { runner, index, task } = child;
-        let adoption =
-            Adoption { path: runner.path.clone(), index, rules: runner.setup.rules(), task };
+        let subagent =
+            SubagentStart { path: runner.path.clone(), index, rules: runner.setup.rules(), task };
         self.runners.push(runner);
-        adoption
+        subagent
     }
 
     /// Starts a command of the agent at `path`.
@@ -43,14 +43,15 @@ impl Team {
             );
             return Started::Work;
         }
-        // A sub-agent's state is gone once its parent's step is over, but its last events are not.
+        // A sub-agent's state is dropped when its parent's step ends, while its last events may
+        // still be queued. Those need no state, so the parent's will do.
         self.runners[position].start(command, state.at(path).unwrap_or(state))
     }
 
     pub(super) fn poll(&mut self, state: &State, cx: &mut Context<'_>) -> Poll<(Path, Next)> {
         let count = self.runners.len();
         if count > 1 {
-            self.hold_clocks();
+            self.pause_time_limits();
         }
         self.turn = (self.turn + 1) % count.max(1);
         for position in (self.turn..count).chain(0..self.turn) {
@@ -62,8 +63,9 @@ impl Team {
         Poll::Pending
     }
 
-    /// Shows an event to the observers of its agent and of each one above, nested once more for
-    /// each. Returns it as the outermost agent sees it.
+    /// Passes an event to the observers of the agent at `path` and of each of its ancestors,
+    /// wrapping it in `Event::Child` at each level. Returns the event as the outermost agent sees
+    /// it.
     pub(super) fn observed(&self, path: &[String], mut event: Event) -> Event {
         for depth in (0..=path.len()).rev() {
             let Some(runner) = self.runners.iter().find(|runner| runner.path == path[..depth])
@@ -84,8 +86,9 @@ impl Team {
         event
     }
 
-    /// A sub-agent's time limit stands still while it, or one below it, waits for a person.
-    fn hold_clocks(&mut self) {
+    /// Pauses the time limit of each sub-agent that is waiting for a person, or has a descendant
+    /// that is.
+    fn pause_time_limits(&mut self) {
         let asking: Vec<_> = self
             .runners
             .iter()
@@ -93,8 +96,8 @@ impl Team {
             .map(|runner| runner.path.clone())
             .collect();
         for runner in &mut self.runners {
-            if let Some(clock) = &mut runner.signals.tool_limit {
-                clock.hold(asking.iter().any(|path| path.starts_with(&runner.path)));
+            if let Some(time_limit) = &mut runner.signals.tool_limit {
+                time_limit.set_paused(asking.iter().any(|path| path.starts_with(&runner.path)));
             }
         }
     }

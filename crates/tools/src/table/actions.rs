@@ -1,4 +1,4 @@
-//! What a call table asks for, and what it is told in return.
+//! The messages between a call table, the code that owns it, and the worker.
 
 use serde_json::Value;
 
@@ -6,17 +6,19 @@ use crate::{
     Answer, ApprovalDetails, Call, CallEvent, CallState, Effect, Pending, Progress, ToolReply,
 };
 
-/// One consequence of a change to a table. A call is named by its position in the step.
+/// Something that the table's owner must do after a change.
 #[derive(Debug)]
-pub enum Move {
-    /// Something that must be stored before any order of the same change is carried out.
+pub enum Action {
+    /// Store this before carrying out any order that was returned with it.
     Fact(Fact),
+    /// Pass this to the worker, for the call at this position in the step.
     Order(usize, Order),
 }
 
 /// A change to a call that must survive a crash.
 #[derive(Debug)]
 pub enum Fact {
+    /// The call waits for an approval or a client's result.
     Asked(Box<Pending>),
     /// A call with effects is about to run.
     Started {
@@ -31,75 +33,66 @@ pub enum Fact {
 /// Something to do for one call, outside the table.
 #[derive(Debug)]
 pub enum Order {
-    Show(Box<CallEvent>),
-    /// Keep an answer of "always".
+    /// Tell the application that the call has a new state.
+    Emit(Box<CallEvent>),
+    /// Add the tool to the trusted ones, if the answer is "always".
     Remember(Box<Pending>, Answer),
     /// Signal the call's work to stop.
     Abort,
-    /// Start or resume a sub-agent, and report its ending or that it is parked.
-    Delegate {
-        call_id: String,
-        input: Value,
-    },
+    /// Start or resume a sub-agent, and report when it ends or is suspended.
+    Delegate { call_id: String, input: Value },
     /// Run user code, and send back exactly one [`Report`] that is not progress.
     Work(Work),
 }
 
-/// Any of these but a review can be answered with [`Report::Ended`].
+/// User code for the worker to run. Any variant but `AfterHooks` can fail with [`Report::Ended`].
 #[derive(Debug)]
 pub enum Work {
     /// Find the tool and check the arguments.
-    Inspect {
-        call: Box<Call>,
-        rediscover: bool,
-    },
+    Inspect { call: Box<Call>, rediscover: bool },
     /// Ask the policy whether these arguments need an approval.
-    Rule(Value),
+    CheckPolicy(Value),
     /// Say what the call would do. Arguments that a person has `modified` are checked first.
-    Describe {
-        input: Value,
-        modified: bool,
-    },
+    Describe { input: Value, modified: bool },
     /// Ask the approver.
     Ask(Box<Pending>),
-    /// Do what comes just before the tool: hooks, a shared permit and a checkpoint.
+    /// Run the `before` hooks, take the checkpoint and reserve a permit under the total limit.
     Prepare(Value),
+    /// Run the tool's function.
     Run(Value),
-    /// Pass an ending through the hooks. Only [`Report::Reviewed`] answers this.
-    Review {
-        call: Box<Call>,
-        ending: Box<CallState>,
-    },
+    /// Pass the call's result through the `after` hooks, and reply with [`Report::AfterHooksDone`].
+    AfterHooks { call: Box<Call>, ending: Box<CallState> },
 }
 
+/// The outcome of some [`Work`], or another event of one call.
 #[derive(Debug)]
 pub enum Report {
     /// The tool, and the arguments to use or why they cannot be read.
-    Inspected(Profile, Result<Value, String>),
+    Inspected(ToolInfo, Result<Value, String>),
     /// The tool is not among those offered, but a rediscovery may find it.
     Missing,
-    Ruled {
+    PolicyChecked {
         asks: bool,
     },
     Described(ApprovalDetails),
-    /// `None` if nobody answers in place.
+    /// The approver's answer. It is `None` if there is no approver, or it left the request pending.
     Answered(Option<Answer>),
     Prepared,
     Progress(Progress),
     /// The call's sub-agent waits for an answer, or is paused.
-    Parked,
-    Reviewed(CallState),
-    /// The work ended the call, well or badly.
+    Suspended,
+    AfterHooksDone(CallState),
+    /// The call has ended, with a result or an error.
     Ended(CallState),
     /// A cancel dropped the work, so the tool did not start.
     Cancelled,
-    /// The call's own cancel signal has come. This is no answer to any work.
+    /// The call's cancel token fired. This can arrive at any time, and is not a reply to any work.
     CancelRequested,
 }
 
 /// What a table needs to know about a call's tool.
 #[derive(Clone, Debug)]
-pub struct Profile {
+pub struct ToolInfo {
     pub name: String,
     pub namespace: Option<String>,
     pub effect: Effect,
