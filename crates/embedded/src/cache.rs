@@ -1,7 +1,7 @@
 //! The folder of downloaded models.
 //!
-//! `OWNER/NAME` exists only once it is whole. Until then its files gather in `OWNER/.NAME.partial`,
-//! which belongs to whoever holds the lock on `OWNER/.NAME.lock`.
+//! A model's folder, `OWNER/NAME`, exists only once the download is complete. Until then the files
+//! are written to `OWNER/.NAME.partial` by the process that holds the lock on `OWNER/.NAME.lock`.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use lariat_provider_core::{Error, ErrorKind};
+use serde_json::Value;
 
 use crate::error::unwritable;
-use crate::files::is_plain_name;
+use crate::files::{self, CONFIG, is_plain_name};
 use crate::worker::Worker;
 
 pub(crate) fn default_folder() -> Result<PathBuf, Error> {
@@ -22,8 +23,8 @@ pub(crate) fn default_folder() -> Result<PathBuf, Error> {
     Ok(platform.cache_dir().join("lariat").join("models"))
 }
 
-/// The Hub names of the models in `cache`.
-pub(crate) fn list(cache: &Path) -> Vec<String> {
+/// The Hub names of the models in `cache`, without the embedding models.
+pub(crate) fn language_models(cache: &Path) -> Vec<String> {
     let names = |folder: &Path| {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         entries
@@ -32,17 +33,26 @@ pub(crate) fn list(cache: &Path) -> Vec<String> {
     };
     names(cache)
         .flat_map(|owner| names(&cache.join(&owner)).map(move |name| format!("{owner}/{name}")))
+        .filter(|id| !is_embedding_model(&cache.join(id)))
         .collect()
 }
 
+fn is_embedding_model(folder: &Path) -> bool {
+    let config = files::parse_optional::<Value>(folder, CONFIG);
+    matches!(config, Ok(Some(config)) if config["model_type"] == "bert")
+}
+
+/// The outcome of trying to take the lock for a download.
 pub(crate) enum Claim {
+    /// The model is already in the cache.
     Present,
     /// Someone else is downloading it.
     Busy,
     Ours(Staging),
 }
 
-/// The right to download a model. Dropping it removes what has not been published.
+/// The download lock and the folder to download into. Dropping it removes the folder, unless it
+/// has been published, and then releases the lock.
 pub(crate) struct Staging {
     pub(crate) folder: PathBuf,
     target: PathBuf,
@@ -57,7 +67,9 @@ pub(crate) fn claim(target: PathBuf, worker: Worker) -> Result<Claim, Error> {
 fn try_claim(target: &Path, worker: Worker) -> io::Result<Claim> {
     let name = target.file_name().unwrap_or_default().display();
     let beside = |ending| target.with_file_name(format!(".{name}.{ending}"));
-    target.parent().map(fs::create_dir_all).transpose()?;
+    if let Some(owner) = target.parent() {
+        fs::create_dir_all(owner)?;
+    }
     let lock = File::create(beside("lock"))?;
     match lock.try_lock() {
         Ok(()) if target.is_dir() => return Ok(Claim::Present),
@@ -66,7 +78,7 @@ fn try_claim(target: &Path, worker: Worker) -> io::Result<Claim> {
         Err(TryLockError::Error(cause)) => return Err(cause),
     }
     let folder = beside("partial");
-    // Left by a process that was killed.
+    // A process that was killed during a download may have left this folder behind.
     fs::remove_dir_all(&folder).ok();
     fs::create_dir(&folder)?;
     Ok(Claim::Ours(Staging { folder, target: target.to_owned(), lock: Some(lock), worker }))

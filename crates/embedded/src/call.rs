@@ -1,22 +1,22 @@
-//! Reads the text between a call's marks.
+//! Parses the text between `<tool_call>` and `</tool_call>`.
 
 use lariat_provider_core::RawToolCall;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Map, Value};
 
-/// With any other key, arguments would be lost in silence.
+/// Unknown keys are refused, because they could be arguments that the model put in the wrong place.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written<'a> {
+struct WrittenCall<'a> {
     name: String,
     #[serde(borrow)]
     arguments: Option<&'a RawValue>,
 }
 
-/// A well-formed call.
+/// Parses a well-formed call.
 pub(crate) fn parse(body: &str) -> Option<RawToolCall> {
-    let Written { name, arguments } = serde_json::from_str(body).ok()?;
+    let WrittenCall { name, arguments } = serde_json::from_str(body).ok()?;
     let input = arguments.map_or("{}", RawValue::get);
     // Granite sometimes writes the object inside a string, as OpenAI's protocol does.
     let unquoted = serde_json::from_str::<String>(input)
@@ -25,8 +25,8 @@ pub(crate) fn parse(body: &str) -> Option<RawToolCall> {
     Some(RawToolCall::new("", name, unquoted.as_deref().unwrap_or(input)))
 }
 
-/// A broken call that at least starts with its name. Its input is the rest, as written.
-pub(crate) fn salvage(body: &str) -> Option<RawToolCall> {
+/// Parses a malformed call that at least starts with its name. The rest becomes its input, unchanged.
+pub(crate) fn parse_malformed(body: &str) -> Option<RawToolCall> {
     let named = after(body, &["{", "\"name\"", ":"])?;
     let mut strings = Deserializer::from_str(named).into_iter::<String>();
     let name = strings.next()?.ok()?;
@@ -37,6 +37,7 @@ pub(crate) fn salvage(body: &str) -> Option<RawToolCall> {
     Some(RawToolCall::new("", name, input))
 }
 
+/// What follows `words` at the start of `text`, allowing white space before each.
 fn after<'a>(text: &'a str, words: &[&str]) -> Option<&'a str> {
     words.iter().try_fold(text, |rest, word| rest.trim_start().strip_prefix(word))
 }

@@ -23,8 +23,9 @@ pub(crate) enum End {
 enum State {
     /// Holds back what may begin a stop sequence, or be the line break before a call.
     Text(String),
+    /// Collects the text of a tool call.
     Call(String),
-    /// Space here only separates calls.
+    /// White space here only separates calls, and is dropped.
     AfterCall,
 }
 
@@ -49,7 +50,8 @@ impl Decoder {
         let text = match &output {
             Output::Nothing => return,
             Output::Bytes(bytes) => self.whole_characters(bytes),
-            // Half a character at a limit is only the cut. Elsewhere it is the model's mistake.
+            // An incomplete character is dropped when the length limit cut it. Anywhere else it is
+            // the model's mistake, and is shown as U+FFFD.
             Output::End(End::Length) => String::new(),
             _ => String::from_utf8_lossy(&std::mem::take(&mut self.partial)).into_owned(),
         };
@@ -59,13 +61,13 @@ impl Decoder {
                 if let State::Text(held) = &mut self.state {
                     held.truncate(held.strip_suffix('\n').unwrap_or(held).len());
                 }
-                self.leave(State::Call(String::new()), None, usage, out);
+                self.transition(State::Call(String::new()), None, usage, out);
             }
             Output::CloseCall if matches!(self.state, State::Call(_)) => {
-                self.leave(State::AfterCall, None, usage, out);
+                self.transition(State::AfterCall, None, usage, out);
             }
             Output::End(end) => {
-                self.leave(State::AfterCall, Some(end), usage, out);
+                self.transition(State::AfterCall, Some(end), usage, out);
                 out.finish(end.reason(), usage);
             }
             _ => {}
@@ -104,24 +106,26 @@ impl Decoder {
         }
     }
 
-    /// Writes out what the state holds. `end` is given when the answer ended in it.
-    fn leave(&mut self, next: State, end: Option<End>, usage: Usage, out: &mut PartWriter) {
+    /// Moves to the `next` state, and emits the text or call that the old one had collected.
+    /// `end` is set if the answer ends here.
+    fn transition(&mut self, next: State, end: Option<End>, usage: Usage, out: &mut PartWriter) {
         let body = match std::mem::replace(&mut self.state, next) {
             State::Call(body) => body,
             State::Text(held) => return out.text(held),
             State::AfterCall => return,
         };
-        match call::parse(&body).ok_or_else(|| call::salvage(&body)) {
+        match call::parse(&body).ok_or_else(|| call::parse_malformed(&body)) {
             Ok(call) => drop(out.tool_call(call)),
-            // The caller finds that its input is not JSON, and can tell the model so.
+            // A closed but malformed call is passed on. The caller will find that its input is not
+            // JSON, and can tell the model so.
             Err(Some(call)) if end.is_none() => drop(out.tool_call(call)),
-            Err(call) => give_up(call, body, end, usage, out),
+            Err(call) => finish_on_broken_call(call, body, end, usage, out),
         }
     }
 }
 
-/// Finishes on a call that is cut, or has not even a name.
-fn give_up(
+/// Ends the answer at a call that was cut off, or that has no readable name.
+fn finish_on_broken_call(
     call: Option<RawToolCall>,
     body: String,
     end: Option<End>,

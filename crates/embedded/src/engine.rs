@@ -1,95 +1,114 @@
-//! A loaded model, and what it has read.
+//! A language model in memory, with its cache of prompt prefixes.
 
 use std::path::Path;
 use std::sync::Mutex;
 use std::thread;
 
-use candle_core::{DType, Device, Tensor};
-use candle_nn::VarBuilder;
-use candle_transformers::models::granitemoehybrid::{GraniteMoeHybrid, GraniteMoeHybridCache};
 use lariat_provider_core::Error;
 
-use crate::config::{self, Config};
+use crate::config::Config;
 use crate::error::{damaged, failed};
 use crate::files::{self, CONFIG, TOKENIZER};
+use crate::granite::{Granite, KvCache};
+use crate::loadable::Loadable;
 use crate::vocabulary::Vocabulary;
-use crate::{lock, weights};
+use crate::{DEFAULT_MODEL, lock, weights};
 
 pub(crate) struct Engine {
     pub(crate) vocabulary: Vocabulary,
     /// The most tokens that the model can hold.
     pub(crate) positions: usize,
-    network: GraniteMoeHybrid,
-    blank: Context,
-    /// candle's cache cannot be cut back to a shared prefix, but a clone of it is cheap and
-    /// stays as it was. So the places where a later call is likely to part from this one are kept.
-    remembered: Mutex<[Option<Context>; 3]>,
+    network: Granite,
+    prefixes: Mutex<Prefixes>,
 }
 
+/// Snapshots of the latest call, taken where the next call is likely to diverge from it.
+#[derive(Default)]
+struct Prefixes {
+    system: Context,
+    prompt: Context,
+    answer: Context,
+}
+
+/// Where a cached prefix ends.
 #[derive(Clone, Copy)]
-pub(crate) enum Landmark {
-    /// The next conversation shares the instructions and tools.
+pub(crate) enum PrefixEnd {
+    /// After the instructions and tools, which the next conversation shares.
     System,
-    /// The next step shares the prompt, even if the answer is written back in other tokens.
+    /// After the prompt, which the next step shares even if it tokenizes the answer differently.
     Prompt,
+    /// After the answer, from which the next step usually continues.
     Answer,
 }
 
-/// The model's state after some tokens.
-#[derive(Clone)]
+/// The model's state after it has read some tokens.
+#[derive(Clone, Default)]
 pub(crate) struct Context {
     pub(crate) tokens: Vec<u32>,
-    /// The scores of the token after them.
+    /// The score of each candidate for the next token.
     pub(crate) logits: Vec<f32>,
-    cache: GraniteMoeHybridCache,
+    cache: KvCache,
+}
+
+impl Loadable for Engine {
+    const EXAMPLE_ID: &str = DEFAULT_MODEL;
+
+    fn max_weight_bytes(config: &[u8]) -> Result<u64, Error> {
+        Ok(Config::read(config)?.max_weight_bytes())
+    }
+
+    fn check_without_weights(folder: &Path) -> Result<(), Error> {
+        Config::read(&files::read(folder, CONFIG)?)?;
+        Vocabulary::read(&files::read(folder, TOKENIZER)?).map(drop)
+    }
+
+    fn load(folder: &Path) -> Result<Self, Error> {
+        let config = Config::read(&files::read(folder, CONFIG)?)?;
+        let positions = config.max_position_embeddings;
+        let tokenizer = files::read(folder, TOKENIZER)?;
+        // In a debug build the tokenizer takes as long to load as the weights, so do both at once.
+        let (vocabulary, network) = thread::scope(|scope| {
+            let vocabulary = scope.spawn(|| Vocabulary::read(&tokenizer));
+            let network = weights::load(folder, |weights| Granite::load(weights, config));
+            (vocabulary.join(), network)
+        });
+        Ok(Self {
+            vocabulary: vocabulary.map_err(|_| damaged(TOKENIZER, "it is inconsistent"))??,
+            positions,
+            network: network?,
+            prefixes: Mutex::default(),
+        })
+    }
 }
 
 impl Engine {
-    pub(crate) fn load(folder: &Path) -> Result<Self, Error> {
-        let config = config::read(&files::read(folder, CONFIG)?)?;
-        let tokenizer = files::read(folder, TOKENIZER)?;
-        // In a debug build the tokenizer takes as long as the weights.
-        let (vocabulary, network) = thread::scope(|scope| {
-            let vocabulary = scope.spawn(|| Vocabulary::read(&tokenizer));
-            let network = network(folder, &config);
-            (vocabulary.join(), network)
-        });
-        let cache = GraniteMoeHybridCache::new(true, DType::F32, &config, &Device::Cpu);
-        Ok(Self {
-            vocabulary: vocabulary.map_err(|_| damaged(TOKENIZER, "it is inconsistent"))??,
-            positions: config.max_position_embeddings,
-            network: network?,
-            blank: Context { tokens: vec![], logits: vec![], cache: cache.map_err(failed)? },
-            remembered: Mutex::default(),
-        })
+    /// The state after the longest cached prefix of `prompt`, which may be the empty one.
+    pub(crate) fn longest_cached_prefix(&self, prompt: &[u32]) -> Context {
+        let prefixes = lock(&self.prefixes);
+        [&prefixes.system, &prefixes.prompt, &prefixes.answer]
+            .into_iter()
+            .filter(|prefix| prompt.starts_with(&prefix.tokens))
+            .max_by_key(|prefix| prefix.tokens.len())
+            .cloned()
+            .unwrap_or_default()
     }
 
-    /// The furthest known state on the way to `prompt`.
-    pub(crate) fn recall(&self, prompt: &[u32]) -> Context {
-        let remembered = lock(&self.remembered);
-        let fitting = remembered.iter().flatten().filter(|old| prompt.starts_with(&old.tokens));
-        fitting.max_by_key(|old| old.tokens.len()).unwrap_or(&self.blank).clone()
-    }
-
-    pub(crate) fn remember(&self, landmark: Landmark, context: &Context) {
-        lock(&self.remembered)[landmark as usize] = Some(context.clone());
-    }
-
-    /// Has the model read more tokens.
-    pub(crate) fn feed(&self, context: &mut Context, tokens: &[u32]) -> Result<(), Error> {
-        let forward = || {
-            let input = Tensor::new(tokens, &Device::Cpu)?.unsqueeze(0)?;
-            let logits = self.network.forward(&input, context.tokens.len(), &mut context.cache)?;
-            logits.squeeze(0)?.to_vec1()
+    pub(crate) fn cache_prefix(&self, end: PrefixEnd, context: &Context) {
+        let mut prefixes = lock(&self.prefixes);
+        let slot = match end {
+            PrefixEnd::System => &mut prefixes.system,
+            PrefixEnd::Prompt => &mut prefixes.prompt,
+            PrefixEnd::Answer => &mut prefixes.answer,
         };
-        // From inside the pool, the hundreds of matrix products need no hand-over each.
+        *slot = context.clone();
+    }
+
+    /// Runs the model on more tokens, of which there must be at least one.
+    pub(crate) fn feed(&self, context: &mut Context, tokens: &[u32]) -> Result<(), Error> {
+        let forward = || self.network.forward(tokens, context.tokens.len(), &mut context.cache);
+        // Enter candle's thread pool once, and not for each of the hundreds of matrix products.
         context.logits = candle_core::utils::with_threadpool(forward).map_err(failed)?;
         context.tokens.extend(tokens);
         Ok(())
     }
-}
-
-fn network(folder: &Path, config: &Config) -> Result<GraniteMoeHybrid, Error> {
-    let tensors = VarBuilder::from_tensors(weights::load(folder)?, DType::F32, &Device::Cpu);
-    GraniteMoeHybrid::load(tensors, config).map_err(|cause| damaged("the checkpoint", cause))
 }

@@ -8,13 +8,14 @@ pub(crate) fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidRequest, message)
 }
 
-/// A fault in the middle of computing, which a retry would only repeat.
+/// A failure while the model computes. It is not retryable, since it would happen again.
 pub(crate) fn failed(cause: impl Display) -> Error {
     Error::new(ErrorKind::Server, format!("the embedded model failed: {}", first_line(cause)))
         .with_retryable(false)
 }
 
-/// A file of the model is missing or wrong. Whoever knows where it came from adds the next step.
+/// A file of the model is missing or invalid. The caller knows where the file came from, and adds
+/// the next step with [`advise`].
 pub(crate) fn damaged(file: &str, cause: impl Display) -> Error {
     Error::new(ErrorKind::Storage, format!("{file} cannot be used: {}", first_line(cause)))
 }

@@ -5,8 +5,10 @@ use std::fs;
 use std::path::Path;
 
 use lariat_provider_core::Error;
+use lariat_provider_core::text_file::without_bom;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::error::damaged;
 
@@ -20,8 +22,28 @@ pub(crate) fn read(folder: &Path, file: &str) -> Result<Vec<u8>, Error> {
 }
 
 pub(crate) fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T, Error> {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    serde_json::from_slice(bytes).map_err(|cause| damaged(file, cause))
+    let text = str::from_utf8(bytes).map_err(|cause| damaged(file, cause))?;
+    serde_json::from_str(without_bom(text)).map_err(|cause| damaged(file, cause))
+}
+
+/// Reads and parses a JSON file, or returns `None` if the folder does not have it.
+pub(crate) fn parse_optional<T: DeserializeOwned>(
+    folder: &Path,
+    file: &str,
+) -> Result<Option<T>, Error> {
+    match folder.join(file).exists() {
+        true => parse(file, &read(folder, file)?).map(Some),
+        false => Ok(None),
+    }
+}
+
+/// Describes the first setting that `config` has with another value than the `expected` one.
+/// Each key is a JSON pointer without its leading slash.
+pub(crate) fn first_mismatch(config: &Value, expected: &[(&str, Value)]) -> Option<String> {
+    expected.iter().find_map(|(key, expected)| {
+        let found = config.pointer(&format!("/{key}"))?;
+        (found != expected).then(|| format!("its {key} is {found}"))
+    })
 }
 
 /// The files that hold the weights.

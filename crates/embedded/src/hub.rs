@@ -1,6 +1,6 @@
 //! Downloads a model from the Hugging Face Hub.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,10 +10,9 @@ use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::{Body, Failure, Service, Settings, Transport};
 
 use crate::cache::{self, Claim, Staging};
-use crate::config::{self, Config};
 use crate::error::{damaged, unwritable};
 use crate::files::{self, CONFIG, INDEX, TOKENIZER, WEIGHTS};
-use crate::vocabulary::Vocabulary;
+use crate::loadable::Loadable;
 use crate::weights;
 use crate::worker::Worker;
 
@@ -26,7 +25,7 @@ const SERVICE: Service = Service::new("Hugging Face", "https://huggingface.co")
 
 const WRITE_SIZE: usize = 1 << 20;
 const LOCK_POLL: Duration = Duration::from_millis(100);
-const LOCK_PATIENCE: Duration = Duration::from_secs(60 * 60);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 /// One model on the Hub.
 pub(crate) struct Repository {
@@ -37,6 +36,12 @@ pub(crate) struct Repository {
     progress: bool,
 }
 
+/// A `config.json` that describes a model which can run.
+pub(crate) struct CheckedConfig {
+    bytes: Vec<u8>,
+    max_weight_bytes: u64,
+}
+
 impl Repository {
     pub(crate) async fn new(
         name: &str,
@@ -44,36 +49,37 @@ impl Repository {
         progress: bool,
         worker: Worker,
     ) -> Result<Self, Error> {
-        // This reads the system's certificates from disk.
+        // Making a transport reads the system's certificates from disk, which would block the runtime.
         let transport = worker.run(move || Transport::new(SERVICE, settings)).await?;
         Ok(Self { transport, worker, name: name.to_owned(), revision: "main".into(), progress })
     }
 
-    /// Makes sure that the model is in `target`, whole.
-    pub(crate) async fn download(mut self, target: &Path) -> Result<(), Error> {
+    /// Downloads the model to `target`, unless another download completes it first.
+    pub(crate) async fn download<M: Loadable>(mut self, target: &Path) -> Result<(), Error> {
         let Some(staging) = self.claim(target).await? else {
             return Ok(());
         };
-        let published = self.fill(staging).await;
-        // The staging folder is removed by a job that is now ahead of this one.
+        let published = self.fetch_and_publish::<M>(staging).await;
+        // Dropping `staging` queued a job that removes its folder. An empty job waits for that one.
         self.worker.run(|| Ok(())).await?;
         published
     }
 
     /// Fetches the configuration, and pins later files to its commit.
-    pub(crate) async fn config(&mut self) -> Result<(Config, Vec<u8>), Error> {
+    pub(crate) async fn config<M: Loadable>(&mut self) -> Result<CheckedConfig, Error> {
         let mut body = self.get(CONFIG).await?;
         if let Some(commit) = body.header("x-repo-commit").filter(|id| files::is_plain_name(id)) {
             self.revision = commit.to_owned();
         }
         let bytes = body.bytes().await?;
-        Ok((config::read(&bytes).map_err(bad_download)?, bytes))
+        let max_weight_bytes = M::max_weight_bytes(&bytes).map_err(bad_download)?;
+        Ok(CheckedConfig { bytes, max_weight_bytes })
     }
 
-    /// `None` if the model has arrived by another's download.
+    /// Waits for the download lock. Returns `None` if another download has completed the model.
     async fn claim(&self, target: &Path) -> Result<Option<Staging>, Error> {
         let mut notice = None;
-        for _ in 0..LOCK_PATIENCE.as_millis() / LOCK_POLL.as_millis() {
+        for _ in 0..LOCK_TIMEOUT.as_millis() / LOCK_POLL.as_millis() {
             let (target, worker) = (target.to_owned(), self.worker.clone());
             match self.worker.run(move || cache::claim(target, worker)).await? {
                 Claim::Present => return Ok(None),
@@ -91,14 +97,22 @@ impl Repository {
         Err(Error::new(ErrorKind::Timeout, message))
     }
 
-    async fn fill(&mut self, staging: Staging) -> Result<(), Error> {
-        // First, so that a model that cannot run costs no large download.
-        let (config, bytes) = self.config().await?;
-        self.save(staging.folder.join(CONFIG), bytes).await?;
+    async fn fetch_and_publish<M: Loadable>(&mut self, staging: Staging) -> Result<(), Error> {
+        // The small files are checked first, so that a model that cannot run costs no large download.
+        let config = self.config::<M>().await?;
+        self.save(staging.folder.join(CONFIG), config.bytes).await?;
         let tokenizer = self.get(TOKENIZER).await?.bytes().await?;
-        let check = move || Vocabulary::read(&tokenizer).map(|_| tokenizer).map_err(bad_download);
-        self.save(staging.folder.join(TOKENIZER), self.worker.run(check).await?).await?;
-        self.fetch_weights(&staging.folder, config::most_bytes(&config)).await?;
+        self.save(staging.folder.join(TOKENIZER), tokenizer).await?;
+        for file in M::OPTIONAL_FILES {
+            match self.get(file).await {
+                Ok(mut body) => self.save(staging.folder.join(file), body.bytes().await?).await?,
+                Err(error) if error.status() == Some(404) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let folder = staging.folder.clone();
+        self.worker.run(move || M::check_without_weights(&folder).map_err(bad_download)).await?;
+        self.fetch_weights(&staging.folder, config.max_weight_bytes).await?;
         let publish = move || {
             weights::check(&staging.folder).map_err(bad_download)?;
             staging.publish()
@@ -106,14 +120,14 @@ impl Repository {
         self.worker.run(publish).await
     }
 
-    async fn fetch_weights(&self, folder: &Path, mut room: u64) -> Result<(), Error> {
+    async fn fetch_weights(&self, folder: &Path, mut bytes_left: u64) -> Result<(), Error> {
         let index = match self.get(WEIGHTS).await {
-            Ok(body) => return self.stream(body, folder, WEIGHTS, &mut room).await,
+            Ok(body) => return self.stream(body, folder, WEIGHTS, &mut bytes_left).await,
             Err(error) if error.status() == Some(404) => self.get(INDEX).await?.bytes().await?,
             Err(error) => return Err(error),
         };
         for shard in files::shards(&index).map_err(bad_download)? {
-            self.stream(self.get(&shard).await?, folder, &shard, &mut room).await?;
+            self.stream(self.get(&shard).await?, folder, &shard, &mut bytes_left).await?;
         }
         self.save(folder.join(INDEX), index).await
     }
@@ -126,20 +140,20 @@ impl Repository {
         })
     }
 
-    /// Saves a body, and takes its size from `room`.
+    /// Writes a body to `file` as it arrives, and fails if it is larger than `bytes_left`.
     async fn stream(
         &self,
         mut body: Body,
         folder: &Path,
         file: &str,
-        room: &mut u64,
+        bytes_left: &mut u64,
     ) -> Result<(), Error> {
         let length = body.header("content-length").and_then(|length| length.parse().ok());
         let bar = self.bar("Downloading {msg} {wide_bar} {bytes}/{total_bytes} {eta}", length);
         let mut pending = Vec::new();
         while let Some(chunk) = body.chunk().await? {
             let too_large = || bad_download(damaged(file, "it is larger than the model can be"));
-            *room = room.checked_sub(chunk.len() as u64).ok_or_else(too_large)?;
+            *bytes_left = bytes_left.checked_sub(chunk.len() as u64).ok_or_else(too_large)?;
             bar.inc(chunk.len() as u64);
             pending.extend_from_slice(&chunk);
             if pending.len() >= WRITE_SIZE {
@@ -150,12 +164,12 @@ impl Repository {
         self.save(folder.join(file), pending).await
     }
 
-    /// Writes the last bytes of a file, and has all of it on disk before it can be published.
+    /// Appends the last bytes of a file and syncs it, so that a published model survives a crash.
     async fn save(&self, path: PathBuf, bytes: Vec<u8>) -> Result<(), Error> {
         self.worker.run(move || append(&path, &bytes)?.sync_all().map_err(unwritable(&path))).await
     }
 
-    /// indicatif draws nothing where stderr is not a terminal.
+    /// A progress bar, which is hidden unless it was asked for and stderr is a terminal.
     fn bar(&self, template: &str, length: Option<u64>) -> ProgressBar {
         let Some(style) = ProgressStyle::with_template(template).ok().filter(|_| self.progress)
         else {
@@ -170,6 +184,9 @@ impl Repository {
 }
 
 fn append(path: &Path, bytes: &[u8]) -> Result<File, Error> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).map_err(unwritable(path))?;
+    }
     let file = File::options().create(true).append(true).open(path);
     file.and_then(|mut file| file.write_all(bytes).map(|()| file)).map_err(unwritable(path))
 }
@@ -188,7 +205,7 @@ fn bad_download(error: Error) -> Error {
 fn read_error(failure: &Failure<'_>) -> Error {
     let words = failure.message();
     match failure.status() {
-        // The Hub does not tell a stranger whether a private model exists.
+        // The Hub answers 401 for a model that does not exist too, so as not to reveal private ones.
         Some(401 | 403) => failure.error_with_advice(
             ErrorKind::Auth,
             &words,

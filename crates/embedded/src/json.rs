@@ -6,7 +6,8 @@ use serde_json::{Map, Value};
 
 const KEYWORD_ORDER: [&str; 6] = ["type", "description", "enum", "items", "properties", "required"];
 
-/// A JSON Schema. `holder` is the property or definition that it is under, and empty for the root.
+/// Writes a JSON Schema. `holder` is the name of the property or definition that contains it, and
+/// is empty for the root.
 pub(crate) fn schema(value: &Value, order: &PropertyOrder, holder: &str) -> String {
     match value {
         Value::Object(keywords) => {
@@ -26,7 +27,7 @@ pub(crate) fn schema(value: &Value, order: &PropertyOrder, holder: &str) -> Stri
     }
 }
 
-/// A value that follows `schema`.
+/// Writes a value, with its keys in the order of the properties of `schema`.
 pub(crate) fn instance(
     value: &Value,
     schema: &Value,
@@ -46,7 +47,8 @@ pub(crate) fn string(text: &str) -> String {
     Value::from(text).to_string()
 }
 
-/// The properties as they are declared. Where that is unknown, `required` usually has their order.
+/// The names of the properties in the order of their declaration. If that order is unknown, this
+/// falls back on `required`, which usually has the same one.
 fn names(schema: &Value, order: &PropertyOrder, holder: &str) -> Vec<String> {
     let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
     match order.names(holder, schema) {

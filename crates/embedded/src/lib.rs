@@ -16,8 +16,10 @@
 //!
 //! Unless a call says otherwise, the model takes the likeliest token and writes at most 2,048.
 //!
-//! Without optimisation it is too slow to use. For debug builds, put this in your workspace's
-//! `Cargo.toml`:
+//! [`Embedded::embedding_model`] runs an embedding model in the same way.
+//!
+//! Without optimisation these models are too slow to use. For debug builds, put this in your
+//! workspace's `Cargo.toml`:
 //!
 //! ```toml
 //! [profile.dev.package]
@@ -29,18 +31,21 @@
 //! ```
 //!
 //! It computes on every core, or on `RAYON_NUM_THREADS` of them. On Linux, setting that variable
-//! also spares candle counting the cores for each matrix product, which costs more the more there are.
+//! also stops candle from counting the cores before each matrix product, which is slow with many cores.
 
 mod cache;
 mod call;
 mod config;
 mod decode;
+mod embedding;
 mod engine;
 mod error;
 mod files;
 mod generation;
+mod granite;
 mod hub;
 mod json;
+mod loadable;
 mod model;
 mod request;
 mod sampler;
@@ -55,16 +60,23 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use lariat_provider_core::{
-    self as provider_core, CallOptions, Error, ErrorKind, LanguageModel, LanguageModelExt, Message,
-    Provider, StreamPart,
+    self as provider_core, CallOptions, EmbeddingModel, Error, ErrorKind, LanguageModel,
+    LanguageModelExt, Message, Provider, StreamPart,
 };
 pub use lariat_provider_http::Settings;
 
+pub use crate::embedding::EmbeddedEmbeddingModel;
+use crate::embedding::Encoder;
+use crate::engine::Engine;
 use crate::source::{Loaded, Source};
 use crate::worker::Worker;
 
 /// The model that [`Embedded::new`] runs.
 pub const DEFAULT_MODEL: &str = "ibm-granite/granite-4.0-350m";
+
+/// An embedding model for English: a 91 MB download, with 384 dimensions and up to 256 tokens in
+/// a text. Pass it to [`Embedded::embedding_model`].
+pub const DEFAULT_EMBEDDING_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
 const PROVIDER: &str = "embedded";
 
@@ -80,7 +92,8 @@ pub struct Embedded {
     settings: Settings,
     progress: bool,
     context_tokens: usize,
-    loaded: Loaded,
+    engines: Loaded<Engine>,
+    encoders: Loaded<Encoder>,
     worker: Worker,
 }
 
@@ -92,7 +105,8 @@ impl Embedded {
             settings: Self::env_settings(),
             progress: false,
             context_tokens: 8192,
-            loaded: Loaded::default(),
+            engines: Loaded::default(),
+            encoders: Loaded::default(),
             worker: Worker::default(),
         }
     }
@@ -168,7 +182,7 @@ impl fmt::Debug for Embedded {
     }
 }
 
-/// What these locks guard is whole at every moment, so a panic elsewhere cannot spoil it.
+/// Locks a mutex and ignores poisoning, since no code here leaves the guarded value half updated.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -34,14 +34,14 @@ impl LanguageModel for Embedded {
         let (engine, limit) = (self.engine().await?, self.context_tokens);
         let generation = self.worker.run(move || Generation::start(engine, request, limit)).await?;
 
-        // A step is computed only when the stream is polled, so dropping it is what stops the model.
+        // A step is computed only when the stream is polled, so dropping the stream stops the model.
         let worker = self.worker.clone();
         let steps = stream::try_unfold(generation, move |mut generation| {
             let worker = worker.clone();
             let step = move || {
                 let output =
                     generation.step().map_err(|error| error.with_usage(generation.usage()))?;
-                let token = generation.written(&output);
+                let token = generation.written_token(&output);
                 Ok(Some(((output, token, generation.usage()), generation)))
             };
             async move { worker.run(step).await }
@@ -73,10 +73,11 @@ impl Provider for Embedded {
         Ok(Arc::new(self.clone().model(id)))
     }
 
-    /// The default model, and those that have been downloaded.
+    /// The default model, and the other language models that have been downloaded.
     async fn list_models(&self) -> Result<Vec<ModelInfo>, Error> {
         let source = self.source.clone();
-        let cached = self.worker.run(move || Ok(cache::list(&source.cache_dir()?))).await?;
+        let cached =
+            self.worker.run(move || Ok(cache::language_models(&source.cache_dir()?))).await?;
         let others: BTreeSet<_> = cached.into_iter().filter(|id| id != DEFAULT_MODEL).collect();
         Ok([DEFAULT_MODEL.to_owned()].into_iter().chain(others).map(ModelInfo::new).collect())
     }

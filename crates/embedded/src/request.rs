@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::error::invalid;
 use crate::sampler::Sampler;
-use crate::template::{Prompt, Turn, call_start};
+use crate::template::{Call, Prompt, Turn, call_start};
 use crate::{PROVIDER, json};
 
 /// A small model can repeat itself until the context is full, which would take many minutes.
@@ -38,7 +38,7 @@ pub(crate) struct Request {
     pub(crate) sampler: Sampler,
     pub(crate) max_output_tokens: usize,
     pub(crate) has_tools: bool,
-    /// The prompt ends inside a call, after this much of it.
+    /// When a tool call is required, the prompt ends inside one. This is the part already written.
     pub(crate) forced_call: Option<String>,
 }
 
@@ -90,7 +90,7 @@ fn option_warnings(call: &CallOptions) -> Vec<Warning> {
 
 /// The declarations of the tools to offer, and the start of the call that must be made.
 fn offered_tools(call: &CallOptions) -> Result<(Vec<String>, Option<String>), Error> {
-    // The provider's tools are not offered, so they cannot meet a demand for a call.
+    // Provider tools are never offered to this model, so check the tool choice without them.
     let mut own = CallOptions::default();
     (own.tools, own.tool_choice) = (call.tools.clone(), call.tool_choice.clone());
     adapter::check_tool_choice(&own)?;
@@ -125,16 +125,16 @@ fn readable(schema: &Value, order: &PropertyOrder) -> String {
 }
 
 fn ask_for_json(format: &JsonFormat, turns: &mut Vec<Turn>) {
-    let mut wish = "Answer with one JSON value and nothing else.".to_owned();
+    let mut instruction = "Answer with one JSON value and nothing else.".to_owned();
     if let Some(schema) = &format.schema {
-        wish += &format!(
+        instruction += &format!(
             " It must follow this JSON Schema:\n{}",
             readable(schema, &format.property_order)
         );
     }
     match turns.first_mut() {
-        Some(Turn::System(text)) => *text += &format!("\n\n{wish}"),
-        _ => turns.insert(0, Turn::System(wish)),
+        Some(Turn::System(text)) => *text += &format!("\n\n{instruction}"),
+        _ => turns.insert(0, Turn::System(instruction)),
     }
 }
 
@@ -160,8 +160,8 @@ fn add_turns(
                 let tool = tools.iter().find(|tool| tool.name() == call.tool_name);
                 let schema = tool.map_or(&Value::Null, ToolSpec::input_schema);
                 let order = tool.map(ToolSpec::property_order).cloned().unwrap_or_default();
-                let input = json::instance(&call.input, schema, &order, "");
-                calls.push((call.tool_name.clone(), input));
+                let arguments = json::instance(&call.input, schema, &order, "");
+                calls.push(Call { name: call.tool_name.clone(), arguments });
             }
             Content::ToolResult(result) => {
                 results.push(result.output.to_flagged_text().into_owned());
@@ -170,12 +170,12 @@ fn add_turns(
             other => left_out(other.kind()),
         }
     }
-    let said = texts.into_iter().skip_while(String::is_empty).collect::<Vec<_>>().join("\n");
+    let text = texts.into_iter().skip_while(String::is_empty).collect::<Vec<_>>().join("\n");
     match message.role() {
-        Role::System => turns.push(Turn::System(said)),
-        Role::Assistant => turns.push(Turn::Assistant(said, calls)),
-        _ if said.is_empty() && !results.is_empty() => {}
-        _ => turns.push(Turn::User(said)),
+        Role::System => turns.push(Turn::System(text)),
+        Role::Assistant => turns.push(Turn::Assistant { text, calls }),
+        _ if text.is_empty() && !results.is_empty() => {}
+        _ => turns.push(Turn::User(text)),
     }
     match turns.last_mut() {
         _ if results.is_empty() => {}

@@ -4,25 +4,35 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::RangeInclusive;
 
-use candle_core::{Device, Tensor};
-use candle_transformers::generation::{LogitsProcessor, Sampling};
 use lariat_provider_core::{CallOptions, Error};
+use rand::SeedableRng;
+use rand::distr::Distribution;
+use rand::distr::weighted::WeightedIndex;
+use rand::rngs::StdRng;
 
 use crate::error::{failed, invalid};
 
-/// A token this far below the best is picked once in 10^11 draws. Leaving those out spares
-/// sorting the whole vocabulary for each token.
+/// A token whose scaled logit is this far below the best would be picked once in 10^11 draws.
+/// Leaving such tokens out avoids sorting the whole vocabulary at each step.
 const NEGLIGIBLE: f32 = -25.0;
 
 pub(crate) struct Sampler {
-    /// 0 takes the likeliest token.
+    /// At 0, the likeliest token is always picked.
     temperature: f32,
-    draw: LogitsProcessor,
+    top_k: Option<usize>,
+    top_p: Option<f32>,
+    rng: StdRng,
     presence_penalty: f32,
     frequency_penalty: f32,
+    /// How often each token has been picked, for the penalties.
     counts: HashMap<u32, f32>,
     /// Tokens that are never picked.
     pub(crate) banned: Vec<u32>,
+}
+
+struct Candidate {
+    token: u32,
+    probability: f32,
 }
 
 impl Sampler {
@@ -36,16 +46,13 @@ impl Sampler {
             None if asks_for_sampling => 1.0,
             None => 0.0,
         };
-        let sampling = Sampling::TopKThenTopP {
-            k: top_k.map_or(usize::MAX, |k| k as usize),
-            p: top_p.unwrap_or(f64::INFINITY),
-            temperature: 1.0,
-        };
         let seed = call.seed.map_or_else(|| RandomState::new().hash_one(()), i64::cast_unsigned);
         let penalty = |name, value| within(name, value, -100.0..=100.0);
         Ok(Self {
             temperature: temperature as f32,
-            draw: LogitsProcessor::from_sampling(seed, sampling),
+            top_k: top_k.map(|k| k as usize),
+            top_p: top_p.map(|p| p as f32),
+            rng: StdRng::seed_from_u64(seed),
             presence_penalty: penalty("presence_penalty", call.presence_penalty)?.unwrap_or(0.0)
                 as f32,
             frequency_penalty: penalty("frequency_penalty", call.frequency_penalty)?.unwrap_or(0.0)
@@ -75,18 +82,52 @@ impl Sampler {
             return Err(failed("its output is not a number; its weights may be damaged"));
         }
         if self.temperature > 0.0 {
-            token = self.sample(&logits, best).map_err(failed)?.unwrap_or(token);
+            token = self.sample(&logits, best)?;
         }
         *self.counts.entry(token).or_default() += 1.0;
         Ok(token)
     }
 
-    fn sample(&mut self, logits: &[f32], best: f32) -> candle_core::Result<Option<u32>> {
-        let scaled = logits.iter().map(|logit| (logit - best) / self.temperature);
-        let (tokens, scaled): (Vec<u32>, Vec<f32>) =
-            (0..).zip(scaled).filter(|(_, logit)| *logit > NEGLIGIBLE).unzip();
-        let drawn = self.draw.sample(&Tensor::new(scaled, &Device::Cpu)?)?;
-        Ok(tokens.get(drawn as usize).copied())
+    /// Draws a token, after applying the temperature, then `top_k`, then `top_p`.
+    fn sample(&mut self, logits: &[f32], best: f32) -> Result<u32, Error> {
+        let mut candidates = softmax(logits, best, self.temperature);
+        if let Some(k) = self.top_k.filter(|k| *k < candidates.len()) {
+            candidates.select_nth_unstable_by(k, |a, b| b.probability.total_cmp(&a.probability));
+            candidates.truncate(k);
+        }
+        if let Some(p) = self.top_p {
+            keep_nucleus(&mut candidates, p);
+        }
+        let weights = candidates.iter().map(|candidate| candidate.probability);
+        let drawn = WeightedIndex::new(weights).map_err(failed)?.sample(&mut self.rng);
+        Ok(candidates[drawn].token)
+    }
+}
+
+/// The probability of each token that is not [negligible](NEGLIGIBLE). `best` is the largest logit.
+fn softmax(logits: &[f32], best: f32, temperature: f32) -> Vec<Candidate> {
+    let mut candidates = Vec::new();
+    for (token, logit) in (0..).zip(logits) {
+        let scaled = (logit - best) / temperature;
+        if scaled > NEGLIGIBLE {
+            candidates.push(Candidate { token, probability: scaled.exp() });
+        }
+    }
+    let total: f32 = candidates.iter().map(|candidate| candidate.probability).sum();
+    candidates.iter_mut().for_each(|candidate| candidate.probability /= total);
+    candidates
+}
+
+/// Keeps the likeliest candidates until their probabilities add up to `top_p`, and zeroes the rest.
+fn keep_nucleus(candidates: &mut [Candidate], top_p: f32) {
+    let mut likeliest_first: Vec<_> = candidates.iter_mut().collect();
+    likeliest_first.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+    let mut kept = 0.0;
+    for candidate in likeliest_first {
+        if kept > 0.0 && kept >= top_p {
+            candidate.probability = 0.0;
+        }
+        kept += candidate.probability;
     }
 }
 

@@ -8,13 +8,13 @@ use lariat_provider_core::{Error, ErrorKind};
 
 use crate::engine::Engine;
 use crate::error::advise;
-use crate::files::{self, CONFIG, TOKENIZER, WEIGHTS, is_plain_name};
+use crate::files::{CONFIG, TOKENIZER, WEIGHTS, is_plain_name};
 use crate::hub::Repository;
-use crate::vocabulary::Vocabulary;
-use crate::{DEFAULT_MODEL, Embedded, cache, config, lock, weights};
+use crate::loadable::Loadable;
+use crate::{DEFAULT_MODEL, Embedded, cache, lock, weights};
 
-/// The models in memory.
-pub(crate) type Loaded = Arc<Mutex<HashMap<Source, Arc<Engine>>>>;
+/// The models of one kind that are in memory.
+pub(crate) type Loaded<M> = Arc<Mutex<HashMap<Source, Arc<M>>>>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Source {
@@ -36,7 +36,7 @@ impl Source {
         self.cache_dir.clone().map_or_else(cache::default_folder, Ok)
     }
 
-    fn locate(&self) -> Result<Place, Error> {
+    fn locate(&self, example_id: &str) -> Result<Place, Error> {
         let folder = self.folder.as_deref().unwrap_or(Path::new(&self.id));
         if folder.is_dir() {
             return Ok(Place::Folder(folder.to_owned()));
@@ -46,7 +46,7 @@ impl Source {
         });
         let Some((owner, name)) = hub_name else {
             let message = format!(
-                "there is no folder {:?}; give a model's folder, or a Hugging Face name such as {DEFAULT_MODEL}",
+                "there is no folder {:?}; give a model's folder, or a Hugging Face name such as {example_id}",
                 self.id
             );
             return Err(Error::new(ErrorKind::ModelNotFound, message));
@@ -58,7 +58,7 @@ impl Source {
 }
 
 impl Place {
-    /// Reads from its folder, and says what to do about a damaged file there.
+    /// Calls `read` on the model's folder, and adds advice to an error about a damaged file.
     fn read<T>(&self, read: impl FnOnce(&Path) -> Result<T, Error>) -> Result<T, Error> {
         let (Self::Folder(folder) | Self::Cached(folder) | Self::Hub(folder)) = self;
         let shown = folder.display();
@@ -72,23 +72,31 @@ impl Place {
 
 impl Embedded {
     pub(crate) async fn engine(&self) -> Result<Arc<Engine>, Error> {
-        if let Some(engine) = lock(&self.loaded).get(&self.source) {
-            return Ok(engine.clone());
+        self.get_or_load(&self.engines).await
+    }
+
+    /// This source's model from `loaded`, after downloading and loading it if need be.
+    pub(crate) async fn get_or_load<M: Loadable>(
+        &self,
+        loaded: &Loaded<M>,
+    ) -> Result<Arc<M>, Error> {
+        if let Some(model) = lock(loaded).get(&self.source) {
+            return Ok(model.clone());
         }
-        let place = self.locate().await?;
+        let place = self.locate::<M>().await?;
         if let Place::Hub(target) = &place {
-            self.repository().await?.download(target).await?;
+            self.repository().await?.download::<M>(target).await?;
         }
-        // Jobs run one at a time, so of several first calls only one loads. Its work is kept
-        // even if that call is dropped.
-        let (loaded, source) = (self.loaded.clone(), self.source.clone());
+        // Jobs run one at a time, so of several concurrent first calls only one loads the model.
+        // The job stores the model itself, so that it is kept even if that call is dropped.
+        let (loaded, source) = (loaded.clone(), self.source.clone());
         let load = move || {
-            if let Some(engine) = lock(&loaded).get(&source) {
-                return Ok(engine.clone());
+            if let Some(model) = lock(&loaded).get(&source) {
+                return Ok(model.clone());
             }
-            let engine = Arc::new(place.read(Engine::load)?);
-            lock(&loaded).insert(source, engine.clone());
-            Ok(engine)
+            let model = Arc::new(place.read(M::load)?);
+            lock(&loaded).insert(source, model.clone());
+            Ok(model)
         };
         self.worker.run(load).await
     }
@@ -97,26 +105,25 @@ impl Embedded {
     pub(crate) fn known_positions(&self) -> Option<usize> {
         const OF_DEFAULT_MODEL: usize = 32_768;
         let is_default = self.source.folder.is_none() && self.source.id == DEFAULT_MODEL;
-        let loaded = lock(&self.loaded).get(&self.source).map(|engine| engine.positions);
+        let loaded = lock(&self.engines).get(&self.source).map(|engine| engine.positions);
         loaded.or(is_default.then_some(OF_DEFAULT_MODEL))
     }
 
-    /// Tests that the model is there and can run, without fetching or loading its weights.
+    /// Tests that the language model exists and can run, without fetching or loading its weights.
     pub(crate) async fn inspect(&self) -> Result<(), Error> {
         let check = |folder: &Path| {
-            config::read(&files::read(folder, CONFIG)?)?;
-            Vocabulary::read(&files::read(folder, TOKENIZER)?)?;
+            Engine::check_without_weights(folder)?;
             weights::check(folder)
         };
-        match self.locate().await? {
-            Place::Hub(_) => self.repository().await?.config().await.map(drop),
+        match self.locate::<Engine>().await? {
+            Place::Hub(_) => self.repository().await?.config::<Engine>().await.map(drop),
             place => self.worker.run(move || place.read(check)).await,
         }
     }
 
-    async fn locate(&self) -> Result<Place, Error> {
+    async fn locate<M: Loadable>(&self) -> Result<Place, Error> {
         let source = self.source.clone();
-        self.worker.run(move || source.locate()).await
+        self.worker.run(move || source.locate(M::EXAMPLE_ID)).await
     }
 
     async fn repository(&self) -> Result<Repository, Error> {

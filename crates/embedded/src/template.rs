@@ -1,4 +1,5 @@
-//! Granite 4.0's chat format, to the byte: a model this small notices a changed space.
+//! Granite 4.0's chat template. It must match to the byte, since even a changed space affects the
+//! answers of a model this small.
 
 use std::fmt;
 
@@ -9,8 +10,8 @@ pub(crate) const END_TURN: &str = "<|end_of_text|>";
 pub(crate) const OPEN_CALL: &str = "<tool_call>";
 pub(crate) const CLOSE_CALL: &str = "</tool_call>";
 
-/// The parts of the format that are tokens of their own.
-pub(crate) const MARKS: [&str; 9] = [
+/// The parts of the format that each have a token id of their own.
+pub(crate) const SPECIAL_TOKENS: [&str; 9] = [
     START_ROLE,
     "<|end_of_role|>",
     END_TURN,
@@ -22,7 +23,7 @@ pub(crate) const MARKS: [&str; 9] = [
     "</tools>",
 ];
 
-// The model was trained on these words.
+// The model was trained on these exact texts, so do not reword them.
 const DEFAULT_SYSTEM: &str =
     "You are a helpful assistant. Please ensure responses are professional, accurate, and safe.";
 const BEFORE_TOOLS: &str = "You are a helpful assistant with access to the following tools. \
@@ -37,17 +38,22 @@ const AFTER_TOOLS: &str = "\n</tools>\n\nFor each tool call, return a json objec
 pub(crate) enum Turn {
     System(String),
     User(String),
-    /// Text, and the name and JSON arguments of each call.
-    Assistant(String, Vec<(String, String)>),
+    Assistant { text: String, calls: Vec<Call> },
     Results(Vec<String>),
 }
 
+pub(crate) struct Call {
+    pub(crate) name: String,
+    /// A JSON object.
+    pub(crate) arguments: String,
+}
+
 pub(crate) enum Piece {
-    Mark(&'static str),
+    Special(&'static str),
     Text(String),
 }
 
-/// A prompt that keeps the format's marks apart from text, whatever the text spells.
+/// A prompt that keeps special tokens apart from text, so that text which spells one stays text.
 #[derive(Default)]
 pub(crate) struct Prompt(Vec<Piece>);
 
@@ -67,8 +73,7 @@ impl Prompt {
         prompt
     }
 
-    /// Begins the answer with a call, which leaves the model to finish it. `start` is the first
-    /// of the text inside.
+    /// Opens a tool call and writes `start` as its first text, for the model or the caller to finish.
     pub(crate) fn open_call(&mut self, start: &str) {
         self.markup(OPEN_CALL).text(start);
     }
@@ -95,9 +100,9 @@ impl Prompt {
         match turn {
             Turn::System(text) => self.role("system").text(text),
             Turn::User(text) => self.role("user").text(text),
-            Turn::Assistant(text, calls) => {
+            Turn::Assistant { text, calls } => {
                 self.role("assistant").text(text);
-                for (at, (name, arguments)) in calls.iter().enumerate() {
+                for (at, Call { name, arguments }) in calls.iter().enumerate() {
                     self.text(if at > 0 || !text.is_empty() { "\n" } else { "" });
                     self.open_call(&call_start(name));
                     self.text(" ").text(arguments).markup("}\n</tool_call>");
@@ -118,13 +123,17 @@ impl Prompt {
         self.markup(END_TURN).text("\n")
     }
 
-    /// Appends a part of the format itself, in which marks count.
+    /// Appends a part of the template itself, in which special tokens are recognised.
     fn markup(&mut self, mut rest: &'static str) -> &mut Self {
-        let first_mark =
-            |text: &str| MARKS.into_iter().filter_map(|mark| Some((text.find(mark)?, mark))).min();
-        while let Some((at, mark)) = first_mark(rest) {
-            self.text(&rest[..at]).0.push(Piece::Mark(mark));
-            rest = &rest[at + mark.len()..];
+        let first_special = |text: &str| {
+            SPECIAL_TOKENS
+                .into_iter()
+                .filter_map(|special| Some((text.find(special)?, special)))
+                .min()
+        };
+        while let Some((at, special)) = first_special(rest) {
+            self.text(&rest[..at]).0.push(Piece::Special(special));
+            rest = &rest[at + special.len()..];
         }
         self.text(rest)
     }
@@ -147,7 +156,7 @@ pub(crate) fn call_start(name: &str) -> String {
 impl fmt::Display for Prompt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|piece| match piece {
-            Piece::Mark(mark) => f.write_str(mark),
+            Piece::Special(special) => f.write_str(special),
             Piece::Text(text) => f.write_str(text),
         })
     }

@@ -11,14 +11,15 @@ use tokenizers::{
 
 use crate::error::{damaged, failed};
 use crate::files::{TOKENIZER, parse};
-use crate::template::{MARKS, Piece, Prompt};
+use crate::template::{Piece, Prompt, SPECIAL_TOKENS};
 
-/// The tokenizer without its matching of added tokens, so that no text can become one.
+/// Granite's tokenizer. It does not look for added tokens in text, so text from a user or a tool
+/// cannot become a special token.
 pub(crate) struct Vocabulary {
     splitter: PreTokenizerWrapper,
     model: BPE,
     added: HashMap<u32, String>,
-    marks: HashMap<&'static str, u32>,
+    special_ids: HashMap<&'static str, u32>,
 }
 
 #[derive(Deserialize)]
@@ -34,40 +35,40 @@ struct Added {
     content: String,
 }
 
-/// Granite's longest token, a run of spaces.
+/// The length in bytes of Granite's longest token, which is a run of spaces.
 const LONGEST_TOKEN: usize = 128;
 
 impl Vocabulary {
     pub(crate) fn read(bytes: &[u8]) -> Result<Self, Error> {
         let file: TokenizerFile = parse(TOKENIZER, bytes)?;
-        let find = |mark: &'static str| {
-            let token = file.added_tokens.iter().find(|token| token.content == mark);
-            let missing = || damaged(TOKENIZER, format!("it lacks Granite's token {mark}"));
-            Ok((mark, token.ok_or_else(missing)?.id))
+        let find = |special: &'static str| {
+            let token = file.added_tokens.iter().find(|token| token.content == special);
+            let missing = || damaged(TOKENIZER, format!("it lacks Granite's token {special}"));
+            Ok((special, token.ok_or_else(missing)?.id))
         };
         Ok(Self {
-            marks: MARKS.into_iter().map(find).collect::<Result<_, Error>>()?,
+            special_ids: SPECIAL_TOKENS.into_iter().map(find).collect::<Result<_, Error>>()?,
             added: file.added_tokens.into_iter().map(|token| (token.id, token.content)).collect(),
             splitter: file.pre_tokenizer,
             model: file.model,
         })
     }
 
-    /// The token for one of [`MARKS`].
-    pub(crate) fn mark(&self, mark: &str) -> Option<u32> {
-        self.marks.get(mark).copied()
+    /// The token for one of [`SPECIAL_TOKENS`].
+    pub(crate) fn special_id(&self, special: &str) -> Option<u32> {
+        self.special_ids.get(special).copied()
     }
 
-    /// Which of [`MARKS`] a token is.
-    pub(crate) fn as_mark(&self, token: u32) -> Option<&'static str> {
-        self.marks.iter().find_map(|(mark, id)| (*id == token).then_some(*mark))
+    /// Which of [`SPECIAL_TOKENS`] a token is.
+    pub(crate) fn as_special(&self, token: u32) -> Option<&'static str> {
+        self.special_ids.iter().find_map(|(special, id)| (*id == token).then_some(*special))
     }
 
     pub(crate) fn encode(&self, prompt: &Prompt) -> Result<Vec<u32>, Error> {
         let mut tokens = Vec::new();
         for piece in prompt.pieces() {
             match piece {
-                Piece::Mark(mark) => tokens.extend(self.mark(mark)),
+                Piece::Special(special) => tokens.extend(self.special_id(special)),
                 Piece::Text(text) => tokens.extend(self.encode_text(text).map_err(failed)?),
             }
         }
@@ -84,14 +85,14 @@ impl Vocabulary {
                 tokens.push(token.id);
             }
         }
-        // The tokenizer skips what it has no token for, and what its pattern gives up on.
+        // The tokenizer silently skips bytes that have no token, and text on which its regex fails.
         match bytes == text.len() {
             true => Ok(tokens),
             false => Err("its tokenizer cannot represent all of the prompt".into()),
         }
     }
 
-    /// What a token stands for, which may be part of a character.
+    /// The bytes of a token, which may be only part of a UTF-8 character.
     pub(crate) fn bytes(&self, token: u32) -> Vec<u8> {
         match self.added.get(&token) {
             Some(text) => text.clone().into_bytes(),
@@ -100,15 +101,16 @@ impl Vocabulary {
     }
 }
 
-/// Whether a prompt has `limit` tokens for certain, which is quick to tell however long it is.
-pub(crate) fn surely_reaches(prompt: &Prompt, limit: usize) -> bool {
+/// Whether a prompt certainly has `limit` tokens or more. This uses lower bounds, so that a huge
+/// prompt is refused without being tokenized.
+pub(crate) fn has_at_least_tokens(prompt: &Prompt, limit: usize) -> bool {
     // No token spans two words.
     let words = |text: &str| {
         text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).count()
     };
     let at_least = |count: &dyn Fn(&str) -> usize| -> usize {
         let of = |piece: &Piece| match piece {
-            Piece::Mark(_) => 1,
+            Piece::Special(_) => 1,
             Piece::Text(text) => count(text),
         };
         prompt.pieces().iter().map(of).sum()
@@ -116,7 +118,8 @@ pub(crate) fn surely_reaches(prompt: &Prompt, limit: usize) -> bool {
     at_least(&|text| text.len() / LONGEST_TOKEN) >= limit || at_least(&words) >= limit
 }
 
-/// A byte-level vocabulary spells the 68 bytes that do not print as U+0100 onwards, in order.
+/// The byte that a character of a byte-level BPE token stands for. The 68 unprintable bytes are
+/// spelled as U+0100 onwards, in order, and the others as themselves.
 fn byte(spelling: char) -> u8 {
     let code = u32::from(spelling);
     let byte = match code {

@@ -7,6 +7,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use candle_core::{DType, Device, Tensor};
+use candle_nn::VarBuilder;
 use lariat_provider_core::Error;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -44,15 +45,20 @@ pub(crate) fn check(folder: &Path) -> Result<(), Error> {
     })
 }
 
-/// Every tensor, in F32: candle has no BF16 matrix product on a CPU.
-pub(crate) fn load(folder: &Path) -> Result<HashMap<String, Tensor>, Error> {
+/// Reads every tensor and passes them to `build`, which makes a network of them. They are
+/// converted to F32, because candle has no BF16 matrix product on a CPU.
+pub(crate) fn load<N>(
+    folder: &Path,
+    build: impl FnOnce(&VarBuilder) -> candle_core::Result<N>,
+) -> Result<N, Error> {
     let mut tensors = HashMap::new();
     for name in weight_files(folder)? {
         Shard::open(&folder.join(&name))
             .and_then(|shard| shard.read_into(&mut tensors))
             .map_err(|cause| damaged(&name, cause))?;
     }
-    Ok(tensors)
+    let weights = VarBuilder::from_tensors(tensors, DType::F32, &Device::Cpu);
+    build(&weights).map_err(|cause| damaged("the checkpoint", cause))
 }
 
 impl Shard {
@@ -68,7 +74,8 @@ impl Shard {
         let mut header = vec![0; header_length as usize];
         file.read_exact(&mut header)?;
         let mut header: Map<String, Value> = serde_json::from_slice(&header)?;
-        header.remove("__metadata__");
+        // Older BERT checkpoints store the numbers 0, 1, 2... as an integer tensor, which is no weight.
+        header.retain(|name, _| name != "__metadata__" && !name.ends_with(".position_ids"));
         let data_start = 8 + header_length;
         let mut entries = Vec::new();
         for (name, entry) in header {
@@ -82,7 +89,8 @@ impl Shard {
             }
             entries.push((name, entry));
         }
-        // Largest first, so that its passing copies do not come on top of all the rest.
+        // Converting a tensor needs temporary copies of it. Doing the largest first, while little
+        // else is in memory, keeps the peak low.
         entries.sort_by_key(|(_, entry)| std::cmp::Reverse(entry.bytes()));
         Ok(Self { file, data_start, entries })
     }

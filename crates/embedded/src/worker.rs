@@ -15,7 +15,7 @@ use crate::error::failed;
 
 type Job = Box<dyn FnOnce() + Send>;
 
-/// Its thread starts with the first job and ends with the last clone.
+/// A handle to the thread, which starts with the first job and ends when the last clone is dropped.
 #[derive(Clone, Default)]
 pub(crate) struct Worker(Arc<OnceLock<mpsc::Sender<Job>>>);
 

@@ -3,6 +3,7 @@
 
 mod answers;
 mod download;
+mod embedding;
 mod live;
 mod loading;
 mod prompts;

@@ -2,6 +2,7 @@
 
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
+use candle_transformers::generation::{LogitsProcessor, Sampling};
 use candle_transformers::models::granitemoehybrid::{
     GraniteMoeHybrid, GraniteMoeHybridCache, GraniteMoeHybridConfig,
 };
@@ -30,8 +31,9 @@ async fn tokens(model: &Embedded, call: &CallOptions) -> Vec<u32> {
     model.do_stream(call).await.unwrap().stream.try_filter_map(token).try_collect().await.unwrap()
 }
 
-/// The likeliest tokens when the whole text is computed afresh for each.
-fn without_a_cache(tiny: &Tiny, prompt: &str, count: usize) -> Vec<u32> {
+/// What `candle-transformers` writes with the seed 1, computing the whole text afresh for each token.
+fn reference(tiny: &Tiny, prompt: &str, count: usize, sampling: Sampling) -> Vec<u32> {
+    let mut sampler = LogitsProcessor::from_sampling(1, sampling);
     let config: GraniteMoeHybridConfig = serde_json::from_slice(&tiny.read("config.json")).unwrap();
     let (config, cpu) = (config.into_config(false), &Device::Cpu);
     let weights =
@@ -45,7 +47,7 @@ fn without_a_cache(tiny: &Tiny, prompt: &str, count: usize) -> Vec<u32> {
     for _ in 0..count {
         let input = Tensor::new(&tokens[..], cpu).unwrap().unsqueeze(0).unwrap();
         let logits = network.forward(&input, 0, &mut cache).unwrap();
-        tokens.extend(logits.argmax(1).unwrap().to_vec1::<u32>().unwrap());
+        tokens.push(sampler.sample(&logits.squeeze(0).unwrap()).unwrap());
     }
     tokens.split_off(tokens.len() - count)
 }
@@ -61,10 +63,38 @@ async fn reading_in_pieces_and_from_the_cache_changes_no_token() {
     for call in [&first, &first, &longer, &short("Another one")] {
         let prompt = model.do_stream(call).await.unwrap().request_body.unwrap();
         answers.push(tokens(&model, call).await);
-        assert_eq!(answers.last().unwrap(), &without_a_cache(&tiny, &prompt, 12));
+        assert_eq!(answers.last().unwrap(), &reference(&tiny, &prompt, 12, Sampling::ArgMax));
     }
     answers.dedup();
     assert_eq!(answers.len(), 3, "the model must depend on its prompt: {answers:?}");
+}
+
+#[tokio::test]
+async fn grouped_heads_multipliers_and_sampling_match_the_reference() {
+    // With these, two query heads share each of two key-value heads.
+    let tiny = Tiny::random()
+        .with_config("num_attention_heads", json!(4))
+        .with_config("num_key_value_heads", json!(2))
+        .with_config("embedding_multiplier", json!(12))
+        .with_config("residual_multiplier", json!(0.263))
+        .with_config("logits_scaling", json!(4));
+    let (model, temperature) = (tiny.model(), 0.5);
+    for (top_k, top_p, sampling) in [
+        (None, None, Sampling::All { temperature }),
+        (Some(20), None, Sampling::TopK { k: 20, temperature }),
+        (None, Some(0.6), Sampling::TopP { p: 0.6, temperature }),
+        (Some(40), Some(0.3), Sampling::TopKThenTopP { k: 40, p: 0.3, temperature }),
+    ] {
+        let mut call = short("Hi");
+        (call.temperature, call.seed) = (Some(temperature), Some(1));
+        (call.top_k, call.top_p) = (top_k, top_p);
+        // Without tools the token that opens a call is banned, which the reference does not know.
+        call.tools = crate::with_weather("").tools;
+        let prompt = model.do_stream(&call).await.unwrap().request_body.unwrap();
+        let written = tokens(&model, &call).await;
+        assert!(written.len() >= 4, "{written:?}");
+        assert_eq!(written, reference(&tiny, &prompt, written.len(), sampling));
+    }
 }
 
 #[tokio::test]
