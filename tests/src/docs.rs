@@ -9,6 +9,9 @@ macro_rules! page {
 
 page!(backends, "docs/backends.md");
 page!(chat, "docs/chat.md");
+page!(clouds, "docs/clouds.md");
+page!(embeddings, "docs/embeddings.md");
+page!(rate_limits, "docs/rate-limits.md");
 page!(giselle, "docs/giselle.md");
 page!(project_tools, "docs/project-tools.md");
 page!(harness, "docs/harness.md");

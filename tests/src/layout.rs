@@ -12,7 +12,10 @@ fn allowed(name: &str) -> &'static [&'static str] {
     match name {
         "provider-core" => &[],
         "provider-http" | "prices" | "tools" | "testkit" => &["provider-core"],
+        "embeddings" | "rate-limit" => &["provider-core"],
         backend if BACKENDS.contains(&backend) => &["provider-core", "provider-http"],
+        "vertex" => &["provider-core", "provider-http", "gemini", "anthropic"],
+        "bedrock" => &["provider-core", "provider-http", "anthropic", "openai"],
         "agent-loop" => &["provider-core", "tools"],
         "mcp" => &["provider-http", "tools"],
         "project-tools" | "artifacts" => &["tools"],
@@ -55,7 +58,7 @@ fn dependencies_point_up_the_table() {
         .into_iter()
         .filter(|package| package["publish"].is_null() && package["name"] != "lariat-cli")
         .collect();
-    assert_eq!(libraries.len(), 20);
+    assert_eq!(libraries.len(), 24);
     for library in libraries {
         let name = library["name"].as_str().unwrap().strip_prefix("lariat-").unwrap();
         assert!(
@@ -107,6 +110,26 @@ fn agents_and_services_bring_no_http_client() {
     {
         let tree = tree(&format!("lariat-{name}"));
         assert!(tree.contains("lariat-provider-core") && !tree.contains("reqwest"), "{name}");
+    }
+}
+
+#[test]
+fn credential_crates_come_only_with_their_features() {
+    let tree = tree("lariat-cli");
+    assert!(tree.contains("lariat-bedrock") && tree.contains("lariat-vertex"));
+    let heavy = ["aws-config", "aws-sigv4", "azure_identity", "gcp_auth"];
+    assert!(heavy.iter().all(|name| !tree.contains(*name)), "{tree:?}");
+}
+
+#[test]
+fn the_ollama_backend_imports_nothing_hidden() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/ollama/src");
+    for file in std::fs::read_dir(folder).unwrap() {
+        let path = file.unwrap().path();
+        let source = std::fs::read_to_string(&path).unwrap();
+        for hidden in ["adapter::", "schema::", "nesting::", "text_file::"] {
+            assert!(!source.contains(hidden), "{} uses {hidden}", path.display());
+        }
     }
 }
 

@@ -14,6 +14,7 @@ pub fn lint() -> Result {
     benchmark()?;
     require(&mut cargo("deny --version"), "cargo install --locked cargo-deny")?;
     run(&mut cargo("deny --all-features check --deny warnings licenses"))?;
+    crate::clouds::lint()?;
     scripts()
 }
 

@@ -1,5 +1,6 @@
 //! The project's checks. See `docs/testing.md`.
 
+mod clouds;
 mod lint;
 mod release;
 mod semver;
@@ -16,6 +17,7 @@ const USAGE: &str = "\
 cargo xtask lint [--all]    formatting, lints, docs, each feature alone, licences; --all adds the fuzz targets
 cargo xtask corpus FOLDER   replay the recordings in FOLDER
 cargo xtask live [--all]    test on real servers and a real model; --all adds the slow tests
+cargo xtask clouds          only the part of `live` that compares cloud requests with the official SDKs
 cargo xtask semver REV      fail if a library's API breaks that of the commit REV
 cargo xtask release         use the packages, and a git URL, from outside the checkout
 cargo xtask bench [ARGS]    measure against rig and genai; --help lists its arguments
@@ -33,8 +35,9 @@ fn main() -> ExitCode {
         ["lint"] => lint::lint(),
         ["lint", "--all"] => lint::lint().and_then(|()| lint::fuzz_targets()),
         ["corpus", folder] => suites::corpus(folder),
-        ["live"] => suites::live(&["live::"]),
-        ["live", "--all"] => suites::live(&["live::", "slow::"]),
+        ["clouds"] => clouds::compare(),
+        ["live"] => clouds::compare().and_then(|()| suites::live(&["live::"])),
+        ["live", "--all"] => clouds::compare().and_then(|()| suites::live(&["live::", "slow::"])),
         ["semver", revision] => semver::check(revision),
         ["release"] => release::check(),
         ["bench", "server", ref rest @ ..] => {

@@ -21,3 +21,16 @@ pub(crate) fn read(failure: &Failure<'_>) -> Error {
     };
     with_retry_hint(failure, failure.error(kind, &words))
 }
+
+/// A cloud answers in Anthropic's shape, or in its own if the request never reached the model.
+pub(crate) fn read_on_cloud(failure: &Failure<'_>) -> Error {
+    let words = failure.message();
+    let lowered = words.to_ascii_lowercase();
+    let is_unknown_model = lowered.contains("model identifier is invalid")
+        || failure.status() == Some(404) && lowered.contains("model");
+    if !is_unknown_model {
+        return read(failure);
+    }
+    let advice = "check the model id, and that the model is enabled in this region";
+    failure.error_with_advice(ErrorKind::ModelNotFound, &words, advice)
+}

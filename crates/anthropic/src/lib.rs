@@ -30,6 +30,8 @@
 //! | a document | `citations`, `context` |
 
 mod block;
+#[doc(hidden)]
+pub mod cloud;
 mod decode;
 mod ending;
 mod error;
@@ -57,15 +59,18 @@ pub use lariat_provider_http::Settings;
 use lariat_provider_http::adapter::{SettingsExt, all_pages, env_var};
 use lariat_provider_http::{Auth, Service, Transport};
 pub use model::AnthropicModel;
+use model::Route;
+use rules::Rules;
 
 const PROVIDER: &str = "anthropic";
 const BASE_URL: &str = "https://api.anthropic.com/v1";
 const KEY_VAR: &str = "ANTHROPIC_API_KEY";
+const VERSION_HEADER: &[(&str, &str)] = &[("anthropic-version", "2023-06-01")];
 
 const SERVICE: Service = Service::new("Anthropic", BASE_URL)
     .auth(Auth::Header("x-api-key"))
     .key_var(KEY_VAR)
-    .headers(&[("anthropic-version", "2023-06-01")])
+    .headers(VERSION_HEADER)
     .read_error(error::read);
 
 /// Anthropic, or a server that speaks its protocol. Cheap to clone.
@@ -109,7 +114,9 @@ impl Anthropic {
 
     /// The model `id`, such as `claude-sonnet-4-6`.
     pub fn model(&self, id: impl Into<String>) -> AnthropicModel {
-        AnthropicModel::new(self.transport.clone(), id.into())
+        let id = id.into();
+        let rules = Rules::of(&id);
+        AnthropicModel::new(self.transport.clone(), PROVIDER, id, rules, Route::Messages)
     }
 }
 

@@ -6,15 +6,27 @@ use lariat_provider_http::adapter::standing_header;
 use serde_json::{Map, Value, json};
 
 use crate::decode::Decoder;
+use crate::request;
 use crate::rules::Rules;
-use crate::{PROVIDER, request};
 
 const BETA_HEADER: &str = "anthropic-beta";
+const VERTEX_VERSION: &str = "vertex-2023-10-16";
+
+/// How a request says which model it is for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Route {
+    /// In the body of `POST messages`.
+    Messages,
+    /// In the path, as Vertex AI has it.
+    Vertex,
+}
 
 /// One model behind the Messages API.
 #[derive(Clone, Debug)]
 pub struct AnthropicModel {
     transport: Transport,
+    provider: &'static str,
+    route: Route,
     id: String,
     rules: Rules,
     /// Defaults for the call's `anthropic` provider options.
@@ -22,8 +34,14 @@ pub struct AnthropicModel {
 }
 
 impl AnthropicModel {
-    pub(crate) fn new(transport: Transport, id: String) -> Self {
-        Self { transport, rules: Rules::of(&id), id, options: Map::new() }
+    pub(crate) fn new(
+        transport: Transport,
+        provider: &'static str,
+        id: String,
+        rules: Rules,
+        route: Route,
+    ) -> Self {
+        Self { transport, provider, route, id, rules, options: Map::new() }
     }
 
     /// Caches the tools and system text, and the conversation as it grows, for five minutes.
@@ -58,7 +76,7 @@ impl AnthropicModel {
 #[async_trait]
 impl LanguageModel for AnthropicModel {
     fn provider(&self) -> &str {
-        PROVIDER
+        self.provider
     }
 
     fn model_id(&self) -> &str {
@@ -70,8 +88,14 @@ impl LanguageModel for AnthropicModel {
     }
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {
-        let built = request::build(&self.id, self.rules, &self.options, call)?;
-        let request = self.transport.post("messages", &built.body)?;
+        let mut built = request::build(&self.id, self.rules, &self.options, call)?;
+        let request = match self.route {
+            Route::Messages => self.transport.post("messages", &built.body)?,
+            Route::Vertex => {
+                built.body.replace_model_with_version(VERTEX_VERSION);
+                self.transport.post(&format!("models/{}:streamRawPredict", self.id), &built.body)?
+            }
+        };
         let only_compacts = built.body.only_compacts();
         drop(built.body);
         let with_betas = built.betas.map(|betas| self.with_betas(call, betas));

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use lariat_provider_core::{
-    Content, File, Message, Role, Text, ToolCall, ToolContent, ToolOutput, ToolResult, Warning,
+    Content, File, FileData, Message, Role, Text, ToolCall, ToolContent, ToolOutput, ToolResult,
+    Warning,
 };
 use lariat_provider_http::adapter::{left_out, warn_once};
 use serde::Serialize;
@@ -327,6 +328,10 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     fn file(&mut self, file: &'a File) -> Option<Block<'a>> {
+        if !self.rules.takes_urls && matches!(file.data, FileData::Url(_)) {
+            let why = "this cloud takes a file as bytes, and not by URL";
+            return self.leave_out(&format!("file of type {}", file.media_type), why);
+        }
         let block = Block::file(file, self.rules.is_claude);
         self.documents += u64::from(matches!(block, Some(Block::Document { .. })));
         let takes = "the model takes JPEG, PNG, GIF, WebP, UTF-8 text that is not blank and, if it is Claude, PDF";

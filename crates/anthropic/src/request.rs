@@ -44,7 +44,10 @@ const MIN_BUDGET: u64 = 1024;
 
 #[derive(Serialize)]
 pub(crate) struct Body<'a> {
-    model: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    anthropic_version: Option<&'static str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Marked<'a, Tool<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -100,12 +103,28 @@ pub(crate) fn build<'a>(
     settings.sampling();
     settings.container();
     let settings = with_output_order(call, settings.fields.finish());
-    let mut body = Body { model, tools, system, messages, stream: true, settings };
+    let mut body = Body {
+        model: Some(model),
+        anthropic_version: None,
+        tools,
+        system,
+        messages,
+        stream: true,
+        settings,
+    };
     body.place_cache_marks(&mut warnings);
     Ok(Built { body, betas, keys, prefix: prefix.digest(), warnings })
 }
 
 impl Body<'_> {
+    /// Vertex AI refuses `model` in the body, and wants the API's version there unless an option
+    /// has already set it.
+    pub(crate) fn replace_model_with_version(&mut self, version: &'static str) {
+        self.model = None;
+        self.anthropic_version =
+            self.settings.get("anthropic_version").is_none().then_some(version);
+    }
+
     /// Whether this asks for a summary of the history in place of an answer.
     pub(crate) fn only_compacts(&self) -> bool {
         self.settings.get("compaction").is_some()

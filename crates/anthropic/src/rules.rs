@@ -15,6 +15,8 @@ pub(crate) struct Rules {
     pub(crate) takes_sampling: bool,
     pub(crate) takes_forced_tools: bool,
     pub(crate) structured_output: bool,
+    /// Whether a file may be given by its URL.
+    pub(crate) takes_urls: bool,
     /// Whether a message after the first may have the role `system`.
     pub(crate) takes_system_turns: bool,
 }
@@ -37,6 +39,7 @@ const OTHER: Rules = Rules {
     takes_sampling: true,
     takes_forced_tools: true,
     structured_output: false,
+    takes_urls: true,
     takes_system_turns: false,
 };
 
@@ -100,6 +103,10 @@ impl Rules {
             None if version < (4, 0) => V3,
             None => Self { context_tokens: None, ..family.next().map_or(V5_5, |newest| newest.2) },
         }
+    }
+
+    pub(crate) fn without_urls_or_structured_output(self) -> Self {
+        Self { takes_urls: false, structured_output: false, ..self }
     }
 
     pub(crate) fn capabilities(self) -> Capabilities {

@@ -1,6 +1,7 @@
 //! Keeps the schemas that Claude is held to within the limits of its grammar compiler.
 
-use lariat_provider_http::schema::{closed, for_each_child};
+use lariat_provider_http::backend::SchemaProfile;
+use lariat_provider_http::schema::for_each_child;
 use serde_json::Value;
 
 // These three hold for the strict tools and the output schema of a request together.
@@ -32,7 +33,7 @@ impl StrictUse {
     }
 
     fn admit(&mut self, schema: &Value, tools: usize, max_own_optional: usize) -> Option<Value> {
-        let mut schema = closed(schema)?;
+        let mut schema = SchemaProfile::ANTHROPIC_STRICT.rewrite(schema)?.schema.into_owned();
         let mut total = Self { tools: self.tools + tools, ..*self };
         total.count(&mut schema);
         let fits = total.tools <= MAX_TOOLS

@@ -4,8 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use lariat_provider_core::{CallOptions, Error, OrderedSchema, ProviderTool, ToolChoice, Warning};
-use lariat_provider_http::adapter::{NameRules, offered_tools, tool_schema};
-use lariat_provider_http::schema::{object_root, plain};
+use lariat_provider_http::backend::{NameRules, SchemaProfile, offered_tools};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -46,15 +45,16 @@ pub(crate) fn declare<'a>(
     strict_used: &mut StrictUse,
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<Marked<'a, Tool<'a>>>, Error> {
+    let profile =
+        if rules.is_claude { SchemaProfile::FULL } else { SchemaProfile::ANTHROPIC_COMPATIBLE };
     // Claude's list stays whole, since thinking and the cache are bound to it. llama.cpp and
     // Ollama ignore `none` and the name in a choice, so only the list can hold them to it.
     let mut tools = Vec::new();
     for spec in offered_tools(call, !rules.is_claude) {
         let name = spec.name();
-        let mut schema = tool_schema(spec, object_root, warnings)?;
-        match rules.is_claude {
-            true => keys.declare(spec, &mut schema),
-            false => schema = plain(schema),
+        let mut schema = profile.tool_schema(spec, warnings)?;
+        if rules.is_claude {
+            keys.declare(spec, &mut schema);
         }
         let mut fields = fields(spec.provider_options().provider(PROVIDER));
         if fields.get("strict").is_some_and(|strict| *strict.0 == true) {

@@ -12,7 +12,7 @@ use crate::exit::{Failure, Result};
 use crate::flags::AgentArgs;
 use crate::prices::ListOrFree;
 use crate::provider_tools::{self, Wanted};
-use crate::providers::Providers;
+use crate::providers::{self, Providers};
 use crate::{folders, mcp_servers, terminal};
 
 pub(crate) struct AgentRuntime {
@@ -164,6 +164,9 @@ fn project(config: &Config, args: &AgentArgs, pass_env: &[String]) -> Result<Pro
     let mut project = Project::open(folders::current()?)?;
     if let Some(limit) = args.command_timeout.or(config.command_timeout) {
         project = project.command_timeout(limit);
+    }
+    for name in providers::CLOUD_SECRETS {
+        project = project.hide_env(*name);
     }
     for name in &config.hide_env {
         project = project.hide_env(name.trim());

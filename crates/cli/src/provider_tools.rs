@@ -101,7 +101,7 @@ pub(crate) fn for_model(wanted: &[Wanted], model: &dyn LanguageModel) -> Vec<Pro
     let provider = model.provider();
     let mut tools = Vec::<ProviderTool>::new();
     for wanted in wanted {
-        let Some(id) = owner(provider).and_then(|owner| wanted.id_at(owner)) else {
+        let Some(id) = owner_for(model).and_then(|owner| wanted.id_at(owner)) else {
             terminal::warn(format!("{provider} has no tool {}, so it is left out", wanted.name));
             continue;
         };
@@ -110,6 +110,15 @@ pub(crate) fn for_model(wanted: &[Wanted], model: &dyn LanguageModel) -> Vec<Pro
         tools.push(tool);
     }
     tools
+}
+
+/// What the ids of this model's tools start with. Bedrock runs no tools itself.
+fn owner_for(model: &dyn LanguageModel) -> Option<&'static str> {
+    match model.provider() {
+        "vertex" if model.model_id().starts_with("claude") => Some("anthropic"),
+        "vertex" => Some("google"),
+        other => owner(other),
+    }
 }
 
 /// What the ids of this provider's tools start with.

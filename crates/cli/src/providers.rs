@@ -5,16 +5,30 @@ use std::sync::Arc;
 use lariat_agent_loop::provider_core::{Provider, ProviderRegistry};
 use lariat_agent_loop::{Error, LanguageModel};
 use lariat_anthropic::Anthropic;
+use lariat_bedrock::{Bedrock, BedrockOptions};
 use lariat_gemini::Gemini;
 use lariat_giselle::{Giselle, GiselleOptions};
 use lariat_ollama::{Ollama, Settings};
 use lariat_openai::{Dialect, OpenAi};
+use lariat_vertex::{Vertex, VertexOptions};
 
 use crate::adjusted::Adjusted;
 use crate::exit::{Failure, Result};
 use crate::flags::Timeouts;
 
 pub(crate) const DEFAULT_MODEL: &str = "embedded:ibm-granite/granite-4.0-350m";
+
+/// The clouds' general secrets that this build reads, which commands therefore do not inherit.
+pub(crate) const CLOUD_SECRETS: &[&str] = &[
+    #[cfg(feature = "aws-auth")]
+    "AWS_ACCESS_KEY_ID",
+    #[cfg(feature = "aws-auth")]
+    "AWS_SECRET_ACCESS_KEY",
+    #[cfg(feature = "aws-auth")]
+    "AWS_SESSION_TOKEN",
+    #[cfg(feature = "azure-auth")]
+    "AZURE_CLIENT_SECRET",
+];
 
 pub(crate) struct Providers {
     registry: ProviderRegistry,
@@ -41,7 +55,7 @@ pub(crate) fn is_local(provider: &str) -> bool {
 
 /// The key that a provider's options go under, in whatever letter case its name was written.
 pub(crate) fn options_key(written: String) -> String {
-    let own = ["anthropic", "gemini", "giselle", "google", "ollama"];
+    let own = ["anthropic", "bedrock", "gemini", "giselle", "google", "ollama"];
     let mut names = own.into_iter().chain(Dialect::all().map(Dialect::name));
     names.find(|name| name.eq_ignore_ascii_case(&written)).map_or(written, str::to_owned)
 }
@@ -57,8 +71,15 @@ impl Providers {
             let is_first = names.iter().any(|name| ProviderRegistry::same_name(first, name));
             base_url.filter(|_| is_first).map(str::to_owned)
         };
-        let at = |name: &str, settings: Settings| {
-            url(name).into_iter().fold(limited(settings, timeouts), Settings::base_url)
+        let at = |name: &str, settings| with_flags(settings, url(name), timeouts);
+        let (vertex_url, bedrock_url) = (url("vertex"), url("bedrock"));
+        let vertex = move || {
+            let flags = |settings| with_flags(settings, vertex_url.clone(), timeouts);
+            Vertex::new(VertexOptions::from_env().settings(flags))
+        };
+        let bedrock = move || {
+            let flags = |settings| with_flags(settings, bedrock_url.clone(), timeouts);
+            Bedrock::new(BedrockOptions::from_env().settings(flags))
         };
         let giselle_url = url("giselle");
         let giselle = move || giselle_at(giselle_url.as_deref(), timeouts);
@@ -69,6 +90,8 @@ impl Providers {
                 "anthropic",
                 later(Anthropic::new, at("anthropic", Anthropic::env_settings())),
             )
+            .with_lazy("vertex", vertex)
+            .with_lazy("bedrock", bedrock)
             .with_lazy("giselle", giselle);
         #[cfg(feature = "embedded")]
         let own = {
@@ -86,13 +109,13 @@ impl Providers {
             Err(Failure::usage(message).error)
         });
         let registry = Dialect::all().fold(own, |all, dialect| {
-            let make = move |settings| OpenAi::for_dialect(dialect, settings);
+            let make = move |settings| openai(dialect, settings);
             all.with_lazy(dialect.name(), later(make, at(dialect.name(), dialect.env_settings())))
         });
         let registry =
             [Dialect::OPENAI, Dialect::AZURE].into_iter().fold(registry, |all, dialect| {
                 let name = format!("{}-responses", dialect.name());
-                let make = move |settings| Ok(OpenAi::for_dialect(dialect, settings)?.responses());
+                let make = move |settings| Ok(openai(dialect, settings)?.responses());
                 all.with_lazy(&name, later(make, at(dialect.name(), dialect.env_settings())))
             });
         Self {
@@ -131,7 +154,24 @@ impl Providers {
     }
 }
 
-fn limited(mut settings: Settings, timeouts: Timeouts) -> Settings {
+fn openai(dialect: Dialect, settings: Settings) -> std::result::Result<OpenAi, Error> {
+    #[cfg(feature = "azure-auth")]
+    if dialect == Dialect::AZURE {
+        return OpenAi::for_dialect(dialect, lariat_openai::with_entra_id_if_keyless(settings));
+    }
+    OpenAi::for_dialect(dialect, settings)
+}
+
+/// Applies `--base-url` and the timeouts to the settings from the environment.
+fn with_flags(settings: Settings, base_url: Option<String>, timeouts: Timeouts) -> Settings {
+    let settings = with_timeouts(settings, timeouts);
+    match base_url {
+        Some(url) => settings.base_url(url),
+        None => settings,
+    }
+}
+
+fn with_timeouts(mut settings: Settings, timeouts: Timeouts) -> Settings {
     if let Some(limit) = timeouts.connect_timeout {
         settings = settings.connect_timeout(limit);
     }
@@ -148,7 +188,8 @@ fn limited(mut settings: Settings, timeouts: Timeouts) -> Settings {
 }
 
 fn giselle_at(base_url: Option<&str>, timeouts: Timeouts) -> std::result::Result<Giselle, Error> {
-    let options = GiselleOptions::from_env()?.settings(|settings| limited(settings, timeouts));
+    let options =
+        GiselleOptions::from_env()?.settings(|settings| with_timeouts(settings, timeouts));
     Giselle::new(match base_url {
         Some(url) => options.base_url(url),
         None => options,

@@ -36,6 +36,7 @@
 //! `continuationToken` came. The offsets in `groundingSupports` count bytes, so they index a `str`.
 
 mod decode;
+mod embedding;
 mod ending;
 mod error;
 mod model;
@@ -54,6 +55,7 @@ mod wire;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use embedding::*;
 pub use lariat_provider_core::{
     self as provider_core, CallOptions, Error, ErrorKind, LanguageModel, LanguageModelExt, Message,
     Provider, ProviderTool, StreamPart,
@@ -83,20 +85,25 @@ mod key {
     pub(crate) const CONTINUATION: &str = "continuationToken";
 }
 
+const KEY_HEADER: Auth = Auth::Header("x-goog-api-key");
+/// A model that thinks without summaries sends nothing meanwhile.
+const TIMEOUT: Duration = Duration::from_secs(300);
+/// The timeout for the models that can think for 20 minutes in silence.
+const LONG_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
 const SERVICE: Service = Service::new("Gemini", "https://generativelanguage.googleapis.com")
-    .auth(Auth::Header("x-goog-api-key"))
+    .auth(KEY_HEADER)
     .key_var("GEMINI_API_KEY or GOOGLE_API_KEY")
     .key_required(true)
-    // A model that thinks without summaries sends nothing meanwhile.
-    .timeout(Duration::from_secs(300))
+    .timeout(TIMEOUT)
     .read_error(error::read);
-/// For the models that can think for 20 minutes in silence.
-const PATIENT_SERVICE: Service = SERVICE.timeout(Duration::from_secs(30 * 60));
 
 /// The Gemini API. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Gemini {
     transport: Transport,
+    /// The provider's name, which its models report.
+    name: &'static str,
     /// What goes between the base URL and a resource.
     version: &'static str,
 }
@@ -112,7 +119,15 @@ impl Gemini {
         let address = transport.address();
         let endings = ["/v1", "/v1alpha", "/v1beta", "/v1beta1", VERTEX_ENDING];
         let version = if endings.iter().any(|end| address.ends_with(end)) { "" } else { "v1beta/" };
-        Ok(Self { transport, version })
+        Ok(Self { transport, name: PROVIDER, version })
+    }
+
+    /// For `lariat-vertex`, which pins this crate's version. The base URL ends in
+    /// `/publishers/google`.
+    #[doc(hidden)]
+    pub fn on_vertex(service: Service, settings: Settings) -> Result<Self, Error> {
+        let service = service.auth(KEY_HEADER).timeout(TIMEOUT).read_error(error::read);
+        Ok(Self { transport: Transport::new(service, settings)?, name: "vertex", version: "" })
     }
 
     /// The API with [`env_settings`](Self::env_settings).
@@ -148,7 +163,7 @@ impl Gemini {
 #[async_trait]
 impl Provider for Gemini {
     fn name(&self) -> &str {
-        PROVIDER
+        self.name
     }
 
     fn language_model(&self, id: &str) -> Result<Arc<dyn LanguageModel>, Error> {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::decode::Decoder;
 use crate::rules::Rules;
-use crate::{Gemini, NAMES, PATIENT_SERVICE, PROVIDER, VERTEX_ENDING, request};
+use crate::{Gemini, LONG_TIMEOUT, NAMES, VERTEX_ENDING, request};
 
 /// One model of the Gemini API.
 #[derive(Clone, Debug)]
@@ -22,7 +22,8 @@ impl GeminiModel {
     pub(crate) fn new(mut api: Gemini, id: &str) -> Self {
         let rules = Rules::of(id, api.transport.address().ends_with(VERTEX_ENDING));
         if rules.thinks_long {
-            api.transport = with_service(&api.transport, PATIENT_SERVICE);
+            let service = api.transport.service().clone().timeout(LONG_TIMEOUT);
+            api.transport = with_service(&api.transport, service);
         }
         Self { api, id: id.to_owned(), rules, options: Map::new() }
     }
@@ -49,7 +50,7 @@ impl GeminiModel {
 #[async_trait]
 impl LanguageModel for GeminiModel {
     fn provider(&self) -> &str {
-        PROVIDER
+        self.api.name
     }
 
     fn model_id(&self) -> &str {

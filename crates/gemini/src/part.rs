@@ -135,6 +135,13 @@ impl<'a> Data<'a> {
         Self::FunctionResponse { id: own_id(call), name, response: wrap(payload), parts }
     }
 
+    /// Leaves the id off a function's call or response.
+    pub(crate) fn drop_function_id(&mut self) {
+        if let Self::FunctionCall { id, .. } | Self::FunctionResponse { id, .. } = self {
+            *id = None;
+        }
+    }
+
     /// A call that Google ran, as it was sent. `None` if another provider ran it.
     pub(crate) fn server_call(call: &'a ToolCall) -> Option<Self> {
         let metadata = &call.provider_options;

@@ -70,6 +70,11 @@ pub(crate) fn build<'a>(
         return Err(invalid("the prompt is empty; give at least one user message".into()));
     }
     check_last_message(prompt, turns.last().is_some_and(|last| last.role == MODEL))?;
+    // Vertex AI refuses these ids, and pairs calls with responses by their order.
+    if rules.is_vertex {
+        let parts = turns.iter_mut().flat_map(|turn| &mut turn.parts);
+        parts.for_each(|part| part.data.drop_function_id());
+    }
     // Gemma refuses a system instruction.
     if rules.is_gemma && !system.is_empty() {
         system.push(Data::Text("\n\n".into()).plain());

@@ -10,7 +10,7 @@ use crate::models::{Facts, Thinking};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
     facts: Facts,
-    /// Vertex AI does not know `includeServerSideToolInvocations`.
+    /// Vertex AI does not know `includeServerSideToolInvocations` or the ids of function calls.
     pub(crate) is_vertex: bool,
 }
 

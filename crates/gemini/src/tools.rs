@@ -4,8 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use lariat_provider_core::{CallOptions, Error, OrderedSchema, ToolChoice, ToolSpec, Warning};
-use lariat_provider_http::adapter::{check_tool_choice, tool_schema};
-use lariat_provider_http::schema::object_root;
+use lariat_provider_http::backend::{SchemaProfile, check_tool_choice};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -118,13 +117,10 @@ fn mode(
 }
 
 fn function<'a>(tool: &'a ToolSpec, warnings: &mut Vec<Warning>) -> Result<Function<'a>, Error> {
+    let schema = SchemaProfile::FULL.tool_schema(tool, warnings)?;
     Ok(Function {
         name: NAMES.legal(tool.name()),
         description: tool.description(),
-        parameters_json_schema: tool.property_order().apply(tool_schema(
-            tool,
-            object_root,
-            warnings,
-        )?),
+        parameters_json_schema: tool.property_order().apply(schema),
     })
 }

@@ -1,6 +1,6 @@
 use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::Failure;
-use lariat_provider_http::adapter::says_prompt_is_too_long;
+use lariat_provider_http::backend::says_prompt_is_too_long;
 
 const RAISE_CONTEXT: &str = "raise num_ctx (`OllamaModel::num_ctx`, or OLLAMA_CONTEXT_LENGTH on the server), or shorten the conversation";
 /// What some models say once truncation has dropped the question.

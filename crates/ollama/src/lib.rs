@@ -17,26 +17,27 @@
 //! `shift`. Any other key, such as `num_ctx` or `min_p`, goes into the request's `options`.
 
 mod decode;
+mod embedding;
 mod error;
 mod host;
 mod model;
 mod prompt;
 mod request;
 mod rules;
-mod schema;
 mod tools;
 mod wire;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use embedding::*;
 pub use lariat_provider_core::{
     self as provider_core, CallOptions, Error, ErrorKind, LanguageModel, LanguageModelExt, Message,
     Provider, StreamPart,
 };
 use lariat_provider_core::{ModelInfo, async_trait};
 pub use lariat_provider_http::Settings;
-use lariat_provider_http::adapter::env_var;
+use lariat_provider_http::backend::env_var;
 use lariat_provider_http::{Service, Transport};
 pub use model::OllamaModel;
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use lariat_provider_core::{
     Content, Error, ErrorKind, File, FileData, Message, Role, ToolCall, Warning,
 };
-use lariat_provider_http::adapter::{check_last_message, image_type, left_out};
+use lariat_provider_http::backend::{check_last_message, image_type, left_out};
 use serde::Serialize;
 use serde_json::{Map, Value};
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use lariat_provider_core::{
     CallOptions, Error, ErrorKind, OrderedSchema, Reasoning, Setting, Warning,
 };
-use lariat_provider_http::adapter::Fields;
+use lariat_provider_http::backend::Fields;
 use serde::Serialize;
 use serde_json::{Map, Value};
 

@@ -3,10 +3,8 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{CallOptions, Error, OrderedSchema, ToolChoice, ToolSpec, Warning};
-use lariat_provider_http::adapter::{check_tool_choice, offered_tools, tool_schema};
+use lariat_provider_http::backend::{SchemaProfile, check_tool_choice, offered_tools};
 use serde::Serialize;
-
-use crate::schema;
 
 #[derive(Serialize)]
 pub(crate) struct Tool<'a> {
@@ -34,13 +32,7 @@ pub(crate) fn declare<'a>(
     }
     let declare = |tool: &'a ToolSpec| {
         let name = tool.name();
-        let (parameters, lossy) = tool_schema(tool, schema::rewrite, warnings)?;
-        if lossy {
-            let details = format!(
-                "Ollama takes no references, so a recursive or unresolved one in '{name}' was cut short"
-            );
-            warnings.push(Warning::compatibility("inputSchema", details));
-        }
+        let parameters = SchemaProfile::OLLAMA.tool_schema(tool, warnings)?;
         // The server drops the root's own description, so it joins the tool's.
         let description = match parameters["description"].as_str() {
             Some(more) if !tool.description().contains(more) => {

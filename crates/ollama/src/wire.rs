@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use lariat_provider_http::adapter::count;
+use lariat_provider_http::backend::count;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;

@@ -3,6 +3,8 @@
 use lariat_provider_http::Settings;
 use lariat_provider_http::adapter::{SettingsExt, env_var};
 
+pub(crate) const AUTH_ADVICE: &str = "set AZURE_OPENAI_API_KEY to the resource's key, or use an Entra ID identity that has a role on it, which needs the cargo feature `azure-auth`";
+
 pub(crate) fn complete_from_env(mut settings: Settings) -> Settings {
     if let Some(token) = env_var(&["AZURE_OPENAI_AD_TOKEN"]) {
         settings = settings.token_source(move || std::future::ready(Ok(token.clone())));

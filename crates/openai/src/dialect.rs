@@ -172,6 +172,10 @@ impl Dialect {
         ..HOSTED
     });
 
+    /// Not in [`all`](Self::all), since only `lariat-bedrock` knows its addresses and credentials.
+    pub(crate) const BEDROCK: Self =
+        Self(&Spec { name: "bedrock", title: "Bedrock", rules: rules::bedrock, ..HOSTED });
+
     /// Every dialect.
     pub fn all() -> impl Iterator<Item = Self> {
         [
@@ -214,7 +218,8 @@ impl Dialect {
     }
 
     pub(crate) fn responses_name(self) -> String {
-        responses_name(self.name())
+        // On Bedrock the model's id picks the API, so one name serves both.
+        if self == Self::BEDROCK { self.name().to_owned() } else { responses_name(self.name()) }
     }
 
     /// Whether this is OpenAI's or Azure's dialect at an address of one of the two.
@@ -240,11 +245,11 @@ impl Dialect {
     }
 
     pub(crate) fn service(self, settings: &Settings) -> Service {
-        let service = Service::new(self.0.title, self.0.base_url)
-            .auth(self.0.auth)
-            // A reasoning model is silent while it thinks, and a local one while it loads.
-            .timeout(Duration::from_secs(600))
-            .read_error(error::read);
+        let mut service =
+            with_protocol(Service::new(self.0.title, self.0.base_url).auth(self.0.auth));
+        if self.is_azure() {
+            service = service.auth_advice(azure::AUTH_ADVICE);
+        }
         let service = match self.needs_key(settings) {
             true => service.key_required(true),
             false => {
@@ -258,6 +263,12 @@ impl Dialect {
         let elsewhere = self.0.rules_elsewhere.filter(|_| !settings.uses_host_of(self.0.base_url));
         elsewhere.unwrap_or(self.0.rules)
     }
+}
+
+/// Gives `service` the timeout and the error reader that suit both of OpenAI's protocols.
+pub(crate) fn with_protocol(service: Service) -> Service {
+    // A reasoning model is silent while it thinks, and a local one while it loads.
+    service.timeout(Duration::from_secs(600)).read_error(error::read)
 }
 
 impl PartialEq for Dialect {

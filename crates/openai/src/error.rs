@@ -28,6 +28,7 @@ const SIGNS: &[(ErrorKind, &[&str])] = &[
             "deploymentnotfound",
             "model not exist",
             "not a valid model",
+            "model identifier is invalid",
         ],
     ),
 ];

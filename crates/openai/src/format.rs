@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use lariat_provider_core::{JsonFormat, Warning};
 use lariat_provider_http::adapter::format_instruction;
-use lariat_provider_http::schema::with_items;
+use lariat_provider_http::backend::SchemaProfile;
 use serde_json::{Value, json};
 
 use crate::functions::{NAMES, not_strict, strict_schema};
@@ -47,7 +47,8 @@ pub(crate) fn plan(
         };
     };
     let name = NAMES.legal(format.name.as_deref().unwrap_or("response"));
-    let mut field = json!({ "name": name, "schema": with_items(Cow::Borrowed(schema)) });
+    let sent = SchemaProfile::OPENAI.rewrite(schema).map_or(Cow::Borrowed(schema), |it| it.schema);
+    let mut field = json!({ "name": name, "schema": sent });
     if matches!(rules.json, Json::Hinted | Json::Strict) {
         match strict_schema(schema) {
             Some(strict) => field = json!({ "name": name, "schema": strict, "strict": true }),

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{CallOptions, Error, OrderedSchema, ToolChoice, ToolSpec, Warning};
-use lariat_provider_http::adapter::{NameRules, offered_tools, tool_schema};
-use lariat_provider_http::schema::{closed, for_each_child, object_root, plain, with_items};
+use lariat_provider_http::backend::{NameRules, SchemaProfile, offered_tools};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -29,10 +28,7 @@ pub(crate) fn declare<'a>(
 ) -> Result<Vec<Function<'a>>, Error> {
     let declare = |tool: &'a ToolSpec| {
         let name = tool.name();
-        let mut parameters = with_items(tool_schema(tool, object_root, warnings)?);
-        if target.rules.plain_schemas {
-            parameters = plain(parameters);
-        }
+        let mut parameters = target.rules.schemas.tool_schema(tool, warnings)?;
         let mut strict = None;
         if tool.provider_options().get(target.provider, "strict") == Some(&Value::Bool(true)) {
             match strict_schema(&parameters) {
@@ -83,33 +79,12 @@ pub(crate) fn choice(
 /// `schema` in the subset that strict mode takes, where every property is required. That keeps
 /// the meaning only if each optional one can be `null`.
 pub(crate) fn strict_schema(schema: &Value) -> Option<Value> {
-    let mut schema = closed(schema).filter(|schema| schema["type"] == "object")?;
-    require_all(&mut schema).then_some(schema)
+    let schema = SchemaProfile::OPENAI_STRICT.rewrite(schema)?.schema;
+    (schema["type"] == "object").then(|| schema.into_owned())
 }
 
 pub(crate) fn not_strict(name: &str) -> String {
     format!(
         "the schema of '{name}' is not enforced: strict mode takes an object with no map, tuple, recursion or optional property that cannot be null"
     )
-}
-
-fn require_all(schema: &mut Value) -> bool {
-    let mut fits = true;
-    if let Some(named) = schema["properties"].as_object() {
-        let required = schema["required"].as_array().into_iter().flatten();
-        let required: std::collections::HashSet<_> = required.filter_map(Value::as_str).collect();
-        fits = named.iter().all(|(name, one)| required.contains(&**name) || is_nullable(one));
-        schema["required"] = named.keys().cloned().collect();
-    }
-    if let Value::Object(object) = schema {
-        for_each_child(object, |child| fits &= require_all(child));
-    }
-    fits
-}
-
-fn is_nullable(schema: &Value) -> bool {
-    let list = |keyword| schema[keyword].as_array().into_iter().flatten();
-    schema["type"] == "null"
-        || list("type").any(|kind| kind == "null")
-        || list("anyOf").any(is_nullable)
 }

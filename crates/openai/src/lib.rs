@@ -37,7 +37,10 @@ mod catalog;
 mod chat;
 mod dialect;
 mod effort;
+mod embedding;
 mod encode;
+#[cfg(feature = "azure-auth")]
+mod entra;
 mod error;
 mod format;
 mod functions;
@@ -53,6 +56,9 @@ mod target;
 mod usage;
 
 pub use dialect::Dialect;
+pub use embedding::*;
+#[cfg(feature = "azure-auth")]
+pub use entra::{with_entra_id, with_entra_id_if_keyless};
 pub use lariat_provider_core::{
     self as provider_core, CallOptions, Error, ErrorKind, LanguageModel, LanguageModelExt, Message,
     Provider, StreamPart,

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use lariat_provider_core::{Error, ErrorKind, LanguageModel, ModelInfo, Provider, async_trait};
 use lariat_provider_http::adapter::SettingsExt;
-use lariat_provider_http::{Settings, Transport};
+use lariat_provider_http::{Service, Settings, Transport};
 
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, with_protocol};
 use crate::model::OpenAiModel;
 use crate::responses::OpenAiResponsesModel;
 use crate::rules::{self, Rules};
@@ -16,17 +16,17 @@ use crate::{azure, listing};
 /// OpenAI, Azure or a compatible server. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct OpenAi {
-    transport: Transport,
+    pub(crate) transport: Transport,
     /// The same as `transport`, except on Azure's dated API, where Responses has another base URL.
     responses_transport: Transport,
-    dialect: Dialect,
+    pub(crate) dialect: Dialect,
     rules: fn(&str) -> Rules,
     /// Azure's dated API has the deployment in the path.
-    by_deployment: bool,
+    pub(crate) by_deployment: bool,
     /// The address is OpenAI's or Azure's own, so no gateway translates between the two APIs.
-    is_first_party: bool,
+    pub(crate) is_first_party: bool,
     /// The address is the dialect's own, so its models have the context sizes in the catalog.
-    is_default_host: bool,
+    pub(crate) is_default_host: bool,
 }
 
 impl OpenAi {
@@ -78,6 +78,21 @@ impl OpenAi {
                 None => transport.clone(),
             },
             transport,
+        })
+    }
+
+    /// For `lariat-bedrock`, which pins this crate's version.
+    #[doc(hidden)]
+    pub fn on_bedrock(service: Service, settings: Settings) -> Result<Self, Error> {
+        let transport = Transport::new(with_protocol(service), settings)?;
+        Ok(Self {
+            responses_transport: transport.clone(),
+            transport,
+            dialect: Dialect::BEDROCK,
+            rules: rules::bedrock,
+            by_deployment: false,
+            is_first_party: false,
+            is_default_host: false,
         })
     }
 

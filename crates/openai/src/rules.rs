@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::Capabilities;
-use lariat_provider_http::adapter::NameRules;
+use lariat_provider_http::backend::{NameRules, SchemaProfile};
 
 use crate::catalog::{self, Apis, Model, Quirk};
 use crate::effort::Efforts;
@@ -42,8 +42,7 @@ pub(crate) struct Rules {
     /// The server may ignore `none` or the name in a tool choice, or refuse JSON beside tools,
     /// so the list of tools is cut down to those that may be called.
     pub(crate) narrows_tools: bool,
-    /// The server may be Ollama, which reads only plain schemas.
-    pub(crate) plain_schemas: bool,
+    pub(crate) schemas: SchemaProfile,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -163,10 +162,11 @@ const COMPATIBLE: Rules = Rules {
     json_with_tools: false,
     forcing: Forcing::MayBeIgnored,
     narrows_tools: true,
-    plain_schemas: true,
+    schemas: SchemaProfile::OPENAI_COMPATIBLE,
 };
 
-const KNOWN: Rules = Rules { forcing: Forcing::Obeyed, plain_schemas: false, ..COMPATIBLE };
+const KNOWN: Rules =
+    Rules { forcing: Forcing::Obeyed, schemas: SchemaProfile::OPENAI, ..COMPATIBLE };
 
 /// The rules of a hosted service for one model of its catalog.
 fn hosted(model: &Model) -> Rules {
@@ -286,10 +286,22 @@ pub(crate) fn openai_elsewhere(model: &str) -> Rules {
     if catalog::openai(model).is_some() { openai(model) } else { COMPATIBLE }
 }
 
+/// Bedrock has OpenAI's own models, as in `us.openai.gpt-5.6-luna`, beside many open ones.
+pub(crate) fn bedrock(id: &str) -> Rules {
+    match without_maker(id) {
+        name if catalog::openai(name).is_some() => openai(name),
+        _ => Rules { json: Json::Hinted, ..KNOWN },
+    }
+}
+
+/// Gateways put the maker before the id, and Bedrock may put a geography before that.
+fn without_maker(id: &str) -> &str {
+    id.rsplit_once("openai.").map(|(_, name)| name).or(id.strip_prefix("openai/")).unwrap_or(id)
+}
+
 /// The rules on Responses for the model `id` of a dialect whose other rules come from `chat`.
 pub(crate) fn for_responses(chat: fn(&str) -> Rules, id: &str) -> Rules {
-    // Gateways put the maker before the id, as in Bedrock's `openai.gpt-5.6-luna`.
-    let name = id.strip_prefix("openai.").or(id.strip_prefix("openai/")).unwrap_or(id);
+    let name = without_maker(id);
     let rules = match catalog::openai(name) {
         Some(model) => Rules { efforts: model.efforts, ..openai(name) },
         None => chat(id),

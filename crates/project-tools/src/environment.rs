@@ -6,17 +6,24 @@ use tokio::process::Command;
 
 /// The variables that Lariat's crates read to reach a provider, a store or Temporal, and the
 /// server's token. Addresses are among them, since a URL can hold a password.
+///
+/// AWS's access keys and Azure's client secret are not. Lariat reads them only with an optional
+/// feature, and commands such as `aws` need them.
 const LARIAT_VARIABLES: &[&str] = &[
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "ANTHROPIC_BASE_URL",
+    "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
     "ANTHROPIC_CUSTOM_HEADERS",
+    "ANTHROPIC_VERTEX_BASE_URL",
     "AWS_BEARER_TOKEN_BEDROCK",
+    "AWS_BEDROCK_BASE_URL",
     "AZURE_API_KEY",
     "AZURE_OPENAI_AD_TOKEN",
     "AZURE_OPENAI_API_KEY",
     "AZURE_OPENAI_ENDPOINT",
     "AZURE_RESOURCE_NAME",
+    "CLOUDSDK_AUTH_ACCESS_TOKEN",
     "DEEPSEEK_API_KEY",
     "GEMINI_API_KEY",
     "GEMINI_BASE_URL",
@@ -27,6 +34,9 @@ const LARIAT_VARIABLES: &[&str] = &[
     "GOOGLE_API_KEY",
     "GOOGLE_GEMINI_BASE_URL",
     "GOOGLE_GENERATIVE_AI_API_KEY",
+    "GOOGLE_OAUTH_ACCESS_TOKEN",
+    "GOOGLE_VERTEX_API_KEY",
+    "GOOGLE_VERTEX_BASE_URL",
     "GROQ_API_KEY",
     "HF_ENDPOINT",
     "HF_TOKEN",

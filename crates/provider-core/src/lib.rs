@@ -29,6 +29,7 @@
 //! ```
 
 mod content;
+mod embedding;
 mod error;
 mod file;
 mod finish;
@@ -59,6 +60,7 @@ mod writer;
 
 pub use async_trait::async_trait;
 pub use content::{Content, Text};
+pub use embedding::*;
 pub use error::{Error, ErrorKind};
 pub use file::{File, FileData};
 pub use finish::{Finish, FinishReason};

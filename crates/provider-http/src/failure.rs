@@ -78,6 +78,7 @@ impl Failure<'_> {
     pub fn error(&self, kind: ErrorKind, words: &str) -> Error {
         let check_key;
         let advice = match (kind, self.service.key_var) {
+            (ErrorKind::Auth, _) if let Some(advice) = self.service.auth_advice => advice,
             (ErrorKind::Auth, Some(variable)) => {
                 check_key = format!("check the API key ({variable})");
                 &check_key

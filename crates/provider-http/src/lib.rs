@@ -1,7 +1,8 @@
 //! What every HTTP backend of Lariat shares: [`Settings`], sending a request, framing the reply
 //! and mapping failures to errors. Users meet only [`Settings`], which each backend re-exports.
 //!
-//! A backend describes its [`Service`], builds a body, and implements [`Decode`]:
+//! A backend describes its [`Service`], builds a body, and implements [`Decode`]. The module
+//! [`backend`] has helpers for tools, schemas and options.
 //!
 //! ```
 //! use lariat_provider_core::*;
@@ -31,6 +32,7 @@
 // For the backends of this workspace, which pin this crate's exact version.
 #[doc(hidden)]
 pub mod adapter;
+pub mod backend;
 mod body;
 mod client;
 mod failure;
@@ -44,9 +46,9 @@ mod request;
 pub mod schema;
 mod service;
 mod settings;
+mod signing;
 mod sse;
 mod stream;
-mod subset;
 mod transport;
 mod watch;
 
@@ -57,5 +59,6 @@ pub use lariat_provider_core as provider_core;
 pub use request::Request;
 pub use service::{Auth, Service};
 pub use settings::Settings;
+pub use signing::SignableRequest;
 pub use stream::Decode;
 pub use transport::Transport;

@@ -11,6 +11,8 @@ use tokio::time::timeout;
 
 use crate::body::stalled;
 use crate::client::{invalid, names_a_secret, set_header};
+use crate::settings::Credential;
+use crate::signing::{SignableRequest, Signer};
 use crate::{Body, Decode, Failure, Transport, parse_event, stream};
 
 const MAX_REDIRECTS: usize = 10;
@@ -69,6 +71,9 @@ impl Request {
     /// A busy server has thousands of these waiting, and each move into a future is a copy in it.
     async fn send_in_place(&mut self) -> Result<Body, Error> {
         self.headers = self.transport.headers(std::mem::take(&mut self.headers)).await?;
+        if let Some(Credential::Signer(signer)) = self.transport.0.settings.credential.clone() {
+            Box::pin(self.sign(signer)).await?;
+        }
         let secrets = secrets(&self.headers, &self.transport.0.base);
         let response = loop {
             #[cfg(fuzzing)]
@@ -104,6 +109,18 @@ impl Request {
         let error = body.redact((service.read_error)(&failure));
         // A 4xx is a refusal: nothing was done.
         Err(if status.is_client_error() && status != 408 { error } else { transport.sent(error) })
+    }
+
+    async fn sign(&mut self, signer: Signer) -> Result<(), Error> {
+        let request = SignableRequest {
+            url: self.url.clone(),
+            headers: self.headers.clone(),
+            body: self.body.clone(),
+        };
+        for (name, value) in self.transport.await_credential("signer", signer(request)).await? {
+            set_header(&mut self.headers, &name, &value)?;
+        }
+        Ok(())
     }
 
     /// The headers are kept only if a redirect may need them again.

@@ -23,6 +23,7 @@ pub struct Service {
     pub(crate) auth: Auth,
     pub(crate) key_var: Option<&'static str>,
     pub(crate) key_required: bool,
+    pub(crate) auth_advice: Option<&'static str>,
     pub(crate) headers: &'static [(&'static str, &'static str)],
     pub(crate) timeout: Duration,
     pub(crate) has_effects: bool,
@@ -40,6 +41,7 @@ impl Service {
             auth: Auth::Bearer,
             key_var: None,
             key_required: false,
+            auth_advice: None,
             headers: &[],
             has_effects: false,
             timeout: Duration::from_secs(120),
@@ -63,6 +65,13 @@ impl Service {
     /// Whether a request without a key fails before it is sent.
     pub const fn key_required(mut self, required: bool) -> Self {
         self.key_required = required;
+        self
+    }
+
+    /// What the user should do when credentials are missing or refused, for a service where that
+    /// is more than setting [`key_var`](Self::key_var).
+    pub const fn auth_advice(mut self, advice: &'static str) -> Self {
+        self.auth_advice = Some(advice);
         self
     }
 

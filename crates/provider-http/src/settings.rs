@@ -7,7 +7,8 @@ use futures::future::BoxFuture;
 use lariat_provider_core::Error;
 use secrecy::SecretString;
 
-use crate::adapter::env_var;
+use crate::backend::env_var;
+use crate::signing::{SignableRequest, Signer};
 
 /// How to reach a provider. Every HTTP backend takes this one type.
 ///
@@ -40,6 +41,7 @@ pub struct Settings {
 pub(crate) enum Credential {
     Key(SecretString),
     Tokens(Arc<dyn Fn() -> BoxFuture<'static, Result<String, Error>> + Send + Sync>),
+    Signer(Signer),
 }
 
 impl Settings {
@@ -81,6 +83,28 @@ impl Settings {
         Fut: Future<Output = Result<String, Error>> + Send + 'static,
     {
         self.credential = Some(Credential::Tokens(Arc::new(move || source().boxed())));
+        self
+    }
+
+    /// Has `sign` authorise each finished request, in place of a key or a token source.
+    ///
+    /// It returns the headers to add, which replace any of the same name. A retry is a new request,
+    /// and is signed afresh. The response timeout also limits the wait for `sign`.
+    ///
+    /// ```
+    /// # use lariat_provider_http::Settings;
+    /// # fn hmac(_: &str, _: &[u8]) -> String { String::new() }
+    /// let settings = Settings::new().signer(|request| async move {
+    ///     Ok(vec![("authorization".to_owned(), hmac(request.url(), request.body()))])
+    /// });
+    /// ```
+    #[must_use]
+    pub fn signer<F, Fut>(mut self, sign: F) -> Self
+    where
+        F: Fn(SignableRequest) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<Vec<(String, String)>, Error>> + Send + 'static,
+    {
+        self.credential = Some(Credential::Signer(Arc::new(move |request| sign(request).boxed())));
         self
     }
 

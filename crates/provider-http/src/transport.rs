@@ -131,33 +131,41 @@ impl Transport {
                 set_header(&mut headers, key_header, &format!("Bearer {}", key.expose_secret()))?;
             }
             (Some(Credential::Tokens(source)), _) => {
-                let late = |_| {
-                    Error::new(
-                        ErrorKind::Timeout,
-                        format!("the token source for {} did not answer in time", service.name),
-                    )
-                };
-                let token = timeout(self.0.timeouts.response, source()).await.map_err(late)??;
+                let token = self.await_credential("token source", source()).await?;
                 set_header(&mut headers, "authorization", &format!("Bearer {}", token.trim()))?;
             }
-            (None, _) => {}
+            (Some(Credential::Signer(_)) | None, _) => {}
         }
         for (name, value) in self.0.headers.iter().chain(&extra) {
             headers.insert(name, value.clone());
         }
         if service.key_required
+            && settings.credential.is_none()
             && !headers.contains_key(key_header)
             && !headers.contains_key("authorization")
         {
-            let advice = service
-                .key_var
-                .map_or("give one in the settings".into(), |variable| format!("set {variable}"));
-            return Err(Error::new(
-                ErrorKind::Auth,
-                format!("{} API key is not configured; {advice}", service.name),
-            ));
+            let name = service.name;
+            let message = match (service.auth_advice, service.key_var) {
+                (Some(advice), _) => format!("{name} has no credentials; {advice}"),
+                (_, Some(variable)) => format!("{name} API key is not configured; set {variable}"),
+                _ => format!("{name} API key is not configured; give one in the settings"),
+            };
+            return Err(Error::new(ErrorKind::Auth, message));
         }
         Ok(headers)
+    }
+
+    /// Waits for the user's token source or signer, for at most the response timeout.
+    pub(crate) async fn await_credential<T>(
+        &self,
+        source: &str,
+        answer: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        timeout(self.0.timeouts.response, answer).await.unwrap_or_else(|_| {
+            let message =
+                format!("the {source} for {} did not answer in time", self.0.service.name);
+            Err(Error::new(ErrorKind::Timeout, message))
+        })
     }
 
     /// Not `async` from its start, so that no second copy of the request waits for the answer.

@@ -1,9 +1,8 @@
 //! Any JSON as a schema: through the rewriters, and through the validator.
 
-use std::borrow::Cow;
-
 use lariat_provider_core::{CallOptions, ErrorKind, JsonFormat, ToolSpec};
-use lariat_provider_http::schema::{closed, for_each_child, inline_refs, object_root, plain};
+use lariat_provider_http::backend::SchemaProfile;
+use lariat_provider_http::schema::{for_each_child, inline_refs, object_root};
 use lariat_tools::Schema;
 use serde_json::{Value, json};
 
@@ -26,13 +25,14 @@ pub async fn rewriters(data: &[u8]) {
         assert!(root["type"] == "object" && root["properties"].is_object(), "{root}");
         assert!(["allOf", "anyOf", "oneOf", "$ref"].iter().all(|key| root.get(key).is_none()));
     }
-    if let Some(mut closed) = closed(&schema) {
+    if let Some(closed) = SchemaProfile::ANTHROPIC_STRICT.rewrite(&schema) {
+        let mut closed = closed.schema.into_owned();
         bounded(&closed);
         each(&mut closed, &|schema| {
             assert!(schema.get("properties").is_none() || schema["additionalProperties"] == false);
         });
     }
-    bounded(&plain(Cow::Borrowed(&schema)));
+    bounded(&SchemaProfile::OPENAI_COMPATIBLE.rewrite(&schema).unwrap().schema);
 
     let mut rng = rng_of(data);
     let mut call = CallOptions::new("Hi");

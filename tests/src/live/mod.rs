@@ -1,5 +1,6 @@
 //! Real servers and a real model.
 
+mod embeddings;
 mod mcp;
 mod mcp_sdk;
 mod providers;

@@ -17,7 +17,7 @@ fn variables_read_under(folder: &Path, names: &mut BTreeSet<String>) {
             continue;
         }
         let source = String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
-        let marks = ["env_var(", "from_env(", "_var(", "_vars:", "_VAR:", "let keys ="];
+        let marks = ["env_var(", "from_env(", "_var(", "_vars:", "_VAR:", "_URL:", "let keys ="];
         let lines = source.lines().filter(|line| marks.iter().any(|mark| line.contains(mark)));
         let is_name = |text: &&str| {
             text.contains('_') && text.chars().all(|c| c.is_ascii_uppercase() || c == '_')
@@ -32,11 +32,26 @@ async fn no_variable_that_lariat_reads_reaches_the_model() {
     let others =
         ["AWS_BEARER_TOKEN_BEDROCK", "LARIAT_SERVER_TOKEN", "LARIAT_STORE", "TEMPORAL_API_KEY"];
     let mut names: BTreeSet<_> = others.map(String::from).into();
-    for adapter in ["anthropic", "embedded", "gemini", "giselle", "ollama", "openai"] {
+    for adapter in
+        ["anthropic", "bedrock", "embedded", "gemini", "giselle", "ollama", "openai", "vertex"]
+    {
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(adapter).join("src");
         variables_read_under(&source, &mut names);
     }
     assert!(names.contains("AZURE_OPENAI_AD_TOKEN") && names.contains("ANTHROPIC_CUSTOM_HEADERS"));
+    // These name an account or a place, and hold no secret. The clouds' own tools read them too.
+    let shared = "AWS_DEFAULT_REGION AWS_PROFILE AWS_REGION AZURE_CLIENT_ID AZURE_TENANT_ID \
+        AZURE_FEDERATED_TOKEN_FILE GOOGLE_APPLICATION_CREDENTIALS GOOGLE_CLOUD_QUOTA_PROJECT";
+    names.retain(|name| {
+        let is_read = match &**name {
+            "AWS_ACCESS_KEY_ID" | "AWS_SECRET_ACCESS_KEY" | "AWS_SESSION_TOKEN" => {
+                cfg!(feature = "aws-auth")
+            }
+            "AZURE_CLIENT_SECRET" => cfg!(feature = "azure-auth"),
+            _ => true,
+        };
+        is_read && !shared.split(' ').any(|other| other == name)
+    });
     // Root can read any process's environment.
     let line = "printenv; [ $(id -u) = 0 ] || cat /proc/$PPID/environ; true";
     let script = [calls("shell", json!({"command": line})), calls("own", json!({})), says("Done.")];

@@ -3,6 +3,7 @@
 
 mod calls;
 mod checkpoints;
+mod clouds;
 mod commands;
 mod config;
 mod context;

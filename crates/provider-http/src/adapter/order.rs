@@ -5,8 +5,6 @@ use std::borrow::Cow;
 use lariat_provider_core::{CallOptions, JsonFormat, OrderedSchema, PropertyOrder};
 use serde_json::{Map, Value};
 
-use crate::subset::instruction_for;
-
 /// Wraps the `fields` of a request, so that the call's output schema is written in order wherever
 /// it is among them. The result can be a flattened field of the body.
 pub fn with_output_order(call: &CallOptions, fields: Map<String, Value>) -> OrderedSchema<'static> {
@@ -17,6 +15,12 @@ pub fn with_output_order(call: &CallOptions, fields: Map<String, Value>) -> Orde
 
 /// Words that ask for JSON, for a model that cannot be held to `format`.
 pub fn format_instruction(format: &JsonFormat) -> String {
-    let schema = format.schema.as_deref();
-    instruction_for(schema.map(|schema| format.property_order.apply(Cow::Borrowed(schema))))
+    let ask = "Give your final answer as JSON alone, with no other text and no code fence.";
+    match format.schema.as_deref() {
+        Some(schema) => {
+            let schema = format.property_order.apply(Cow::Borrowed(schema));
+            format!("{ask} It must follow this JSON Schema: {schema}")
+        }
+        None => ask.to_owned(),
+    }
 }

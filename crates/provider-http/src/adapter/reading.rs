@@ -32,37 +32,10 @@ where
     Ok(serde_json::from_str(<&RawValue>::deserialize(deserializer)?.get()).ok())
 }
 
-/// For `deserialize_with`: a number of tokens, which may be written as `7`, `7.0` or `"7"`.
-/// Anything else, such as a negative number, is unknown. The JSON must be read from text.
-pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    let text = <&RawValue>::deserialize(deserializer)?.get().trim_matches('"');
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    Ok(whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0')))
-}
-
 /// The ending for a reason that is known neither to be good nor to be a cut. Calls would start
 /// after [`Finish::Other`], so a response that has some counts as unusable.
 pub fn doubtful_ending(has_client_calls: bool) -> Finish {
     if has_client_calls { Finish::Error } else { Finish::Other }
-}
-
-/// Whether `words` say that the prompt does not fit the model's context. Gateways and agents pass
-/// on the words of whichever model is behind them, so this knows those of several.
-pub fn says_prompt_is_too_long(failure: &Failure<'_>, words: &str) -> bool {
-    const PHRASES: [&str; 9] = [
-        "prompt is too long",
-        "prompt too long",
-        "input is too long",
-        "context limit",
-        "context size",
-        "context length",
-        "context window",
-        "exceeds the maximum number of tokens",
-        "model only supports up to",
-    ];
-    let words = words.to_ascii_lowercase();
-    // A rate limit can speak of tokens and long contexts too.
-    failure.status() != Some(429) && PHRASES.iter().any(|phrase| words.contains(phrase))
 }
 
 /// Decides whether `error` is retried as Anthropic's and OpenAI's SDKs do: the `x-should-retry`
@@ -73,14 +46,6 @@ pub fn with_retry_hint(failure: &Failure<'_>, error: Error) -> Error {
         (Some("true"), _) | (_, Some(409)) => error.with_retryable(true),
         _ => error,
     }
-}
-
-/// The error for JSON that belongs to another API.
-pub fn not_this_api(service: &Service) -> Error {
-    let name = service.name;
-    let message =
-        format!("the answer is not {name}'s; check that the base URL points at the {name} API");
-    Error::new(ErrorKind::Protocol, message)
 }
 
 /// Every model of a list. `page` takes a cursor, and gives the models there and the next cursor.

@@ -7,6 +7,7 @@ mod images;
 mod names;
 mod schemas;
 mod secrets;
+mod signing;
 #[cfg(all(feature = "tls", target_os = "linux"))]
 mod tls;
 

@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 
+use lariat_provider_http::backend::SchemaProfile;
 use lariat_provider_http::schema::{inline_refs, object_root};
 
 use super::*;
@@ -79,4 +80,53 @@ fn root_alternatives_require_only_what_all_of_them_do() {
         *object_root(&schema).unwrap(),
         json!({ "type": "object", "properties": { "id": {}, "kind": kind, "n": {} }, "required": ["id", "kind"] })
     );
+}
+
+fn closed(schema: &Value) -> Option<Value> {
+    Some(SchemaProfile::ANTHROPIC_STRICT.rewrite(schema)?.schema.into_owned())
+}
+
+fn plain(schema: &Value) -> Cow<'_, Value> {
+    SchemaProfile::ANTHROPIC_COMPATIBLE.rewrite(schema).unwrap().schema
+}
+
+#[test]
+fn closing_writes_out_references_and_describes_limits() {
+    let schema = json!({
+        "title": "Box", "type": "object",
+        "properties": { "size": { "$ref": "#/$defs/Size" } },
+        "$defs": { "Size": { "oneOf": [{ "type": "integer", "minimum": 1 }, { "const": "any" }] } },
+    });
+    let size = json!([{ "type": "integer", "description": "(minimum: 1)" }, { "const": "any" }]);
+    let expected = json!({
+        "type": "object", "additionalProperties": false,
+        "properties": { "size": { "anyOf": size } },
+    });
+    assert_eq!(closed(&schema), Some(expected));
+}
+
+#[test]
+fn what_closing_would_empty_is_not_closed() {
+    for property in [
+        json!({ "type": "object", "additionalProperties": { "type": "string" } }),
+        json!({ "type": "object" }),
+        json!({ "type": "array", "prefixItems": [{ "type": "string" }] }),
+        json!({ "$ref": "#" }),
+        json!(true),
+        json!({}),
+    ] {
+        let schema = json!({ "type": "object", "properties": { "a": property } });
+        assert_eq!(closed(&schema), None, "{schema}");
+    }
+}
+
+#[test]
+fn a_plain_schema_has_no_reference_one_of_const_or_boolean() {
+    let schema = json!({
+        "properties": { "a": { "$ref": "#/$defs/A" }, "b": true },
+        "$defs": { "A": { "oneOf": [{ "const": 1 }] } },
+    });
+    let expected = json!({ "properties": { "a": { "anyOf": [{ "enum": [1] }] }, "b": {} } });
+    assert_eq!(*plain(&schema), expected);
+    assert!(matches!(plain(&expected), Cow::Borrowed(_)));
 }

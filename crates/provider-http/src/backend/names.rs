@@ -3,7 +3,9 @@ use std::collections::HashMap;
 
 use lariat_provider_core::CallOptions;
 
-/// Which names a provider takes: up to a length, of `A-Z a-z 0-9 _ -`.
+/// Which tool names a provider takes: up to a length, of `A-Z a-z 0-9 _ -`.
+///
+/// Send [`legal`](Self::legal) names, and read the model's calls through [`ToolNames`].
 #[derive(Clone, Copy, Debug)]
 pub struct NameRules {
     max_len: usize,
@@ -23,7 +25,7 @@ impl NameRules {
         self
     }
 
-    /// `name` if the provider takes it, or else a legal stand-in. The stand-in depends on the
+    /// `name` if the provider takes it, or else a legal alias. The alias depends on the
     /// name alone, so it is the same in every request, and a hash keeps it apart from others.
     pub fn legal(self, name: &str) -> Cow<'_, str> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
@@ -41,6 +43,7 @@ impl NameRules {
     }
 
     /// FNV-1a. Unlike the standard hasher it is the same in every process and release.
+    #[doc(hidden)]
     pub fn hash(bytes: &[u8]) -> u64 {
         fnv(0xcbf2_9ce4_8422_2325, bytes)
     }
@@ -51,15 +54,15 @@ pub fn fnv(hash: u64, bytes: &[u8]) -> u64 {
     bytes.iter().fold(hash, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
 }
 
-/// Maps the stand-ins of [`NameRules::legal`] back to the names of a call's tools.
+/// Maps the aliases of [`NameRules::legal`] back to the names of a call's tools.
 #[derive(Debug, Default)]
 pub struct ToolNames(HashMap<String, String>);
 
 impl ToolNames {
-    /// The stand-ins that the tools of `call` have under `rules`.
+    /// The aliases that the tools of `call` have under `rules`.
     pub fn new(call: &CallOptions, rules: NameRules) -> Self {
         let changed = call.tools.iter().filter_map(|tool| match rules.legal(tool.name()) {
-            Cow::Owned(stand_in) => Some((stand_in, tool.name().to_owned())),
+            Cow::Owned(alias) => Some((alias, tool.name().to_owned())),
             Cow::Borrowed(_) => None,
         });
         Self(changed.collect())

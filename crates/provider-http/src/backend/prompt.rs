@@ -11,14 +11,17 @@ pub fn warn_once(warnings: &mut Vec<Warning>, warning: Warning) {
     }
 }
 
-/// Warns that `feature` was left out of the history.
+/// Warns that `feature`, such as "reasoning", was left out of the history, and says `why`. The
+/// same warning is added only once, however many messages it applies to.
 pub fn left_out(warnings: &mut Vec<Warning>, feature: &str, why: &str) {
     let details = format!("it was left out of the history: {why}");
     warn_once(warnings, Warning::unsupported(feature, details));
 }
 
-/// Fails if the user spoke last in `prompt` and yet the model's turn ends the request. The model
-/// would take that turn as the start of its answer.
+/// Fails if the user's last message was left out of the request, because it is empty or holds
+/// only what the provider cannot take. The model would then continue its own previous answer.
+///
+/// `model_ends` says whether the last turn of the request that you built is the model's.
 pub fn check_last_message(prompt: &[Message], model_ends: bool) -> Result<(), Error> {
     let last = prompt.iter().rfind(|last| matches!(last.role(), Role::User | Role::Assistant));
     let Some(last) = last.filter(|last| model_ends && last.role() == Role::User) else {

@@ -3,8 +3,23 @@ use std::ops::{Deref, DerefMut};
 use lariat_provider_core::{CallOptions, Warning};
 use serde_json::{Map, Value};
 
-/// The small fields of a request. A model's options come first, the call's settings replace
-/// those, and the call's provider options replace both.
+/// The fields of a request other than its messages and tools, as a JSON object.
+///
+/// A model's default options come first, the call's settings replace those, and the call's
+/// provider options replace both.
+///
+/// ```
+/// use lariat_provider_http::backend::Fields;
+/// use lariat_provider_http::provider_core::CallOptions;
+///
+/// let mut call = CallOptions::new("Hello");
+/// call.temperature = Some(0.5);
+/// let mut warnings = Vec::new();
+/// let mut fields = Fields::new("acme", &Default::default(), &call, &["messages"], &mut warnings);
+/// fields.set("temperature", call.temperature);
+/// fields.set("seed", call.seed);
+/// assert_eq!(serde_json::to_string(&fields.finish()).unwrap(), r#"{"temperature":0.5}"#);
+/// ```
 #[derive(Debug)]
 pub struct Fields<'a> {
     all: Map<String, Value>,
@@ -12,8 +27,8 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    /// A model's `defaults` under the call's options for `provider`, less the `reserved` names,
-    /// which the backend writes itself.
+    /// Starts from a model's `defaults` and the call's options for `provider`. An option with a
+    /// `reserved` name, which the backend writes itself, is left out with a warning.
     pub fn new(
         provider: &str,
         defaults: &Map<String, Value>,
@@ -35,7 +50,7 @@ impl<'a> Fields<'a> {
         self.of_call?.get(name)
     }
 
-    /// Writes a setting of the call. `null` is one that it does not have.
+    /// Writes a setting of the call, unless it is `None` or the call has an option of this name.
     pub fn set(&mut self, name: &str, value: impl Into<Value>) {
         let value = value.into();
         if !value.is_null() && self.of_call(name).is_none() {

@@ -1,36 +1,17 @@
-//! Which tools a request offers, and in what form.
+//! Which tools a request offers.
 
-use lariat_provider_core::{CallOptions, Error, ToolChoice, ToolSpec, Warning};
-use serde_json::Value;
+use lariat_provider_core::{CallOptions, Error, ToolChoice, ToolSpec};
 
 use crate::client::invalid;
-use crate::schema::has_root_alternatives;
 
-/// The call's tools. With `narrow`, only those that its tool choice lets the model call.
+/// The call's tools. With `narrow`, only those that its tool choice lets the model call, which
+/// is how to honour a choice on a provider that has no field for one.
 pub fn offered_tools(call: &CallOptions, narrow: bool) -> impl Iterator<Item = &ToolSpec> {
     call.tools.iter().filter(move |tool| match &call.tool_choice {
         ToolChoice::None => !narrow,
         ToolChoice::Tool(name) => !narrow || tool.name() == name,
         _ => true,
     })
-}
-
-/// What `rewrite`, which folds the root into one object, makes of a tool's schema.
-pub fn tool_schema<'a, T>(
-    tool: &'a ToolSpec,
-    rewrite: impl FnOnce(&'a Value) -> Result<T, Error>,
-    warnings: &mut Vec<Warning>,
-) -> Result<T, Error> {
-    let (name, schema) = (tool.name(), tool.input_schema());
-    let rewritten = rewrite(schema).map_err(|error| {
-        let message = format!("the tool '{name}' cannot be sent: {error}");
-        error.with_message(message)
-    })?;
-    if has_root_alternatives(schema) {
-        let details = format!("the alternatives at the root of '{name}' became one object");
-        warnings.push(Warning::compatibility("inputSchema", details));
-    }
-    Ok(rewritten)
 }
 
 /// Fails if the call demands a tool that it does not offer.

@@ -11,7 +11,8 @@ pub const ANY_IMAGE: &str = "image/*";
 ///
 /// The bytes decide for a file that is labelled as any kind of image, or as unknown data. The
 /// label counts where the bytes are not here or are in no known format. Bytes in no known format
-/// whose label is only `image` or `image/*` have no type that could be sent.
+/// whose label is only `image` or `image/*` have no type that could be sent. An image at a URL
+/// with such a label has the type `image/*`.
 pub fn image_type(file: &File) -> Option<&str> {
     let label = match file.media_type.split(';').next()?.trim() {
         "image" => ANY_IMAGE,
