@@ -15,7 +15,7 @@ pub struct RunInput {
     pub(crate) values: Values,
     pub(crate) cancel: CancelToken,
     pub(crate) pause: Option<CancelToken>,
-    pub(crate) store_patience: Option<Duration>,
+    pub(crate) store_retry_time: Option<Duration>,
     pub(crate) conversation_id: Option<String>,
     pub(crate) deadline: Option<(Duration, Error)>,
 }
@@ -55,8 +55,8 @@ impl RunInput {
 
     /// How long a failed append is tried again, in place of the usual 15 seconds.
     #[doc(hidden)]
-    pub fn store_patience(mut self, limit: Duration) -> Self {
-        self.store_patience = Some(limit);
+    pub fn store_retry_time(mut self, limit: Duration) -> Self {
+        self.store_retry_time = Some(limit);
         self
     }
 

@@ -54,6 +54,8 @@ mod store_retry;
 mod subagent;
 mod tokens;
 mod typed;
+#[doc(hidden)]
+pub mod wording;
 
 pub use agent::{Agent, AgentBuilder};
 pub use cost::{AttemptKind, AttemptRecord, Cost};

@@ -4,6 +4,7 @@ use lariat_provider_core::ToolContent;
 use lariat_tools::{HookedCall, ToolHook};
 
 use crate::clip::clip;
+use crate::wording::WHOLE_OUTPUT;
 use crate::{Artifact, ToolError, ToolOutput, ToolReply, async_trait};
 
 /// A hook that shortens output to this many bytes, and keeps the whole as an artifact. It is the
@@ -34,7 +35,7 @@ impl ToolHook for OutputLimit {
             _ if output.is_error() => ToolOutput::error_text(&text),
             _ => ToolOutput::text(&text),
         };
-        let title = format!("Whole output of {} ({})", call.tool_name, call.context.tool_call_id());
+        let title = format!("{WHOLE_OUTPUT}{} ({})", call.tool_name, call.context.tool_call_id());
         let kept = Artifact::new("text/plain", title, whole.into_owned());
         match result {
             Ok(mut reply) => {

@@ -9,15 +9,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use temporalio_common::RetryPolicy;
-use temporalio_macros::{workflow, workflow_methods};
+use temporalio_macros::{activity_definitions, workflow, workflow_methods};
+use temporalio_sdk::activities::ActivityError;
 use temporalio_sdk::workflows::select;
 use temporalio_sdk::{
     ActivityOptions, ApplicationFailure, CancellableFuture, ContinueAsNewOptions, MemoValue,
     SyncWorkflowContext, WorkflowCancellationToken, WorkflowContext, WorkflowResult,
     WorkflowTermination,
 };
-
-use crate::worker::activities::Activities;
 
 /// A workflow continues as new once its history has this many events, which is about 60 kB.
 const LONGEST_HISTORY: u32 = 300;
@@ -53,6 +52,28 @@ pub(crate) enum Next {
     Move { task_queue: String },
     /// No run is open. `error_kind` is that of a run that failed.
     End { status: String, error_kind: Option<String> },
+}
+
+/// What the workflows ask of a worker. `worker::activities` implements these.
+pub struct Activities;
+
+// The SDK's macro demands these bodies, and does not keep them.
+#[activity_definitions]
+impl Activities {
+    #[activity(name = "lariat.advance")]
+    pub fn advance(key: String) -> Result<Report, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "lariat.cancel")]
+    pub fn cancel(key: String) -> Result<(), ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "lariat.sweep")]
+    pub fn sweep(input: ()) -> Result<(), ActivityError> {
+        unimplemented!()
+    }
 }
 
 /// What Temporal's UI shows.

@@ -69,7 +69,7 @@ pub(crate) async fn drive(
         values,
         cancel,
         pause,
-        store_patience,
+        store_retry_time,
         conversation_id,
         deadline,
     } = input;
@@ -82,7 +82,7 @@ pub(crate) async fn drive(
     let result = match opened {
         Err(error) => RunResult::new(error.into(), journal, false),
         Ok(()) => {
-            let store_retry = StoreRetry::of_run(store_patience, &cancel);
+            let store_retry = StoreRetry::of_run(store_retry_time, &cancel);
             let mut signals = Signals::new(cancel, pause, setup.config.timeout);
             signals.deadline = deadline.map(|(wait, error)| (TimeLimit::start(wait), error));
             let start = Input::Start { driver: Some(Uuid::new_v4().to_string()) };

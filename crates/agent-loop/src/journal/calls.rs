@@ -5,6 +5,7 @@ use lariat_tools::Call;
 use lariat_tools::table::{Row, StepStatus, Table};
 
 use super::entry::{FinishedStep, ProviderApproval};
+use crate::wording::CHANGE_NOTICE;
 use crate::{Message, RunRecord, ToolOutput};
 
 #[derive(Clone, Debug)]
@@ -89,8 +90,7 @@ pub(crate) fn provider_calls(step: &FinishedStep) -> impl Iterator<Item = Call> 
 /// in the model's message cannot be edited instead, because providers sign that message.
 fn result(row: Row<'_>) -> Option<ToolResult> {
     let output = &row.reply?.output;
-    let note =
-        row.modified_input.map(|input| format!("The user changed the arguments to {input}."));
+    let note = row.modified_input.map(|input| format!("{CHANGE_NOTICE}{input}."));
     let output = match (note, output) {
         (None, _) | (_, ToolOutput::ExecutionDenied { .. }) => output.clone(),
         (Some(note), _) if output.is_error() => {

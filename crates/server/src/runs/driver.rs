@@ -132,7 +132,7 @@ impl Driver {
         // Retry a failed append for as long as the lease holds. Giving up sooner would only make
         // this replica call the model again for the same step.
         let input = RunInput::new(journal)
-            .store_patience(Duration::MAX)
+            .store_retry_time(Duration::MAX)
             .cancel_on(self.turn.stop_requested())
             .conversation_id(&self.chat.id)
             .value(Caller::new(&self.chat.caller));

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use lariat_agent_loop::provider_core::{Content, Role, ToolCall, ToolContent};
+use lariat_agent_loop::wording::CHANGE_NOTICE;
 use lariat_agent_loop::{
     Answer, ApprovalRecord, Message, Outcome, Pending, RunRecord, StopReason, ToolOutput,
 };
@@ -12,9 +13,6 @@ use serde_json::{Value, json};
 use super::Redaction;
 use super::item::with;
 use crate::{Error, ErrorKind, notes};
-
-/// How the loop begins a result when it tells the model that a person changed the arguments.
-const CHANGE_NOTICE: &str = "The user changed the arguments to ";
 
 /// The results and approvals of a run's calls, by call id.
 pub(super) struct Calls<'a> {

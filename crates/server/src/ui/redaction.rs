@@ -6,13 +6,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use lariat_agent_loop::tools::ApprovalDetails;
+use lariat_agent_loop::wording::WHOLE_OUTPUT;
 use lariat_agent_loop::{Artifact, Pending, ToolOutput};
 use serde_json::Value;
 
 use crate::{Error, ErrorKind};
-
-/// How the loop titles the artifact that keeps an output which was too long for the model.
-const WHOLE_OUTPUT: &str = "Whole output of ";
 
 type ErrorHook = dyn Fn(&Error) -> String + Send + Sync;
 type ToolHook<T> = dyn Fn(&str, T) -> T + Send + Sync;

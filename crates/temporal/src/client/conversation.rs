@@ -1,12 +1,10 @@
-//! Reads a conversation, and answers what it waits for.
+//! Reads a conversation's journal, and changes it without losing another's change.
 
-use lariat_agent_loop::{Answer, Error, ErrorKind, Journal, Pending};
-use lariat_cluster::clear_driver;
+use lariat_agent_loop::{Error, ErrorKind, Journal, Pending};
 
-use super::{Client, RemoteRun};
-use crate::assignment::Assignment;
-use crate::errors::{conflict, invalid};
-use crate::{sleep, timers};
+use super::Client;
+use crate::errors::conflict;
+use crate::sleep;
 
 /// The most attempts at one change. Each conflict means that someone else's change succeeded, so
 /// few are ever needed.
@@ -34,12 +32,6 @@ impl Conversation {
         Journal::open(self.client.store().clone(), &self.key).await
     }
 
-    /// Its latest run, open or not.
-    pub async fn last_run(&self) -> Result<Option<RemoteRun>, Error> {
-        let journal = self.recent().await?;
-        Ok(journal.runs().last().map(|run| RemoteRun::new(self.clone(), run)))
-    }
-
     /// The approvals and client tools that it waits for. A sleep is not among them.
     pub async fn pending(&self) -> Result<Vec<Pending>, Error> {
         let mut pending = self.recent().await?.pending();
@@ -47,41 +39,7 @@ impl Conversation {
         Ok(pending)
     }
 
-    /// Answers the pending call `id`, and gives the latest run. The run goes on once all its
-    /// pending calls have answers.
-    ///
-    /// The same answer may be given again. Another one, or one that comes after the approval's
-    /// expiry or the run's deadline, fails with [`ErrorKind::Conflict`].
-    pub async fn answer(&self, id: &str, answer: Answer) -> Result<RemoteRun, Error> {
-        let answer = &answer;
-        // Pass a refused answer around `change` and not through it, because `change` would retry an
-        // error of the kind `Conflict`.
-        let refusal = &std::sync::OnceLock::new();
-        let stored = self.change(|mut journal| async move {
-            match give(&mut journal, id, answer) {
-                Ok(()) => journal.save().await?,
-                Err(error) => drop(refusal.set(error)),
-            }
-            Ok(journal)
-        });
-        let stored = stored.await;
-        if let Some(error) = refusal.get() {
-            return Err(error.clone());
-        }
-        let journal = stored?;
-        let run = journal.runs().last().ok_or_else(|| invalid("the conversation has no run"))?;
-        Ok(RemoteRun::new(self.clone(), run))
-    }
-
-    /// Cancels its open run and deletes its journal. Returns whether there was one.
-    pub async fn delete(&self) -> Result<bool, Error> {
-        if let Some(run) = self.last_run().await? {
-            run.cancel().await?;
-        }
-        self.client.store().delete(&self.key).await
-    }
-
-    async fn recent(&self) -> Result<Journal, Error> {
+    pub(super) async fn recent(&self) -> Result<Journal, Error> {
         Journal::open_recent(self.client.store().clone(), &self.key).await
     }
 
@@ -103,17 +61,4 @@ impl Conversation {
         }
         Err(conflict("the conversation kept changing; try again"))
     }
-}
-
-fn give(journal: &mut Journal, id: &str, answer: &Answer) -> Result<(), Error> {
-    if journal.answer_to(id) == Some(answer) {
-        return Ok(());
-    }
-    let is_late = timers::is_due(journal, id)
-        || Assignment::of(journal).is_some_and(|assignment| assignment.is_overdue());
-    if is_late && journal.pending().iter().any(|call| call.id == id) {
-        return Err(conflict(format!("the time to answer '{id}' has run out")));
-    }
-    journal.answer(id, answer.clone())?;
-    clear_driver(journal)
 }

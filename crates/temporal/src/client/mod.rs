@@ -2,6 +2,7 @@
 
 mod agent;
 mod conversation;
+mod latest_run;
 mod run;
 
 use std::fmt;

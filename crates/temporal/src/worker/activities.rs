@@ -5,23 +5,22 @@ use std::sync::Arc;
 
 use lariat_agent_loop::{CancelToken, Error, ErrorKind, Journal};
 use lariat_cluster::Node;
-use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
 use super::slice::{Setback, Slice};
 use super::{OnDrop, Worker, sweep};
-use crate::workflow::{Next, Report};
+use crate::workflow::{Next, Report, activities};
 
-pub struct Activities {
+pub struct WorkerActivities {
     worker: Worker,
     node: Node,
     stopping: CancelToken,
 }
 
-#[activities]
-impl Activities {
-    #[activity(name = "lariat.advance")]
+#[temporalio_macros::activities]
+impl WorkerActivities {
+    #[activity(definition = activities::Advance)]
     pub async fn advance(
         self: Arc<Self>,
         ctx: ActivityContext,
@@ -44,7 +43,7 @@ impl Activities {
         }
     }
 
-    #[activity(name = "lariat.cancel")]
+    #[activity(definition = activities::Cancel)]
     pub async fn cancel(
         self: Arc<Self>,
         ctx: ActivityContext,
@@ -54,7 +53,7 @@ impl Activities {
         stopped.map_err(|error| failure(&key, &error))
     }
 
-    #[activity(name = "lariat.sweep")]
+    #[activity(definition = activities::Sweep)]
     pub async fn sweep(
         self: Arc<Self>,
         ctx: ActivityContext,
@@ -67,7 +66,7 @@ impl Activities {
     }
 }
 
-impl Activities {
+impl WorkerActivities {
     pub(super) fn new(worker: Worker, node: Node, stopping: CancelToken) -> Self {
         Self { worker, node, stopping }
     }

@@ -9,7 +9,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use activities::Activities;
+use activities::WorkerActivities;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use lariat_agent_loop::provider_core::Values;
@@ -172,7 +172,7 @@ impl Worker {
                 it.register_workflow_with_factory(move || SweepWorkflow::with_lease(lease))
             })
             .map_err(|cause| broken(&cause))?
-            .register_activities(Activities::new(self, node.clone(), stopping.clone()))
+            .register_activities(WorkerActivities::new(self, node.clone(), stopping.clone()))
             .build();
         let runtime = Runtime::from_current_tokio(RuntimeOptions::default())
             .map_err(|cause| broken(&cause))?;

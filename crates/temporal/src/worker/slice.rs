@@ -20,7 +20,7 @@ use crate::workflow::{Next, Report};
 use crate::{sleep, timers};
 
 /// How long a failed append is retried before the step's result is dropped.
-const STORE_PATIENCE: Duration = Duration::from_secs(3600);
+const STORE_RETRY_TIME: Duration = Duration::from_secs(3600);
 /// A suspended run is checked at least this often, in case a caller cancelled it and died before
 /// waking the workflow.
 const LONGEST_WAIT: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -134,7 +134,7 @@ impl Slice<'_> {
             .conversation_id(self.key)
             .cancel_on(turn.stop_requested())
             .pause_on(self.pause)
-            .store_patience(STORE_PATIENCE);
+            .store_retry_time(STORE_RETRY_TIME);
         if let Some(left) = assignment.time_left() {
             input = input.fail_after(left, missed_deadline());
         }
