@@ -22,13 +22,24 @@ pub const CROWD_OPEN: &str = "open";
 pub enum Protocol {
     Gemini,
     Ollama,
+    /// OpenAI's Chat Completions.
+    OpenAi,
+    /// OpenAI's Responses.
+    Responses,
+    Anthropic,
 }
 
 impl Protocol {
+    pub const ALL: [Self; 5] =
+        [Self::Gemini, Self::Ollama, Self::OpenAi, Self::Responses, Self::Anthropic];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Gemini => "gemini",
             Self::Ollama => "ollama",
+            Self::OpenAi => "openai",
+            Self::Responses => "responses",
+            Self::Anthropic => "anthropic",
         }
     }
 
@@ -36,6 +47,19 @@ impl Protocol {
         match self {
             Self::Gemini => "gemini-2.5-flash",
             Self::Ollama => "granite4:350m",
+            Self::OpenAi | Self::Responses => "gpt-4.1-mini",
+            Self::Anthropic => "claude-sonnet-4-6",
+        }
+    }
+
+    /// Where a streaming request goes, without its query.
+    pub fn path(self) -> String {
+        match self {
+            Self::Gemini => format!("/v1beta/models/{}:streamGenerateContent", self.model()),
+            Self::Ollama => "/api/chat".into(),
+            Self::OpenAi => "/v1/chat/completions".into(),
+            Self::Responses => "/v1/responses".into(),
+            Self::Anthropic => "/v1/messages".into(),
         }
     }
 }
@@ -63,6 +87,11 @@ pub trait Client: Send + Sized + Sync + 'static {
 
     /// Streams a run of `steps` steps, calling the tools that the model asks for.
     fn agent(&self, steps: usize, out: &mut Delivery) -> impl Future<Output = Result<()>> + Send;
+
+    /// Checks what the server cannot see of a run of `steps` steps. This is not timed.
+    fn verify(&self, _steps: usize) -> impl Future<Output = Result<()>> {
+        async { Ok(()) }
+    }
 }
 
 /// How many deliveries have begun.

@@ -42,6 +42,7 @@ async fn measure<C: Client>(job: &Job) -> Result<Report> {
         deliveries.push(task.await??);
     }
     let cpu = cpu_before.try_elapsed()?;
+    client.verify(job.steps).await?;
     Ok(Report { cpu, crowd_kib, delivered: deliveries.iter().map(Delivery::summary).collect() })
 }
 

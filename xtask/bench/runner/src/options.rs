@@ -2,8 +2,6 @@ use bench_job::{Protocol, Result};
 
 use crate::workload::{CLIENTS, WORKLOADS, Workload};
 
-const PROTOCOLS: [Protocol; 2] = [Protocol::Gemini, Protocol::Ollama];
-
 pub(crate) struct Options {
     pub(crate) workloads: Vec<&'static Workload>,
     pub(crate) protocols: Vec<Protocol>,
@@ -24,13 +22,14 @@ Names choose what runs. A kind that is not named runs whole.
   protocols  {}
   clients    {}
 
-  --rounds N       Runs that each median is taken over (3; five times as many for paced)
+  --rounds N       Runs that each median is taken over (3). Paced has five times as many.
+                   The peers on large-event, and Lariat against itself, have a third.
   --json           End with the line {{workload: {{protocol: {{client: figure}}}}}}
   --under COMMAND  Run each client under this, such as 'perf record -o /tmp/perf.data'
 
 The workload `server` needs Postgres and runs apart; see `cargo xtask bench server --help`.",
         workloads.join(", "),
-        PROTOCOLS.map(Protocol::name).join(", "),
+        Protocol::ALL.map(Protocol::name).join(", "),
         CLIENTS.join(", "),
     )
 }
@@ -50,7 +49,7 @@ impl Options {
             }
         }
         let workloads = choose(WORKLOADS, |workload| workload.name, &mut names);
-        let protocols = choose(PROTOCOLS, Protocol::name, &mut names);
+        let protocols = choose(Protocol::ALL, Protocol::name, &mut names);
         let clients = choose(CLIENTS, |client| client, &mut names);
         match names.first() {
             Some(unknown) => Err(format!("'{unknown}' is not a known name or option").into()),

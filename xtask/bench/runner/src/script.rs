@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bench_job::{Delivery, Protocol, tool};
 
-use crate::wire::{self, Event};
+use crate::wire::{self, Call, Writer};
 
 pub(crate) const GREETING: &str = "Hello there.";
 /// The largest HTTP chunk. A smaller event is a chunk of its own.
@@ -41,41 +41,53 @@ pub(crate) struct Script {
     /// What a client that parses must deliver, and what the floor must.
     pub(crate) parsed: Delivery,
     pub(crate) unparsed: Delivery,
+    /// How many tools each request must offer.
+    pub(crate) tools: usize,
     open: Reply,
+    writer: Box<dyn Writer>,
     calls: usize,
-    tokens: usize,
+    words: usize,
 }
 
 impl Script {
-    pub(crate) fn new(protocol: Protocol) -> Self {
+    pub(crate) fn new(protocol: Protocol, tools: usize) -> Self {
         let (replies, parsed, unparsed) = Default::default();
-        let open = Reply::new(protocol, 0);
-        Self { protocol, replies, parsed, unparsed, open, calls: 0, tokens: 0 }
+        let (open, writer) = (Reply::new(protocol, 0), wire::writer(protocol, 0, tools));
+        Self { protocol, replies, parsed, unparsed, tools, open, writer, calls: 0, words: 0 }
     }
 
     /// One short answer.
     pub(crate) fn greeting(protocol: Protocol) -> Self {
-        let mut script = Self::new(protocol);
+        let mut script = Self::new(protocol, 0);
         script.text(GREETING).finish();
         script
     }
 
     pub(crate) fn text(&mut self, text: &str) -> &mut Self {
         self.parsed.text(text);
-        self.write(&Event::Text(text))
+        let events = self.writer.text(text);
+        self.write(events)
     }
 
     /// A delta the size of a token.
     pub(crate) fn word(&mut self) -> &mut Self {
-        self.text(WORDS[self.tokens % WORDS.len()])
+        let word = WORDS[self.words % WORDS.len()];
+        self.words += 1;
+        self.text(word)
     }
 
-    /// A call to the next of `tools` tools.
-    pub(crate) fn call(&mut self, tools: usize) -> &mut Self {
-        let (name, arguments) = (tool::name(self.calls % tools), tool::arguments(self.calls));
+    /// A call to the next of the tools.
+    pub(crate) fn call(&mut self) -> &mut Self {
+        let number = self.calls;
+        let call = Call {
+            number,
+            name: tool::name(number % self.tools),
+            arguments: tool::arguments(number),
+        };
         self.calls += 1;
-        self.parsed.call(&name, &arguments);
-        self.write(&Event::Call(&name, &arguments))
+        self.parsed.call(&call.name, &call.arguments);
+        let events = self.writer.call(&call);
+        self.write(events)
     }
 
     pub(crate) fn until(&mut self, millis: usize) -> &mut Self {
@@ -90,17 +102,19 @@ impl Script {
 
     /// Ends the reply. What follows answers the next request.
     pub(crate) fn finish(&mut self) -> &mut Self {
-        self.write(&Event::Finish).chunk(b"");
+        let events = self.writer.finish();
+        self.write(events).chunk(b"");
         let next = Reply::new(self.protocol, self.calls);
         self.replies.push(std::mem::replace(&mut self.open, next));
+        self.writer = wire::writer(self.protocol, self.replies.len(), self.tools);
         self
     }
 
-    fn write(&mut self, event: &Event<'_>) -> &mut Self {
-        self.tokens += 1;
-        let event = wire::render(self.protocol, event, self.tokens);
-        self.unparsed.bytes(event.len());
-        event.as_bytes().chunks(PIECE).for_each(|piece| self.chunk(piece));
+    fn write(&mut self, events: Vec<String>) -> &mut Self {
+        for event in events {
+            self.unparsed.bytes(event.len());
+            event.as_bytes().chunks(PIECE).for_each(|piece| self.chunk(piece));
+        }
         self
     }
 

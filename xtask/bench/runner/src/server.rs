@@ -22,11 +22,16 @@ pub(crate) struct Server {
 pub(crate) struct Session {
     greeting: Script,
     script: Arc<Script>,
-    tools: usize,
     /// Answers begin once every stream has asked, as a model is slower than a connection.
     all_asked: Barrier,
     released: OnceLock<()>,
     log: Mutex<Log>,
+}
+
+struct Request {
+    /// Without the query.
+    path: String,
+    body: String,
 }
 
 #[derive(Default)]
@@ -59,13 +64,12 @@ impl Server {
         Ok(server)
     }
 
-    /// Plays `script` to the connections that come from now on, `streams` at once, whose
-    /// requests must offer `tools` tools.
-    pub(crate) fn play(&self, script: Arc<Script>, streams: usize, tools: usize) -> Arc<Session> {
+    /// Plays `script` to the connections that come from now on, `streams` at once.
+    pub(crate) fn play(&self, script: Arc<Script>, streams: usize) -> Arc<Session> {
         let greeting = Script::greeting(script.protocol);
         let (released, log) = Default::default();
         let all_asked = Barrier::new(streams);
-        let session = Arc::new(Session { greeting, script, tools, all_asked, released, log });
+        let session = Arc::new(Session { greeting, script, all_asked, released, log });
         *lock(&self.session) = Some(session.clone());
         session
     }
@@ -84,9 +88,9 @@ impl Session {
     fn serve(&self, mut socket: &TcpStream) -> io::Result<()> {
         socket.set_nodelay(true)?;
         let mut requests = BufReader::new(socket);
-        while let Some(body) = read_request(&mut requests)? {
+        while let Some(request) = read_request(&mut requests)? {
             let began = Instant::now();
-            let reply = self.reply_to(&body, began);
+            let reply = self.reply_to(&request, began);
             for beat in &reply.beats {
                 match beat {
                     Beat::Write(bytes) => socket.write_all(bytes)?,
@@ -98,7 +102,7 @@ impl Session {
         Ok(())
     }
 
-    fn reply_to(&self, body: &str, arrived: Instant) -> &Reply {
+    fn reply_to(&self, Request { path, body }: &Request, arrived: Instant) -> &Reply {
         let mut log = lock(&self.log);
         if !std::mem::replace(&mut log.warmed_up, true) {
             return &self.greeting.replies[0];
@@ -108,10 +112,13 @@ impl Session {
         let reply = &self.script.replies[number % self.script.replies.len()];
         log.arrivals.push(arrived);
         log.request_bytes += body.len();
-        if !holds_results(body, reply.results) {
+        let tools = self.script.tools;
+        if *path != self.script.protocol.path() {
+            log.complaint = Some(format!("request {number} went to {path}, in another protocol"));
+        } else if !holds_results(body, reply.results) {
             log.complaint = Some(format!("request {number} lacks the tools' results, in order"));
-        } else if body.matches(tool::DESCRIPTION).count() != self.tools {
-            log.complaint = Some(format!("request {number} does not offer {} tools", self.tools));
+        } else if body.matches(tool::DESCRIPTION).count() != tools {
+            log.complaint = Some(format!("request {number} does not offer {tools} tools"));
         }
         drop(log);
         self.all_asked.wait();
@@ -127,9 +134,11 @@ fn holds_results(body: &str, count: usize) -> bool {
     paths.len() == count && paths.iter().enumerate().all(is_of)
 }
 
-/// The body of the next request, or `None` once the client has hung up.
-fn read_request(socket: &mut impl BufRead) -> io::Result<Option<String>> {
+/// The next request, or `None` once the client has hung up.
+fn read_request(socket: &mut impl BufRead) -> io::Result<Option<Request>> {
     let (mut line, mut length) = (String::new(), 0);
+    socket.read_line(&mut line)?;
+    let path = line.split([' ', '?']).nth(1).unwrap_or_default().to_owned();
     while line != "\r\n" {
         line.clear();
         if socket.read_line(&mut line)? == 0 {
@@ -141,7 +150,7 @@ fn read_request(socket: &mut impl BufRead) -> io::Result<Option<String>> {
     }
     let mut body = String::with_capacity(length);
     socket.take(length as u64).read_to_string(&mut body)?;
-    Ok(Some(body))
+    Ok(Some(Request { path, body }))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -4,7 +4,7 @@ use bench_job::Protocol;
 use serde_json::{Value, json};
 
 use crate::measure::Figures;
-use crate::workload::{CLIENTS, Shape, Target, Workload};
+use crate::workload::{CLIENTS, PEERS, Shape, Target, Workload};
 
 pub(crate) struct Row {
     pub(crate) workload: &'static Workload,
@@ -38,7 +38,7 @@ pub(crate) fn json(rows: &[Row]) -> Value {
     {
         for (client, figure) in &row.figures {
             all[row.workload.name][row.protocol.name()][client] = match row.workload.shape {
-                Shape::Footprint => json!(*figure as u64),
+                Shape::Footprint { .. } => json!(*figure as u64),
                 _ => json!((figure * 1e4).round() / 1e4),
             };
         }
@@ -47,21 +47,40 @@ pub(crate) fn json(rows: &[Row]) -> Value {
 }
 
 fn verdict(target: Target, figures: &Figures) -> String {
-    let floor = figures.get("floor");
-    let (rule, bound) = match target {
-        Target::Fraction(client, n) => {
-            (format!("{client} / {n}"), figures.get(client).map(|f| f / n))
-        }
-        Target::TimesFloor(n) => (format!("floor × {n}"), floor.map(|floor| floor * n)),
-        Target::OverFloor(n) => (format!("floor + {n}"), floor.map(|floor| floor + n)),
-        Target::AtMost(bound) => (String::new(), Some(bound)),
-    };
-    let Some((lariat, bound)) = figures.get("lariat").zip(bound) else {
+    let Some(Comparison { value, bound, label }) = compare(target, figures) else {
         return "not measured".into();
     };
-    let word = if *lariat <= bound { "met" } else { "**missed**" };
-    let rule = if rule.is_empty() { rule } else { format!(" ({rule})") };
-    format!("{word}: ≤ {}{rule}", number(bound))
+    let word = if value <= bound { "met" } else { "**missed**" };
+    format!("{word}: {label} (≤ {bound})")
+}
+
+/// Lariat's figure in the terms of a target.
+struct Comparison {
+    value: f64,
+    bound: f64,
+    label: String,
+}
+
+/// `None` if the row lacks a figure that the target needs.
+fn compare(target: Target, figures: &Figures) -> Option<Comparison> {
+    let lariat = *figures.get("lariat")?;
+    let times = |client: &str, bound| {
+        let value = lariat / figures.get(client)?;
+        Some(Comparison { value, bound, label: format!("{} × {client}", number(value)) })
+    };
+    match target {
+        Target::TimesBestPeer(bound) => {
+            let peers = figures.iter().filter(|(client, _)| PEERS.contains(client));
+            let (best, _) = peers.min_by(|(_, one), (_, other)| one.total_cmp(other))?;
+            times(best, bound)
+        }
+        Target::Times(client, bound) => times(client, bound),
+        Target::OverFloor(bound) => {
+            let value = lariat - figures.get("floor")?;
+            Some(Comparison { value, bound, label: format!("floor + {}", number(value)) })
+        }
+        Target::AtMost(bound) => Some(Comparison { value: lariat, bound, label: number(lariat) }),
+    }
 }
 
 /// About three significant digits, or a count.
@@ -92,8 +111,18 @@ mod tests {
     #[test]
     fn a_target_is_met_up_to_its_bound_and_needs_both_figures() {
         let of = |lariat| Figures::from([("lariat", lariat), ("genai", 8.0)]);
-        assert_eq!(verdict(Target::Fraction("genai", 2.0), &of(4.0)), "met: ≤ 4 (genai / 2)");
-        assert!(verdict(Target::Fraction("genai", 2.0), &of(4.1)).starts_with("**missed**"));
-        assert_eq!(verdict(Target::TimesFloor(1.3), &of(4.0)), "not measured");
+        let half = Target::Times("genai", 0.5);
+        assert_eq!(verdict(half, &of(4.0)), "met: 0.500 × genai (≤ 0.5)");
+        assert!(verdict(half, &of(4.1)).starts_with("**missed**"));
+        assert_eq!(verdict(Target::Times("floor", 1.3), &of(4.0)), "not measured");
+    }
+
+    #[test]
+    fn the_best_peer_is_the_lowest_in_the_row_and_never_the_floor() {
+        let of =
+            |rig| Figures::from([("floor", 1.0), ("lariat", 4.0), ("genai", 8.0), ("rig", rig)]);
+        let half = Target::TimesBestPeer(0.5);
+        assert_eq!(verdict(half, &of(20.0)), "met: 0.500 × genai (≤ 0.5)");
+        assert_eq!(verdict(half, &of(5.0)), "**missed**: 0.800 × rig (≤ 0.5)");
     }
 }

@@ -8,6 +8,7 @@ use crate::script::Script;
 use crate::server::Log;
 
 pub(crate) const CLIENTS: [&str; 4] = ["floor", "lariat", "genai", "rig"];
+pub(crate) const PEERS: [&str; 2] = ["genai", "rig"];
 const MIB: usize = 1 << 20;
 const CROWD: usize = 2000;
 
@@ -33,12 +34,16 @@ pub(crate) enum Shape {
     LongRun {
         steps: usize,
         tools: usize,
+        /// Lariat keeps its journal in SQLite.
+        stored: bool,
     },
     Crowd {
         agent: bool,
     },
     Overlap,
-    Footprint,
+    Footprint {
+        agent: bool,
+    },
     /// Lariat's cost for each byte of the first shape, over that of the second.
     Growth(&'static Shape, &'static Shape),
     /// The ratio that `bench-growth` prints for this argument. It uses no server or protocol.
@@ -48,95 +53,111 @@ pub(crate) enum Shape {
 /// A bound on Lariat's figure.
 #[derive(Clone, Copy)]
 pub(crate) enum Target {
-    /// A client's figure divided by this.
-    Fraction(&'static str, f64),
-    /// The floor's figure times this.
-    TimesFloor(f64),
+    /// The lowest figure of a peer in the same row, times this.
+    TimesBestPeer(f64),
+    /// A client's figure times this.
+    Times(&'static str, f64),
     /// The floor's figure plus this.
     OverFloor(f64),
     AtMost(f64),
 }
 
 const LARGE_EVENT: Shape = Shape::LargeEvent { bytes: 8 * MIB };
-const LONG_RUN: Shape = Shape::LongRun { steps: 200, tools: 20 };
+const LONG_RUN: Shape = long_run(200, 20);
 /// Quadratic work would cost 8 to 25 times as much a byte; leaving the CPU's caches costs less.
 const LINEAR: &[Target] = &[Target::AtMost(2.0)];
+
+const NO_WORSE_THAN_A_PEER: Target = Target::TimesBestPeer(1.0);
+
+const fn long_run(steps: usize, tools: usize) -> Shape {
+    Shape::LongRun { steps, tools, stored: false }
+}
 
 pub(crate) const WORKLOADS: &[Workload] = &[
     Workload {
         name: "burst",
         unit: "CPU µs per delta",
         shape: Shape::Burst { deltas: 200_000, agent: false },
-        targets: &[Target::Fraction("genai", 2.0)],
+        targets: &[Target::TimesBestPeer(0.5)],
     },
     Workload {
         name: "burst-agent",
         unit: "CPU µs per delta",
         shape: Shape::Burst { deltas: 200_000, agent: true },
-        targets: &[Target::Fraction("rig", 3.0)],
+        targets: &[NO_WORSE_THAN_A_PEER],
     },
     Workload {
         name: "paced",
         unit: "CPU µs per delta",
         shape: Shape::Paced { deltas: 500 },
-        targets: &[Target::TimesFloor(1.3)],
+        targets: &[Target::TimesBestPeer(0.85)],
     },
     Workload {
         name: "large-event",
         unit: "CPU ms",
         shape: LARGE_EVENT,
-        targets: &[Target::Fraction("rig", 15.0)],
+        targets: &[Target::TimesBestPeer(0.05)],
     },
     Workload {
         name: "long-run",
         unit: "CPU ms per step",
         shape: LONG_RUN,
-        targets: &[Target::Fraction("genai", 3.0), Target::Fraction("rig", 7.0)],
+        targets: &[Target::Times("floor", 2.5), NO_WORSE_THAN_A_PEER],
+    },
+    Workload {
+        name: "long-run-stored",
+        unit: "CPU ms per step",
+        shape: Shape::LongRun { steps: 200, tools: 20, stored: true },
+        targets: &[Target::Times("floor", 10.0)],
     },
     Workload {
         name: "crowd",
         unit: "KiB per stream",
         shape: Shape::Crowd { agent: false },
-        targets: &[Target::TimesFloor(1.15)],
+        targets: &[NO_WORSE_THAN_A_PEER],
     },
     Workload {
         name: "crowd-agent",
         unit: "KiB per stream",
         shape: Shape::Crowd { agent: true },
-        targets: &[Target::Fraction("rig", 2.0)],
+        targets: &[Target::Times("genai", 1.05)],
     },
     Workload {
         name: "overlap",
         unit: "ms to the next request",
         shape: Shape::Overlap,
-        targets: &[Target::AtMost(900.0 * 1.05)],
+        targets: &[NO_WORSE_THAN_A_PEER, Target::AtMost(900.0 * 1.05)],
     },
     Workload {
         name: "footprint",
         unit: "crates",
-        shape: Shape::Footprint,
-        targets: &[Target::OverFloor(20.0)],
+        shape: Shape::Footprint { agent: false },
+        targets: &[NO_WORSE_THAN_A_PEER, Target::OverFloor(20.0)],
+    },
+    Workload {
+        name: "footprint-agent",
+        unit: "crates",
+        shape: Shape::Footprint { agent: true },
+        targets: &[NO_WORSE_THAN_A_PEER],
     },
     Workload {
         name: "largest-event",
         unit: "CPU per byte, 64 MiB over 8",
-        // With its escapes, this much text is an event just under the limit.
+        // With its escapes, this much text is an event just under the limit. That leaves
+        // about 160 KiB for the rest of the event, which is largest on Responses.
         shape: Shape::Growth(&Shape::LargeEvent { bytes: 62 * MIB + MIB / 2 }, &LARGE_EVENT),
         targets: LINEAR,
     },
     Workload {
         name: "many-steps",
         unit: "CPU per byte, 2,000 steps over 200",
-        shape: Shape::Growth(&Shape::LongRun { steps: 2000, tools: 20 }, &LONG_RUN),
+        shape: Shape::Growth(&long_run(2000, 20), &LONG_RUN),
         targets: LINEAR,
     },
     Workload {
         name: "many-tools",
         unit: "CPU per byte, 500 tools over 50",
-        shape: Shape::Growth(
-            &Shape::LongRun { steps: 20, tools: 500 },
-            &Shape::LongRun { steps: 20, tools: 50 },
-        ),
+        shape: Shape::Growth(&long_run(20, 500), &long_run(20, 50)),
         targets: LINEAR,
     },
     Workload {
@@ -164,51 +185,92 @@ impl Shape {
         match self {
             // The floor cannot see a call, so it cannot start one.
             Self::Overlap => client != "floor",
+            // The peers keep this run in memory, which `long-run` measures.
+            Self::LongRun { stored: true, .. } => !PEERS.contains(&client),
             Self::Growth(..) | Self::InProcess(_) => client == "lariat",
             _ => true,
         }
     }
 
-    /// A paced run costs so little that it is mostly noise, so it is repeated more.
-    pub(crate) fn runs(self, rounds: usize) -> usize {
-        rounds.saturating_mul(if matches!(self, Self::Paced { .. }) { 5 } else { 1 })
+    /// The package that is `client` in this workload.
+    pub(crate) fn package(self, client: &str) -> String {
+        match (self, client) {
+            (Self::LongRun { stored: true, .. }, "lariat") => "bench-stored".into(),
+            // genai and the floor have no agent, and a loop written by hand adds no crate.
+            (Self::Footprint { agent: true }, "lariat" | "rig") => {
+                format!("footprint-agent-{client}")
+            }
+            (Self::Footprint { .. }, _) => format!("footprint-{client}"),
+            (Self::InProcess(_), _) => "bench-growth".into(),
+            _ => format!("bench-{client}"),
+        }
+    }
+
+    /// How many runs the median of `client` is taken over.
+    pub(crate) fn runs(self, client: &str, rounds: usize) -> usize {
+        match self {
+            // A paced run costs so little that it is mostly noise.
+            Self::Paced { .. } => rounds.saturating_mul(5),
+            // These runs take seconds each, which evens out the noise.
+            Self::LargeEvent { .. } if PEERS.contains(&client) => rounds.div_ceil(3),
+            Self::Growth(..) | Self::InProcess(_) => rounds.div_ceil(3),
+            Self::Footprint { .. } => 1,
+            _ => rounds,
+        }
     }
 
     /// What the client is to do, and what the server is to say.
     pub(crate) fn plan(self, protocol: Protocol, url: &str) -> (Job, Script) {
-        let (url, tool_time) = (url.to_owned(), Duration::ZERO);
-        let mut job =
-            Job { protocol, url, agent: false, steps: 1, tools: 0, tool_time, streams: 1 };
-        let mut script = Script::new(protocol);
+        let job = self.job(protocol, url);
+        let mut script = Script::new(protocol, job.tools);
         match self {
-            Self::Burst { deltas, agent } => {
-                job.agent = agent;
-                (0..deltas).fold(&mut script, |script, _| script.word());
+            Self::Burst { deltas, .. } => {
+                for _ in 0..deltas {
+                    script.word();
+                }
             }
             Self::Paced { deltas } => {
-                (1..=deltas).fold(&mut script, |script, millis| script.until(millis).word());
+                for millis in 1..=deltas {
+                    script.until(millis).word();
+                }
             }
             Self::LargeEvent { bytes } => {
                 script.text(&tool::prose(bytes));
             }
-            Self::LongRun { steps, tools } => {
-                job = Job { agent: true, steps, tools, ..job };
-                (1..steps).fold(&mut script, |script, _| script.word().call(tools).finish()).word();
+            Self::LongRun { steps, .. } => {
+                for _ in 1..steps {
+                    script.word().call().finish();
+                }
+                script.word();
             }
-            Self::Crowd { agent } => {
-                job = Job { agent, streams: CROWD, ..job };
+            Self::Crowd { .. } => {
                 script.word().word().word().hold().word();
             }
             Self::Overlap => {
-                let tool_time = Duration::from_millis(300);
-                job = Job { agent: true, steps: 2, tools: 4, tool_time, ..job };
-                (1..=4).fold(&mut script, |script, call| script.call(4).until(call * 200));
+                for call in 1..=job.tools {
+                    script.call().until(call * 200);
+                }
                 script.finish().word();
             }
-            Self::Footprint | Self::Growth(..) | Self::InProcess(_) => {}
+            Self::Footprint { .. } | Self::Growth(..) | Self::InProcess(_) => {}
         }
         script.finish();
         (job, script)
+    }
+
+    fn job(self, protocol: Protocol, url: &str) -> Job {
+        let (url, tool_time) = (url.to_owned(), Duration::ZERO);
+        let plain = Job { protocol, url, agent: false, steps: 1, tools: 0, tool_time, streams: 1 };
+        match self {
+            Self::Burst { agent, .. } => Job { agent, ..plain },
+            Self::LongRun { steps, tools, .. } => Job { agent: true, steps, tools, ..plain },
+            Self::Crowd { agent } => Job { agent, streams: CROWD, ..plain },
+            Self::Overlap => {
+                let tool_time = Duration::from_millis(300);
+                Job { agent: true, steps: 2, tools: 4, tool_time, ..plain }
+            }
+            _ => plain,
+        }
     }
 
     /// The figure of one run, in the workload's unit.

@@ -1,22 +1,26 @@
-//! The floor: reqwest moves the same bytes, and nothing is parsed or serialised twice.
+//! The floor: reqwest moves the same bytes. No reply is parsed, and nothing is encoded twice.
+
+mod request;
 
 use std::time::Duration;
 
-use bench_job::{API_KEY, Client, Delivery, Job, PROMPT, Protocol, Result, tool};
+use bench_job::{API_KEY, Client, Delivery, Job, Protocol, Result, tool};
 use reqwest::header::HeaderMap;
-use serde_json::json;
 
 struct Floor {
     http: reqwest::Client,
+    protocol: Protocol,
     url: String,
     /// Only those that the service requires.
     headers: HeaderMap,
-    /// About as long as a first request, tools included.
+    tools: usize,
+    /// The settings, the tools and the prompt, encoded.
     opening: String,
 }
 
 impl Floor {
-    async fn post(&self, body: String, out: &mut Delivery) -> Result<()> {
+    async fn post(&self, history: &[u8], out: &mut Delivery) -> Result<()> {
+        let body = [history, request::CLOSING.as_bytes()].concat();
         let request = self.http.post(&self.url).headers(self.headers.clone()).body(body);
         let mut response = request.send().await?.error_for_status()?;
         while let Some(chunk) = response.chunk().await? {
@@ -28,32 +32,42 @@ impl Floor {
 
 impl Client for Floor {
     fn new(job: &Job) -> Result<Self> {
-        let declare = |index| json!([tool::name(index), tool::DESCRIPTION, tool::schema()]);
-        let opening = json!([PROMPT, Vec::from_iter((0..job.tools).map(declare))]).to_string();
+        let Job { protocol, tools, .. } = *job;
         let mut headers = HeaderMap::new();
         headers.insert("content-type", "application/json".parse()?);
-        let path = match job.protocol {
-            Protocol::Gemini => {
-                headers.insert("x-goog-api-key", API_KEY.parse()?);
-                format!("v1beta/models/{}:streamGenerateContent?alt=sse", job.protocol.model())
+        match protocol {
+            Protocol::Gemini => headers.insert("x-goog-api-key", API_KEY.parse()?),
+            Protocol::Ollama => None,
+            Protocol::OpenAi | Protocol::Responses => {
+                headers.insert("authorization", format!("Bearer {API_KEY}").parse()?)
             }
-            Protocol::Ollama => "api/chat".into(),
+            Protocol::Anthropic => {
+                headers.insert("anthropic-version", "2023-06-01".parse()?);
+                headers.insert("x-api-key", API_KEY.parse()?)
+            }
         };
-        let (http, url) = (reqwest::Client::builder().build()?, format!("{}/{path}", job.url));
-        Ok(Self { http, url, headers, opening })
+        let query = if protocol == Protocol::Gemini { "?alt=sse" } else { "" };
+        let url = format!("{}{}{query}", job.url, protocol.path());
+        let http = reqwest::Client::builder().build()?;
+        Ok(Self { http, protocol, url, headers, tools, opening: request::opening(protocol, tools) })
     }
 
     async fn stream(&self, out: &mut Delivery) -> Result<()> {
-        self.post(self.opening.clone(), out).await
+        self.post(self.opening.as_bytes(), out).await
     }
 
     async fn agent(&self, steps: usize, out: &mut Delivery) -> Result<()> {
-        let mut history = self.opening.clone();
-        for call in 0..steps {
-            self.post(history.clone(), out).await?;
-            history += &tool::run(tool::arguments(call), Duration::ZERO).await;
+        let mut history = self.opening.clone().into_bytes();
+        for call in 0..steps - 1 {
+            self.post(&history, out).await?;
+            let result = tool::run(tool::arguments(call), Duration::ZERO).await;
+            let name = tool::name(call % self.tools);
+            for message in request::step(self.protocol, call, &name, &result) {
+                history.push(b',');
+                serde_json::to_writer(&mut history, &message)?;
+            }
         }
-        Ok(())
+        self.post(&history, out).await
     }
 }
 

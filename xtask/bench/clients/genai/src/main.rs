@@ -42,6 +42,9 @@ impl Client for Genai {
         let (adapter, path) = match job.protocol {
             Protocol::Gemini => (AdapterKind::Gemini, "/v1beta/"),
             Protocol::Ollama => (AdapterKind::Ollama, "/"),
+            Protocol::OpenAi => (AdapterKind::OpenAI, "/v1/"),
+            Protocol::Responses => (AdapterKind::OpenAIResp, "/v1/"),
+            Protocol::Anthropic => (AdapterKind::Anthropic, "/v1/"),
         };
         let target = ServiceTarget {
             endpoint: Endpoint::from_owned(format!("{}{path}", job.url)),

@@ -8,8 +8,10 @@ use rig_agent::{Agent, AgentBuilder};
 use rig_core::DynModel;
 use rig_core::message::ToolName;
 use rig_core::operation::Completion;
+use rig_core::providers::anthropic::AnthropicConfig;
 use rig_core::providers::gemini::GeminiConfig;
 use rig_core::providers::ollama::OllamaConfig;
+use rig_core::providers::openai::OpenAIConfig;
 use rig_core::streaming::{Item, StreamEvent};
 
 struct Rig {
@@ -20,12 +22,18 @@ struct Rig {
 impl Client for Rig {
     fn new(job: &Job) -> Result<Self> {
         let (url, id) = (&job.url, job.protocol.model());
+        let openai = || OpenAIConfig::new(API_KEY).with_base_url(format!("{url}/v1")).client();
         let model: DynModel<Completion> = match job.protocol {
             Protocol::Gemini => {
                 GeminiConfig::new(API_KEY).with_base_url(url).client().completion(id).into()
             }
             Protocol::Ollama => {
                 OllamaConfig::new().with_base_url(url).client().native_completion(id).into()
+            }
+            Protocol::OpenAi => openai().chat(id).into(),
+            Protocol::Responses => openai().responses(id).into(),
+            Protocol::Anthropic => {
+                AnthropicConfig::new(API_KEY).with_base_url(url).client().completion(id).into()
             }
         };
         let (mut tools, time) = (Vec::new(), job.tool_time);
