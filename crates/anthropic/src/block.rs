@@ -3,22 +3,23 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{File, FileData, Metadata};
-use lariat_provider_http::adapter::image_type;
+use lariat_provider_http::backend::image_type;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::PROVIDER;
 
-/// A block or a tool with its cache mark, which is no part of the prefix that thinking is bound to.
+/// A content block or a tool, with its optional `cache_control` mark. The mark is kept apart so
+/// that it stays out of the prefix hash.
 #[derive(Serialize)]
-pub(crate) struct Marked<'a, T> {
+pub(crate) struct Cacheable<'a, T> {
     #[serde(flatten)]
     pub(crate) item: T,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) cache_control: Option<Cow<'a, Value>>,
 }
 
-impl<'a, T> Marked<'a, T> {
+impl<'a, T> Cacheable<'a, T> {
     pub(crate) fn new(item: T, options: Option<&'a Metadata>) -> Self {
         Self { item, cache_control: options.and_then(cache_mark) }
     }
@@ -110,7 +111,7 @@ pub(crate) enum Source<'a> {
 }
 
 impl<'a> Block<'a> {
-    /// `None` for blank text, which is a 400.
+    /// A text block, or `None` for blank text, to which Anthropic answers 400.
     pub(crate) fn text(text: impl Into<Cow<'a, str>>) -> Option<Self> {
         let text = text.into();
         (!text.trim().is_empty()).then_some(Self::Text { text, citations: Vec::new() })
@@ -131,7 +132,8 @@ impl<'a> Block<'a> {
             ("application/pdf", FileData::Base64(data)) => Source::Base64 { media_type, data },
             ("application/pdf", FileData::Url(url)) => Source::Url { url },
             _ => {
-                // The name goes in `title`, and would shift the offsets of citations.
+                // The file's name goes in `title`. In the text, it would shift the offsets of
+                // citations.
                 let mut nameless = file.clone();
                 nameless.filename = None;
                 let data = nameless.to_prompt_text().filter(|text| !text.trim().is_empty())?;

@@ -1,16 +1,18 @@
+//! Turns the events of a Messages stream into parts.
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use lariat_provider_core::{
     CallHandle, CallOptions, Error, ErrorKind, Finish, Metadata, PartWriter, ProviderToolResult,
     RawToolCall, ResponseMetadata, Usage,
 };
-use lariat_provider_http::adapter::ToolNames;
+use lariat_provider_http::backend::ToolNames;
 use lariat_provider_http::{Decode, Framing, parse_event};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::ending::Ending;
-use crate::keys::Keys;
+use crate::keys::ArgumentAliases;
 use crate::sources::{cite_document, cite_url};
 use crate::tools::NAMES;
 use crate::usage::Counts;
@@ -19,18 +21,23 @@ use crate::{PROVIDER, SERVICE, wire};
 #[derive(Default)]
 pub(crate) struct Decoder {
     names: ToolNames,
-    keys: Keys,
-    /// Tools with no parameters, for which no input is a whole input.
-    bare_tools: HashSet<String>,
+    keys: ArgumentAliases,
+    /// The tools that have no parameters. For these, empty input does not mean that the call was
+    /// cut.
+    parameterless_tools: HashSet<String>,
+    /// The hash of the request, which is stored with each thinking block of the answer.
     prefix: String,
-    /// Anthropic has called an MCP server, whose tools may act on the world.
-    has_acted: bool,
+    /// Anthropic has called an MCP server, whose tools may have side effects.
+    has_effects: bool,
     started: bool,
-    prose: Option<(u64, Prose)>,
-    /// By block index. llama.cpp opens all its blocks before it closes any.
+    /// The text, thinking or compaction block that is open, with its index.
+    open_block: Option<(u64, OpenBlock)>,
+    /// The open tool calls, by block index. There can be several, since llama.cpp opens all its
+    /// blocks before it closes any.
     calls: BTreeMap<u64, Call>,
-    /// A call that closed without whole input. What comes next tells whether it was cut.
-    held: Option<CallHandle>,
+    /// A call whose block closed before its input was valid JSON. It stays open in the writer until
+    /// the next event shows whether the response was cut.
+    unparsed_call: Option<CallHandle>,
     /// The names of the calls that Anthropic runs, by id.
     server_calls: HashMap<String, String>,
     cited_documents: HashSet<u64>,
@@ -38,7 +45,7 @@ pub(crate) struct Decoder {
     usage: Counts,
 }
 
-enum Prose {
+enum OpenBlock {
     Text {
         citations: Vec<Value>,
     },
@@ -53,10 +60,11 @@ enum Prose {
 
 struct Call {
     handle: CallHandle,
-    /// The input of the start event: a placeholder, unless no delta follows.
-    given: Value,
-    /// Input with stand-in keys is kept back until they can be restored.
-    withheld: Option<String>,
+    /// The `input` of the start event. It is a placeholder unless no delta follows.
+    initial_input: Value,
+    /// The input so far, if it uses aliases. It is not streamed, since the original names can be
+    /// restored only once it is complete.
+    buffered: Option<String>,
 }
 
 impl Decode for Decoder {
@@ -67,7 +75,7 @@ impl Decode for Decoder {
     }
 
     fn named_event(&mut self, name: &str, data: &str, out: &mut PartWriter) -> Result<(), Error> {
-        // Gateways add this.
+        // Gateways end the stream with `[DONE]`, which is not part of Anthropic's protocol.
         if data.trim_end() == "[DONE]" {
             return self.end(out);
         }
@@ -78,7 +86,8 @@ impl Decode for Decoder {
                 _ => error,
             }
         })?;
-        // An event's name repeats its `type`, and stands in where a gateway leaves that out.
+        // The SSE event name repeats the `type` field, so it is the fallback when a gateway omits
+        // that field.
         let kind = if event.kind.is_empty() { name } else { &*event.kind };
         match kind {
             kind if kind == "error" || event.error.is_some() => {
@@ -88,17 +97,19 @@ impl Decode for Decoder {
                 let message = "the answer is a stream but not Anthropic's; check that the base URL points at a Messages API";
                 return Err(Error::new(ErrorKind::Protocol, message));
             }
-            "message_start" => self.begin(*event.message.unwrap_or_default(), out),
+            "message_start" => self.start_message(*event.message.unwrap_or_default(), out),
             "content_block_start" => {
-                self.start(event.index, event.content_block.unwrap_or_default(), out)
+                self.start_block(event.index, event.content_block.unwrap_or_default(), out)
             }
             "content_block_delta" => self.delta(event.index, event.delta.unwrap_or_default(), out),
-            "content_block_stop" => self.stop(event.index, event.incomplete == Some(true), out),
+            "content_block_stop" => {
+                self.stop_block(event.index, event.incomplete == Some(true), out)
+            }
             "message_delta" => {
                 self.usage.update(event.usage);
                 let wire::Delta { stop_reason, stop_sequence, stop_details, container, .. } =
                     event.delta.unwrap_or_default();
-                self.ending.note(stop_reason, stop_sequence, stop_details, container);
+                self.ending.update(stop_reason, stop_sequence, stop_details, container);
             }
             "message_stop" => self.finish(out)?,
             _ => {}
@@ -116,26 +127,31 @@ impl Decode for Decoder {
     }
 
     fn amend(&self, error: Error) -> Error {
-        if self.has_acted { error.with_possible_effects() } else { error }
+        if self.has_effects { error.with_possible_effects() } else { error }
     }
 }
 
 impl Decoder {
-    pub(crate) fn new(call: &CallOptions, keys: Keys, prefix: String, only_compacts: bool) -> Self {
-        let bare = call.tools.iter().filter(|tool| is_bare(tool.input_schema()));
-        let bare_tools = bare.map(|tool| tool.name().to_owned()).collect();
+    pub(crate) fn new(
+        call: &CallOptions,
+        keys: ArgumentAliases,
+        prefix: String,
+        only_compacts: bool,
+    ) -> Self {
+        let parameterless = call.tools.iter().filter(|tool| has_no_parameters(tool.input_schema()));
+        let parameterless_tools = parameterless.map(|tool| tool.name().to_owned()).collect();
         let (names, ending) = (ToolNames::new(call, NAMES), Ending::new(only_compacts));
-        Self { names, keys, bare_tools, prefix, ending, ..Self::default() }
+        Self { names, keys, parameterless_tools, prefix, ending, ..Self::default() }
     }
 
-    fn begin(&mut self, start: wire::Start, out: &mut PartWriter) {
+    fn start_message(&mut self, start: wire::Start, out: &mut PartWriter) {
         self.usage.update(start.usage);
         out.response_metadata(ResponseMetadata::new(start.id, start.model));
         for (index, block) in (0..).zip(start.content.into_iter().flatten()) {
-            self.start(index, block, out);
-            self.stop(index, false, out);
+            self.start_block(index, block, out);
+            self.stop_block(index, false, out);
         }
-        self.ending.note(
+        self.ending.update(
             start.stop_reason,
             start.stop_sequence,
             start.stop_details,
@@ -143,12 +159,12 @@ impl Decoder {
         );
     }
 
-    fn start(&mut self, index: u64, block: Value, out: &mut PartWriter) {
-        self.release(out);
-        self.close_prose(out);
+    fn start_block(&mut self, index: u64, block: Value, out: &mut PartWriter) {
+        self.end_unparsed_call(out);
+        self.close_block(out);
         match text(&block, "type") {
             "text" => {
-                self.prose = Some((index, Prose::Text { citations: Vec::new() }));
+                self.open_block = Some((index, OpenBlock::Text { citations: Vec::new() }));
                 out.text(text(&block, "text"));
                 for citation in block["citations"].as_array().into_iter().flatten() {
                     self.cite(citation.clone(), out);
@@ -156,15 +172,15 @@ impl Decoder {
             }
             "thinking" => {
                 let signature = text(&block, "signature").to_owned();
-                self.prose = Some((index, Prose::Thinking { signature }));
+                self.open_block = Some((index, OpenBlock::Thinking { signature }));
                 out.reasoning(text(&block, "thinking"));
             }
             "redacted_thinking" => {
-                out.end_reasoning(self.bound("redactedData", text(&block, "data")))
+                out.end_reasoning(self.thinking_metadata("redactedData", text(&block, "data")))
             }
             "compaction" => {
                 out.reasoning(text(&block, "content"));
-                self.prose = Some((index, Prose::Compaction { block }));
+                self.open_block = Some((index, OpenBlock::Compaction { block }));
             }
             "tool_use" | "server_tool_use" | "mcp_tool_use" => self.start_call(index, &block, out),
             kind if kind.ends_with("_tool_result") => self.server_result(block, out),
@@ -177,15 +193,15 @@ impl Decoder {
         let mut call = RawToolCall::new(id, name, "");
         call.provider_executed = block["type"] != "tool_use";
         call.dynamic = block["type"] == "mcp_tool_use";
-        self.has_acted |= call.dynamic;
+        self.has_effects |= call.dynamic;
         self.ending.has_client_calls |= !call.provider_executed;
-        call.provider_metadata = origin(block);
+        call.provider_metadata = replay_metadata(block);
         if call.provider_executed {
             self.server_calls.insert(id.to_owned(), name.to_owned());
         }
-        let withheld = self.keys.covers(name).then(String::new);
+        let buffered = self.keys.has_aliases(name).then(String::new);
         let handle = out.start_tool_call(call);
-        self.calls.insert(index, Call { handle, given: block["input"].clone(), withheld });
+        self.calls.insert(index, Call { handle, initial_input: block["input"].clone(), buffered });
     }
 
     fn server_result(&mut self, mut block: Value, out: &mut PartWriter) {
@@ -200,19 +216,19 @@ impl Decoder {
         let mut result = ProviderToolResult::new(id, name, content);
         result.is_error = is_error;
         result.dynamic = by_type == "mcp";
-        result.provider_metadata = origin(&block);
+        result.provider_metadata = replay_metadata(&block);
         out.tool_result(result);
     }
 
     fn delta(&mut self, index: u64, delta: wire::Delta<'_>, out: &mut PartWriter) {
-        match (&*delta.kind, &mut self.prose) {
+        match (&*delta.kind, &mut self.open_block) {
             ("text_delta", _) => out.text(delta.text.unwrap_or_default().0),
             ("thinking_delta", _) => out.reasoning(delta.thinking.unwrap_or_default().0),
-            ("signature_delta", Some((_, Prose::Thinking { signature }))) => {
+            ("signature_delta", Some((_, OpenBlock::Thinking { signature }))) => {
                 signature.push_str(&delta.signature.unwrap_or_default())
             }
             ("citations_delta", _) => self.cite(delta.citation, out),
-            ("compaction_delta", Some((_, Prose::Compaction { block }))) => {
+            ("compaction_delta", Some((_, OpenBlock::Compaction { block }))) => {
                 if let Value::String(more) = delta.content {
                     out.reasoning(&more);
                     match &mut block["content"] {
@@ -225,7 +241,7 @@ impl Decoder {
                 }
             }
             ("input_json_delta", _) => match (self.calls.get_mut(&index), delta.partial_json) {
-                (Some(Call { withheld: Some(input), .. }), Some(more)) => input.push_str(&more),
+                (Some(Call { buffered: Some(input), .. }), Some(more)) => input.push_str(&more),
                 (Some(call), Some(more)) => out.tool_input(call.handle, &more),
                 _ => {}
             },
@@ -234,7 +250,7 @@ impl Decoder {
     }
 
     fn cite(&mut self, mut citation: Value, out: &mut PartWriter) {
-        let Some((_, Prose::Text { citations })) = &mut self.prose else { return };
+        let Some((_, OpenBlock::Text { citations })) = &mut self.open_block else { return };
         cite_url(&citation, out);
         let document = citation["document_index"].as_u64();
         if document.is_some_and(|index| self.cited_documents.insert(index)) {
@@ -247,29 +263,29 @@ impl Decoder {
         }
     }
 
-    fn stop(&mut self, index: u64, incomplete: bool, out: &mut PartWriter) {
+    fn stop_block(&mut self, index: u64, incomplete: bool, out: &mut PartWriter) {
         if let Some(call) = self.calls.remove(&index) {
             if let Some(open) = out.open_tool_call(call.handle) {
                 open.incomplete = incomplete;
             }
             self.close_call(call, out);
-        } else if self.prose.as_ref().is_some_and(|(open, _)| *open == index) {
-            self.close_prose(out);
+        } else if self.open_block.as_ref().is_some_and(|(open, _)| *open == index) {
+            self.close_block(out);
         }
     }
 
-    fn close_prose(&mut self, out: &mut PartWriter) {
-        match self.prose.take().map(|(_, prose)| prose) {
-            Some(Prose::Text { citations }) if citations.is_empty() => {
+    fn close_block(&mut self, out: &mut PartWriter) {
+        match self.open_block.take().map(|(_, open_block)| open_block) {
+            Some(OpenBlock::Text { citations }) if citations.is_empty() => {
                 out.end_text(Metadata::new())
             }
-            Some(Prose::Text { citations }) => {
+            Some(OpenBlock::Text { citations }) => {
                 out.end_text(Metadata::new().with(PROVIDER, "citations", citations))
             }
-            Some(Prose::Thinking { signature }) => {
-                out.end_reasoning(self.bound("signature", &signature))
+            Some(OpenBlock::Thinking { signature }) => {
+                out.end_reasoning(self.thinking_metadata("signature", &signature))
             }
-            Some(Prose::Compaction { block }) => {
+            Some(OpenBlock::Compaction { block }) => {
                 out.end_reasoning(Metadata::new().with(PROVIDER, "compaction", block).with(
                     "lariat",
                     "compaction",
@@ -280,22 +296,24 @@ impl Decoder {
         }
     }
 
-    fn bound(&self, name: &str, proof: &str) -> Metadata {
-        let metadata = Metadata::new().with(PROVIDER, name, proof);
-        match proof {
+    /// The metadata of a thinking block: its signature or redacted data, and the hash of the
+    /// request that it is valid for.
+    fn thinking_metadata(&self, name: &str, value: &str) -> Metadata {
+        let metadata = Metadata::new().with(PROVIDER, name, value);
+        match value {
             "" => metadata,
             _ => metadata.with(PROVIDER, "prefix", &*self.prefix),
         }
     }
 
-    fn close_call(&mut self, Call { handle, given, withheld }: Call, out: &mut PartWriter) {
-        self.release(out);
+    fn close_call(&mut self, Call { handle, initial_input, buffered }: Call, out: &mut PartWriter) {
+        self.end_unparsed_call(out);
         let Some(call) = out.open_tool_call(handle) else { return };
-        let mut rest = withheld.unwrap_or_default();
+        let mut rest = buffered.unwrap_or_default();
         if call.input.is_empty() && rest.is_empty() {
-            if given.as_object().is_some_and(|input| !input.is_empty()) {
-                rest = given.to_string();
-            } else if self.bare_tools.contains(&call.tool_name) {
+            if initial_input.as_object().is_some_and(|input| !input.is_empty()) {
+                rest = initial_input.to_string();
+            } else if self.parameterless_tools.contains(&call.tool_name) {
                 return out.end_tool_call(handle);
             }
         }
@@ -305,32 +323,33 @@ impl Decoder {
             |call: &mut RawToolCall| serde_json::from_str::<IgnoredAny>(&call.input).is_ok();
         match out.open_tool_call(handle).is_some_and(is_whole) {
             true => out.end_tool_call(handle),
-            false => self.held = Some(handle),
+            false => self.unparsed_call = Some(handle),
         }
     }
 
-    /// The model went on, so the held call was not cut.
-    fn release(&mut self, out: &mut PartWriter) {
-        if let Some(handle) = self.held.take() {
+    /// Completes the call whose input did not parse. More output has followed it, so it was not
+    /// cut.
+    fn end_unparsed_call(&mut self, out: &mut PartWriter) {
+        if let Some(handle) = self.unparsed_call.take() {
             out.end_tool_call(handle);
         }
     }
 
     fn finish(&mut self, out: &mut PartWriter) -> Result<(), Error> {
-        self.close_prose(out);
+        self.close_block(out);
         while let Some((_, call)) = self.calls.pop_first() {
             self.close_call(call, out);
         }
         let reason = self.ending.reason();
         // An unusable answer is asked for again, which would repeat what the MCP server did.
-        if self.has_acted && reason.unified == Finish::Error {
+        if self.has_effects && reason.unified == Finish::Error {
             let raw = reason.raw.as_deref().unwrap_or("no reason given");
             let message = format!(
                 "the model's answer was not usable ({raw}) after it had called an MCP server; check what it did before you ask again"
             );
             return Err(Error::new(ErrorKind::Server, message));
         }
-        // The writer marks the held call as incomplete if the reason is a cut.
+        // If the response was cut, the writer marks a call that is still open as incomplete.
         out.finish_with(reason, self.usage(), std::mem::take(&mut self.ending.metadata));
         Ok(())
     }
@@ -340,7 +359,7 @@ fn text<'a>(object: &'a Value, name: &str) -> &'a str {
     object[name].as_str().unwrap_or_default()
 }
 
-fn is_bare(schema: &Value) -> bool {
+fn has_no_parameters(schema: &Value) -> bool {
     schema.as_object().into_iter().flatten().all(|(keyword, value)| match &**keyword {
         "properties" => value.as_object().is_some_and(|named| named.is_empty()),
         "additionalProperties" => value == false,
@@ -349,13 +368,18 @@ fn is_bare(schema: &Value) -> bool {
 }
 
 /// What is needed to write a call or a server tool's result back as it came.
-fn origin(block: &Value) -> Metadata {
+fn replay_metadata(block: &Value) -> Metadata {
     let fields = [
         ("type", block.get("type").filter(|kind| *kind != "tool_use")),
         ("serverName", block.get("server_name")),
         ("toolsetName", block.get("toolset_name").filter(|name| name.is_string())),
         ("caller", block.get("caller").filter(|by| by.is_object() && by["type"] != "direct")),
     ];
-    let present = fields.into_iter().filter_map(|(name, value)| Some((name, value?.clone())));
-    present.fold(Metadata::new(), |all, (name, value)| all.with(PROVIDER, name, value))
+    let mut metadata = Metadata::new();
+    for (name, value) in fields {
+        if let Some(value) = value {
+            metadata.insert(PROVIDER, name, value.clone());
+        }
+    }
+    metadata
 }

@@ -1,7 +1,7 @@
 //! What a response says about how it ended.
 
 use lariat_provider_core::{Finish, FinishReason, Metadata};
-use lariat_provider_http::adapter::doubtful_ending;
+use lariat_provider_http::adapter::finish_for_unknown_reason;
 use serde_json::Value;
 
 use crate::PROVIDER;
@@ -25,7 +25,7 @@ impl Ending {
     }
 
     /// Takes the fields that `message_start` and `message_delta` have in common.
-    pub(crate) fn note(
+    pub(crate) fn update(
         &mut self,
         stop_reason: Option<String>,
         stop_sequence: Value,
@@ -54,7 +54,7 @@ impl Ending {
             "refusal" => (Finish::ContentFilter, false),
             "schema_enforcement_failed" => (Finish::Error, false),
             // `server_timeout`, a reason that is newer than this code, or none at all.
-            _ => (doubtful_ending(self.has_client_calls), false),
+            _ => (finish_for_unknown_reason(self.has_client_calls), false),
         };
         let mut reason = FinishReason::new(unified, self.stop_reason.clone());
         reason.paused = paused;

@@ -1,6 +1,7 @@
 use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::Failure;
-use lariat_provider_http::adapter::{says_prompt_is_too_long, with_retry_hint};
+use lariat_provider_http::adapter::with_retry_hint;
+use lariat_provider_http::backend::says_prompt_is_too_long;
 
 pub(crate) fn read(failure: &Failure<'_>) -> Error {
     let words = failure.message();

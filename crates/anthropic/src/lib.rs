@@ -28,6 +28,38 @@
 //! | a tool | `strict`, `cache_control`, and any other field of a tool |
 //! | a message or a part | `cache_control` |
 //! | a document | `citations`, `context` |
+//!
+//! An option that names a request field is sent even if the model refuses it. The exception is
+//! `thinking` with a budget, which is left out, with a warning, when a tool call is forced or when
+//! the current turn began without thinking.
+//!
+//! # Differences between models
+//!
+//! - Claude enforces an output schema from version 4.1, except on Vertex AI and Bedrock.
+//! - A tool call cannot be forced on Fable from 5.1, or on Opus and Sonnet from 5.5.
+//! - A system message in mid-conversation stays one on Opus 4.8 and on Claude 5 and later, where it
+//!   is placed after the user's turn. Other models get it as user text, with a warning.
+//!
+//! # Strict schemas
+//!
+//! Claude enforces at most 20 strict tools. Those and the output schema together may have 24
+//! optional parameters and 16 of a union type, and tools count first. The output schema may have 12
+//! optional properties of its own. A tool past a limit is not strict, and an output schema past one
+//! is sent as an instruction. Each gives a warning.
+//!
+//! # Finish reasons
+//!
+//! | Anthropic's | Lariat's |
+//! |---|---|
+//! | `end_turn`, `stop_sequence` | `stop` |
+//! | `tool_use` | `tool-calls` |
+//! | `pause_turn`, `compaction` | `stop`, and [paused](provider_core::FinishReason::paused) |
+//! | `max_tokens`, `model_context_window_exceeded` | `length` |
+//! | `refusal` | `content-filter` |
+//! | `schema_enforcement_failed` | `error` |
+//! | Any other, such as `server_timeout` | `other`, or `error` if the response has tool calls |
+//!
+//! The tokens that a compaction spends count in the usage.
 
 mod block;
 #[doc(hidden)]
@@ -56,7 +88,8 @@ pub use lariat_provider_core::{
 };
 use lariat_provider_core::{ModelInfo, async_trait};
 pub use lariat_provider_http::Settings;
-use lariat_provider_http::adapter::{SettingsExt, all_pages, env_var};
+use lariat_provider_http::adapter::{SettingsExt, all_pages};
+use lariat_provider_http::backend::env_var;
 use lariat_provider_http::{Auth, Service, Transport};
 pub use model::AnthropicModel;
 use model::Route;
@@ -146,8 +179,10 @@ impl Provider for Anthropic {
 
     async fn list_models(&self) -> Result<Vec<ModelInfo>, Error> {
         all_pages(self.transport.service(), |after| async move {
-            let request = self.transport.get("models").query("limit", "1000");
-            let request = after.iter().fold(request, |request, id| request.query("after_id", id));
+            let mut request = self.transport.get("models").query("limit", "1000");
+            if let Some(id) = &after {
+                request = request.query("after_id", id);
+            }
             let page: wire::Models = request.json().await?;
             let models = page.data.into_iter().flatten().map(ModelInfo::from).collect();
             Ok((models, page.last_id.filter(|_| page.has_more == Some(true))))

@@ -2,7 +2,7 @@ use lariat_provider_core::{
     CallOptions, Capabilities, Error, LanguageModel, StreamResponse, async_trait,
 };
 use lariat_provider_http::Transport;
-use lariat_provider_http::adapter::standing_header;
+use lariat_provider_http::adapter::default_header;
 use serde_json::{Map, Value, json};
 
 use crate::decode::Decoder;
@@ -64,8 +64,7 @@ impl AnthropicModel {
     /// `call`, with `betas` added to the header that it or the settings would send.
     fn with_betas(&self, call: &CallOptions, betas: String) -> Box<CallOptions> {
         let own = call.headers.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(BETA_HEADER));
-        let given =
-            own.map(|(_, value)| &**value).or(standing_header(&self.transport, BETA_HEADER));
+        let given = own.map(|(_, value)| &**value).or(default_header(&self.transport, BETA_HEADER));
         let all = given.map(|given| format!("{given},{betas}")).unwrap_or(betas);
         let mut call = Box::new(call.clone());
         call.headers.push((BETA_HEADER.into(), all));

@@ -9,13 +9,14 @@
 
 use std::io;
 
-use lariat_provider_http::adapter::{NameRules, fnv};
+use lariat_provider_http::adapter::fnv;
+use lariat_provider_http::backend::NameRules;
 use serde::Serialize;
 
 /// 64-bit FNV-1a, which is the same in every process and release.
-pub(crate) struct Prefix(u64);
+pub(crate) struct PrefixHash(u64);
 
-impl Prefix {
+impl PrefixHash {
     pub(crate) fn new() -> Self {
         Self(NameRules::hash(&[]))
     }
@@ -31,7 +32,7 @@ impl Prefix {
     }
 }
 
-impl io::Write for Prefix {
+impl io::Write for PrefixHash {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0 = fnv(self.0, bytes);
         Ok(bytes.len())

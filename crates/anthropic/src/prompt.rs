@@ -1,4 +1,4 @@
-//! Turns a conversation, which any provider may have had a part in, into Anthropic's turns.
+//! Converts a conversation into Anthropic's turns. Earlier messages may come from other providers.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -7,28 +7,29 @@ use lariat_provider_core::{
     Content, File, FileData, Message, Role, Text, ToolCall, ToolContent, ToolOutput, ToolResult,
     Warning,
 };
-use lariat_provider_http::adapter::{left_out, warn_once};
+use lariat_provider_http::adapter::warn_once;
+use lariat_provider_http::backend::left_out;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::PROVIDER;
-use crate::block::{Block, Marked, Output, Sorted, cache_mark};
-use crate::keys::Keys;
-use crate::prefix::Prefix;
+use crate::block::{Block, Cacheable, Output, Sorted, cache_mark};
+use crate::keys::ArgumentAliases;
+use crate::prefix::PrefixHash;
 use crate::rules::Rules;
 use crate::tools::NAMES;
 
 #[derive(Serialize)]
 pub(crate) struct Turn<'a> {
     pub(crate) role: Role,
-    pub(crate) content: Vec<Marked<'a, Block<'a>>>,
+    pub(crate) content: Vec<Cacheable<'a, Block<'a>>>,
 }
 
-/// Takes the system messages that open the conversation.
+/// Converts the system messages that open the conversation, and returns the remaining messages too.
 pub(crate) fn system<'a>(
     prompt: &'a [Message],
     warnings: &mut Vec<Warning>,
-) -> (Vec<Marked<'a, Block<'a>>>, &'a [Message]) {
+) -> (Vec<Cacheable<'a, Block<'a>>>, &'a [Message]) {
     let count = prompt.iter().take_while(|message| message.role() == Role::System).count();
     let (opening, rest) = prompt.split_at(count);
     (opening.iter().flat_map(|message| system_blocks(message, warnings)).collect(), rest)
@@ -37,13 +38,13 @@ pub(crate) fn system<'a>(
 fn system_blocks<'a>(
     message: &'a Message,
     warnings: &mut Vec<Warning>,
-) -> Vec<Marked<'a, Block<'a>>> {
+) -> Vec<Cacheable<'a, Block<'a>>> {
     let mut blocks = Vec::new();
     for content in message.content() {
         match content {
             Content::Text(piece) => blocks.extend(
                 Block::text(&*piece.text)
-                    .map(|text| Marked::new(text, Some(&piece.provider_options))),
+                    .map(|text| Cacheable::new(text, Some(&piece.provider_options))),
             ),
             other => warn_once(
                 warnings,
@@ -51,11 +52,11 @@ fn system_blocks<'a>(
             ),
         }
     }
-    mark_end(&mut blocks, message);
+    copy_cache_mark_to_last(&mut blocks, message);
     blocks
 }
 
-fn mark_end<'a>(blocks: &mut [Marked<'a, Block<'a>>], message: &'a Message) {
+fn copy_cache_mark_to_last<'a>(blocks: &mut [Cacheable<'a, Block<'a>>], message: &'a Message) {
     if let (Some(last), Some(mark)) = (blocks.last_mut(), cache_mark(message.provider_options())) {
         last.cache_control = Some(mark);
     }
@@ -63,37 +64,38 @@ fn mark_end<'a>(blocks: &mut [Marked<'a, Block<'a>>], message: &'a Message) {
 
 /// Whether the model is in the middle of a turn that it did not begin by thinking. Thinking with a
 /// budget is refused there.
-pub(crate) fn lacks_opening_thought(turns: &[Turn<'_>]) -> bool {
-    let is_question = |turn: &Turn<'_>| {
+pub(crate) fn turn_began_without_thinking(turns: &[Turn<'_>]) -> bool {
+    let is_user_prompt = |turn: &Turn<'_>| {
         turn.role == Role::User && !turn.content.iter().any(|block| block.item.is_result())
     };
-    let open_turn = turns.iter().rev().take_while(|turn| !is_question(turn));
+    let open_turn = turns.iter().rev().take_while(|turn| !is_user_prompt(turn));
     let opening = open_turn.filter(|turn| turn.role == Role::Assistant).last();
     opening.and_then(|turn| turn.content.first()).is_some_and(|first| !first.item.is_thinking())
 }
 
 pub(crate) struct Builder<'a, 'b> {
     rules: Rules,
-    keys: &'b Keys,
+    keys: &'b ArgumentAliases,
     warnings: &'b mut Vec<Warning>,
-    prefix: &'b mut Prefix,
+    prefix: &'b mut PrefixHash,
     turns: Vec<Turn<'a>>,
     /// User blocks since the model last spoke. They are not hashed until their order is final.
-    pending: Vec<Marked<'a, Block<'a>>>,
+    pending: Vec<Cacheable<'a, Block<'a>>>,
     /// System text since the model last spoke. Anthropic takes it only after a user turn.
-    pending_system: Vec<Marked<'a, Block<'a>>>,
+    pending_system: Vec<Cacheable<'a, Block<'a>>>,
     /// The toolset of each call that has one, by the call's id. Its result must name it too.
     toolsets: HashMap<&'a str, &'a str>,
     /// The calls that Anthropic ran and gave a result for.
     answered: HashSet<&'a str>,
+    /// How many documents the request holds so far. Citations refer to them by index.
     documents: u64,
 }
 
 impl<'a, 'b> Builder<'a, 'b> {
     pub(crate) fn new(
         rules: Rules,
-        keys: &'b Keys,
-        prefix: &'b mut Prefix,
+        keys: &'b ArgumentAliases,
+        prefix: &'b mut PrefixHash,
         warnings: &'b mut Vec<Warning>,
     ) -> Self {
         let (turns, pending, pending_system, toolsets, answered, documents) = Default::default();
@@ -115,7 +117,7 @@ impl<'a, 'b> Builder<'a, 'b> {
         let replies = prompt.iter().filter(|message| message.role() == Role::Assistant);
         self.answered =
             replies.flat_map(Message::tool_results).map(|result| &*result.tool_call_id).collect();
-        let last_question = prompt.iter().rposition(|message| message.role() == Role::User);
+        let last_user_message = prompt.iter().rposition(|message| message.role() == Role::User);
         for (at, message) in prompt.iter().enumerate() {
             match message.role() {
                 Role::System if self.rules.takes_system_turns => {
@@ -124,7 +126,7 @@ impl<'a, 'b> Builder<'a, 'b> {
                 Role::Assistant => {
                     let next = prompt.get(at + 1);
                     let continued = next.is_none_or(|next| next.role() == Role::Assistant);
-                    self.add_assistant(message, Some(at) > last_question, continued)
+                    self.add_assistant(message, Some(at) > last_user_message, continued)
                 }
                 _ => self.add_user(message),
             }
@@ -149,9 +151,9 @@ impl<'a, 'b> Builder<'a, 'b> {
                     continue;
                 }
             };
-            self.pending.extend(block.map(|block| Marked::new(block, Some(options))));
+            self.pending.extend(block.map(|block| Cacheable::new(block, Some(options))));
         }
-        mark_end(&mut self.pending, message);
+        copy_cache_mark_to_last(&mut self.pending, message);
     }
 
     fn add_assistant(&mut self, message: &'a Message, in_open_turn: bool, continued: bool) {
@@ -169,7 +171,7 @@ impl<'a, 'b> Builder<'a, 'b> {
                 }
                 other => (self.leave_out(other.kind(), "Anthropic takes none from a model"), None),
             };
-            blocks.extend(block.map(|block| Marked::new(block, options)));
+            blocks.extend(block.map(|block| Cacheable::new(block, options)));
         }
         while blocks.pop_if(|last| last.item.is_thinking()).is_some() {
             self.leave_out("reasoning", "Anthropic takes no message that ends in thinking");
@@ -179,10 +181,12 @@ impl<'a, 'b> Builder<'a, 'b> {
         {
             *text = text.trim_end().to_owned().into();
         }
-        mark_end(&mut blocks, message);
+        copy_cache_mark_to_last(&mut blocks, message);
         self.push(Role::Assistant, blocks);
     }
 
+    /// Writes the pending user turn, with tool results first as Anthropic requires, and then any
+    /// pending system text.
     fn flush(&mut self) {
         let mut blocks = std::mem::take(&mut self.pending);
         blocks.sort_by_key(|block| !block.item.is_result());
@@ -196,17 +200,19 @@ impl<'a, 'b> Builder<'a, 'b> {
         }
     }
 
-    /// Where the role is refused, the text stays in place: moving it up would change the prefix.
+    /// Warns that a later system message was sent as user text. It is not moved to the top, since
+    /// that would change the prefix that caching and thinking depend on.
     fn warn_of_system_as_user(&mut self) {
         let how = "one that follows other messages was sent as user text";
         warn_once(self.warnings, Warning::compatibility("system messages", how));
     }
 
-    fn push(&mut self, role: Role, content: Vec<Marked<'a, Block<'a>>>) {
+    fn push(&mut self, role: Role, content: Vec<Cacheable<'a, Block<'a>>>) {
         content.iter().for_each(|block| self.prefix.add(&(role, &block.item)));
         match &mut self.turns[..] {
             [.., last] if last.role == role => last.content.extend(content),
-            // Only the model may speak after a system turn, and its message turned out empty.
+            // Only an assistant turn may follow a system turn. The assistant's message was empty,
+            // so this content joins the user turn before the system turn.
             [.., user, Turn { role: Role::System, .. }] if role == Role::User => {
                 user.content.extend(content)
             }
@@ -220,9 +226,10 @@ impl<'a, 'b> Builder<'a, 'b> {
         if let Block::Text { citations, .. } = &mut block
             && let Some(Value::Array(cited)) = piece.provider_options.get(PROVIDER, "citations")
         {
-            // A citation of a document that has been cut from the history is a 400.
-            let stands = |one: &&Value| one["document_index"].as_u64() < Some(self.documents);
-            citations.extend(cited.iter().filter(stands).map(Sorted::new));
+            // Anthropic answers 400 to a citation of a document that is no longer in the history.
+            let is_still_valid =
+                |one: &&Value| one["document_index"].as_u64() < Some(self.documents);
+            citations.extend(cited.iter().filter(is_still_valid).map(Sorted::new));
         }
         Some(block)
     }
@@ -257,10 +264,10 @@ impl<'a, 'b> Builder<'a, 'b> {
             _ if !call.provider_executed => "tool_use",
             Some(own) if in_open_turn || self.answered.contains(&*call.tool_call_id) => own,
             Some(_) => return self.leave_out(SERVER_TOOLS, "a call never got its result"),
-            None => return self.leave_out(SERVER_TOOLS, FOREIGN),
+            None => return self.leave_out(SERVER_TOOLS, RUN_BY_OTHER_PROVIDER),
         };
         let input = match call.input.is_object() {
-            true => self.keys.disguise(&call.tool_name, &call.input),
+            true => self.keys.apply(&call.tool_name, &call.input),
             false => {
                 self.leave_out("tool input", "Anthropic takes only an object");
                 Cow::Owned(Map::new().into())
@@ -287,7 +294,7 @@ impl<'a, 'b> Builder<'a, 'b> {
         let (Some(r#type), ToolOutput::Json { value, .. } | ToolOutput::ErrorJson { value, .. }) =
             (result.provider_options.get_str(PROVIDER, "type"), &result.output)
         else {
-            return self.leave_out(SERVER_TOOLS, FOREIGN);
+            return self.leave_out(SERVER_TOOLS, RUN_BY_OTHER_PROVIDER);
         };
         Some(Block::ServerResult {
             r#type,
@@ -315,7 +322,7 @@ impl<'a, 'b> Builder<'a, 'b> {
             }
             other => match other.to_text() {
                 text if !text.trim().is_empty() => Some(Output::Text(text)),
-                // An error with no content is a 400.
+                // Anthropic answers 400 to an error result with no content.
                 _ => other.is_error().then(|| Output::Text("The call failed.".into())),
             },
         };
@@ -345,4 +352,4 @@ impl<'a, 'b> Builder<'a, 'b> {
 }
 
 const SERVER_TOOLS: &str = "provider-executed tools";
-const FOREIGN: &str = "another provider ran them";
+const RUN_BY_OTHER_PROVIDER: &str = "another provider ran them";

@@ -6,19 +6,18 @@ use lariat_provider_core::{
     CallOptions, Error, ErrorKind, JsonFormat, OrderedSchema, Reasoning, Role, Setting, ToolChoice,
     Warning,
 };
-use lariat_provider_http::adapter::{
-    Fields, check_last_message, check_tool_choice, format_instruction, warn_once, with_output_order,
-};
+use lariat_provider_http::adapter::{format_instruction, warn_once, with_output_order};
+use lariat_provider_http::backend::{Fields, check_last_message, check_tool_choice};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::PROVIDER;
-use crate::block::{Block, Marked};
-use crate::keys::Keys;
-use crate::prefix::Prefix;
+use crate::block::{Block, Cacheable};
+use crate::keys::ArgumentAliases;
+use crate::prefix::PrefixHash;
 use crate::prompt::{self, Turn};
 use crate::rules::{Rules, Thinking};
-use crate::strict::StrictUse;
+use crate::strict::StrictBudget;
 use crate::tools::{self, Tool};
 
 const HANDLED: &[Setting] = &[
@@ -49,9 +48,9 @@ pub(crate) struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     anthropic_version: Option<&'static str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Marked<'a, Tool<'a>>>,
+    tools: Vec<Cacheable<'a, Tool<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    system: Vec<Marked<'a, Block<'a>>>,
+    system: Vec<Cacheable<'a, Block<'a>>>,
     messages: Vec<Turn<'a>>,
     stream: bool,
     #[serde(flatten)]
@@ -61,8 +60,8 @@ pub(crate) struct Body<'a> {
 pub(crate) struct Built<'a> {
     pub(crate) body: Body<'a>,
     pub(crate) betas: Option<String>,
-    pub(crate) keys: Keys,
-    /// What the thinking in the answer will be bound to.
+    pub(crate) keys: ArgumentAliases,
+    /// The hash of this request, to store with the thinking blocks of the answer.
     pub(crate) prefix: String,
     pub(crate) warnings: Vec<Warning>,
 }
@@ -76,16 +75,16 @@ pub(crate) fn build<'a>(
     check_tool_choice(call)?;
     let mut warnings = call.warnings_except(HANDLED);
     let fields = Fields::new(PROVIDER, defaults, call, RESERVED, &mut warnings);
-    let (mut keys, mut strict_used) = (Keys::default(), StrictUse::default());
-    let tools = tools::declare(call, rules, &mut keys, &mut strict_used, &mut warnings)?;
+    let (mut keys, mut strict_budget) = (ArgumentAliases::default(), StrictBudget::default());
+    let tools = tools::declare(call, rules, &mut keys, &mut strict_budget, &mut warnings)?;
     let (mut system, rest) = prompt::system(&call.prompt, &mut warnings);
 
     let mut settings = Settings { fields, rules, call, warnings: &mut warnings };
-    let asked_in_words =
-        call.response_format.as_ref().and_then(|format| settings.format(format, strict_used));
-    system.extend(asked_in_words.and_then(Block::text).map(|text| Marked::new(text, None)));
+    let instruction =
+        call.response_format.as_ref().and_then(|format| settings.format(format, strict_budget));
+    system.extend(instruction.and_then(Block::text).map(|text| Cacheable::new(text, None)));
 
-    let mut prefix = Prefix::new();
+    let mut prefix = PrefixHash::new();
     tools.iter().for_each(|tool| tool.item.add_to(&mut prefix));
     system.iter().for_each(|block| prefix.add(&block.item));
     let messages = prompt::Builder::new(rules, &keys, &mut prefix, settings.warnings).build(rest);
@@ -99,7 +98,7 @@ pub(crate) fn build<'a>(
     let betas = settings.betas(&messages);
     settings.tool_choice(!tools.is_empty());
     settings.max_tokens();
-    settings.thinking(prompt::lacks_opening_thought(&messages));
+    settings.thinking(prompt::turn_began_without_thinking(&messages));
     settings.sampling();
     settings.container();
     let settings = with_output_order(call, settings.fields.finish());
@@ -130,8 +129,9 @@ impl Body<'_> {
         self.settings.get("compaction").is_some()
     }
 
-    /// The top-level mark follows the end of the conversation. One more, after the tools and
-    /// system text, lets other conversations share those.
+    /// Adds a cache mark after the tools and system text, so that other conversations can share
+    /// them. The top-level `cache_control` only marks the end of the conversation. Marks beyond
+    /// Anthropic's limit are then dropped, earliest first.
     fn place_cache_marks(&mut self, warnings: &mut Vec<Warning>) {
         let automatic = self.settings.get("cache_control");
         let opening = self.tools.len() + self.system.len();
@@ -139,7 +139,8 @@ impl Body<'_> {
         let blocks = self.system.iter_mut().chain(blocks).map(|block| &mut block.cache_control);
         let mut marks: Vec<_> =
             self.tools.iter_mut().map(|tool| &mut tool.cache_control).chain(blocks).collect();
-        // Marks of the caller's own could have another lifetime, and their order matters.
+        // No mark is added if the caller set any. Theirs could have another lifetime, and Anthropic
+        // restricts the order of lifetimes.
         if marks.iter().all(|mark| mark.is_none())
             && let Some(mark) = opening.checked_sub(1).and_then(|last| marks.get_mut(last))
         {
@@ -154,7 +155,7 @@ impl Body<'_> {
     }
 }
 
-/// Writes the call's settings into the small fields of the body.
+/// Writes the call's settings into the fields of the body other than messages and tools.
 struct Settings<'a> {
     fields: Fields<'a>,
     rules: Rules,
@@ -167,10 +168,11 @@ impl Settings<'_> {
         self.fields.get(name)?["type"].as_str()
     }
 
-    /// Returns words for the system text if the model cannot be held to the schema.
-    fn format(&mut self, format: &JsonFormat, mut strict_used: StrictUse) -> Option<String> {
+    /// Sets the output format. If the model cannot enforce it, this returns an instruction for the
+    /// system text instead.
+    fn format(&mut self, format: &JsonFormat, mut strict_budget: StrictBudget) -> Option<String> {
         let schema = format.schema.as_deref();
-        let strict = |schema| strict_used.admit_output(schema);
+        let strict = |schema| strict_budget.admit_output(schema);
         if let Some(schema) = schema.filter(|_| self.rules.structured_output).and_then(strict) {
             self.fields.set_in(
                 "output_config",
@@ -223,7 +225,7 @@ impl Settings<'_> {
         self.fields.set("max_tokens", tokens);
     }
 
-    fn thinking(&mut self, lacks_opening_thought: bool) {
+    fn thinking(&mut self, turn_began_without_thinking: bool) {
         if let Some(level) =
             self.call.reasoning.filter(|_| self.fields.of_call("thinking").is_none())
         {
@@ -235,7 +237,7 @@ impl Settings<'_> {
         }
         let why = match self.type_of("tool_choice") {
             Some("any" | "tool") => "this model cannot think when a call is forced",
-            _ if lacks_opening_thought => "this model cannot start to think in mid-turn",
+            _ if turn_began_without_thinking => "this model cannot start to think in mid-turn",
             _ => return,
         };
         self.fields.remove("thinking");
@@ -303,8 +305,8 @@ impl Settings<'_> {
         }
     }
 
-    /// Code that Anthropic runs goes on in its container until the turn ends. An older one may
-    /// have expired.
+    /// Reuses the code execution container of the current turn. One from an earlier turn is not
+    /// used, since it may have expired.
     fn container(&mut self) {
         let turn = self.call.prompt.iter().rev();
         let id = turn

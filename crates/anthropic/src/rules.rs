@@ -7,7 +7,8 @@ use lariat_provider_core::Capabilities;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
-    /// If not, the server only speaks the protocol, as llama.cpp and Ollama do.
+    /// Whether the model is Claude. If not, it is another model on a server that speaks the same
+    /// protocol, such as llama.cpp or Ollama.
     pub(crate) is_claude: bool,
     context_tokens: Option<u64>,
     pub(crate) max_tokens: u32,
@@ -21,6 +22,7 @@ pub(crate) struct Rules {
     pub(crate) takes_system_turns: bool,
 }
 
+/// How a model's thinking is configured.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Thinking {
     Never,

@@ -1,4 +1,4 @@
-//! Keeps the schemas that Claude is held to within the limits of its grammar compiler.
+//! Keeps a request's strict schemas within the limits of Claude's grammar compiler.
 
 use lariat_provider_http::backend::SchemaProfile;
 use lariat_provider_http::schema::for_each_child;
@@ -12,17 +12,18 @@ const MAX_UNIONS: usize = 16;
 /// although the documented limit is higher.
 const MAX_OPTIONAL_IN_OUTPUT: usize = 12;
 
-/// What the schemas admitted so far add up to.
+/// How much of the limits the request's strict schemas have used so far.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct StrictUse {
+pub(crate) struct StrictBudget {
     tools: usize,
     optional: usize,
     /// Properties of a union type.
     unions: usize,
 }
 
-impl StrictUse {
-    /// The closed form of a tool's schema, if it has one and that fits beside the others.
+impl StrictBudget {
+    /// Returns the strict form of a tool's schema and counts it against the limits. It is `None` if
+    /// the schema has no strict form or would exceed a limit.
     pub(crate) fn admit_tool(&mut self, schema: &Value) -> Option<Value> {
         self.admit(schema, 1, MAX_OPTIONAL)
     }

@@ -9,13 +9,13 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::PROVIDER;
-use crate::block::{Marked, Sorted};
-use crate::keys::Keys;
-use crate::prefix::Prefix;
+use crate::block::{Cacheable, Sorted};
+use crate::keys::ArgumentAliases;
+use crate::prefix::PrefixHash;
 use crate::rules::Rules;
-use crate::strict::StrictUse;
+use crate::strict::StrictBudget;
 
-/// For tool names and call ids alike.
+/// The rules for both tool names and call ids.
 pub(crate) const NAMES: NameRules = NameRules::new(128);
 
 #[derive(Serialize)]
@@ -32,7 +32,7 @@ pub(crate) struct Tool<'a> {
 }
 
 impl Tool<'_> {
-    pub(crate) fn add_to(&self, prefix: &mut Prefix) {
+    pub(crate) fn add_to(&self, prefix: &mut PrefixHash) {
         // The schema is hashed as it is sent, since the model reads its properties in that order.
         prefix.add(&(&self.name, &self.fields, self.description, &self.input_schema));
     }
@@ -41,14 +41,15 @@ impl Tool<'_> {
 pub(crate) fn declare<'a>(
     call: &'a CallOptions,
     rules: Rules,
-    keys: &mut Keys,
-    strict_used: &mut StrictUse,
+    keys: &mut ArgumentAliases,
+    strict_budget: &mut StrictBudget,
     warnings: &mut Vec<Warning>,
-) -> Result<Vec<Marked<'a, Tool<'a>>>, Error> {
+) -> Result<Vec<Cacheable<'a, Tool<'a>>>, Error> {
     let profile =
         if rules.is_claude { SchemaProfile::FULL } else { SchemaProfile::ANTHROPIC_COMPATIBLE };
-    // Claude's list stays whole, since thinking and the cache are bound to it. llama.cpp and
-    // Ollama ignore `none` and the name in a choice, so only the list can hold them to it.
+    // Claude always gets every tool, since thinking signatures and the cache depend on the list.
+    // llama.cpp and Ollama ignore `none` and a named tool choice, so they get only the tools that
+    // may be called.
     let mut tools = Vec::new();
     for spec in offered_tools(call, !rules.is_claude) {
         let name = spec.name();
@@ -58,7 +59,7 @@ pub(crate) fn declare<'a>(
         }
         let mut fields = fields(spec.provider_options().provider(PROVIDER));
         if fields.get("strict").is_some_and(|strict| *strict.0 == true) {
-            match strict_used.admit_tool(&schema).filter(|_| rules.structured_output) {
+            match strict_budget.admit_tool(&schema).filter(|_| rules.structured_output) {
                 Some(strict) => schema = Cow::Owned(strict),
                 None => {
                     fields.remove("strict");
@@ -70,7 +71,7 @@ pub(crate) fn declare<'a>(
         let (name, description) = (NAMES.legal(name), spec.description());
         let schema = spec.property_order().apply(schema);
         let tool = Tool { name, fields, description, input_schema: Some(schema) };
-        tools.push(Marked::new(tool, Some(spec.provider_options())));
+        tools.push(Cacheable::new(tool, Some(spec.provider_options())));
     }
     tools.extend(call.provider_tools.iter().filter_map(|tool| server_tool(tool, warnings)));
     Ok(tools)
@@ -85,7 +86,7 @@ fn fields(options: Option<&Map<String, Value>>) -> BTreeMap<&str, Sorted<'_>> {
 fn server_tool<'a>(
     tool: &'a ProviderTool,
     warnings: &mut Vec<Warning>,
-) -> Option<Marked<'a, Tool<'a>>> {
+) -> Option<Cacheable<'a, Tool<'a>>> {
     let Some((PROVIDER, dated_type)) = tool.id.split_once('.') else {
         let why = "it belongs to another provider";
         warnings.push(Warning::unsupported(format!("provider tool {}", tool.id), why));
@@ -94,7 +95,7 @@ fn server_tool<'a>(
     let mut fields = fields(Some(&tool.args));
     fields.insert("type", Sorted(Cow::Owned(dated_type.into())));
     let item = Tool { name: (&*tool.name).into(), fields, description: "", input_schema: None };
-    Some(Marked { item, cache_control: tool.args.get("cache_control").map(Cow::Borrowed) })
+    Some(Cacheable { item, cache_control: tool.args.get("cache_control").map(Cow::Borrowed) })
 }
 
 /// The `tool_choice` of a request that has tools.

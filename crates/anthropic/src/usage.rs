@@ -1,7 +1,8 @@
 //! The token counts of a response. A figure that makes no sense counts as not reported.
 
 use lariat_provider_core::Usage;
-use lariat_provider_http::adapter::{count, lenient};
+use lariat_provider_http::adapter::lenient;
+use lariat_provider_http::backend::count;
 use serde::Deserialize;
 
 /// The `usage` of an event, or one of its `iterations`.

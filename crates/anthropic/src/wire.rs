@@ -28,7 +28,8 @@ pub(crate) struct Event<'a> {
     pub(crate) error: Option<&'a RawValue>,
 }
 
-/// The message as it starts. That can be all of it, when code that Anthropic runs makes a call.
+/// The message in `message_start`. It can already be complete, when code that Anthropic runs calls
+/// a tool.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Start {

@@ -1,5 +1,7 @@
+//! Turns the chunks of a `streamGenerateContent` stream into parts.
+
 use lariat_provider_core::{Error, Metadata, PartWriter, RawToolCall, ResponseMetadata, Usage};
-use lariat_provider_http::adapter::{ToolNames, not_this_api};
+use lariat_provider_http::backend::{ToolNames, not_this_api};
 use lariat_provider_http::{Decode, Framing, parse_event};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -14,7 +16,7 @@ pub(crate) struct Decoder {
     names: ToolNames,
     started: bool,
     /// The signature of the open block, held back so that it does not split the text in two.
-    signed: Option<Signed>,
+    pending_signature: Option<PendingSignature>,
     server: ServerCalls,
     sources: Sources,
     /// The last `usageMetadata`, as JSON. Every event has one, so only the last is parsed.
@@ -23,7 +25,7 @@ pub(crate) struct Decoder {
     metadata: Metadata,
 }
 
-struct Signed {
+struct PendingSignature {
     thought: bool,
     signature: String,
 }
@@ -32,7 +34,8 @@ impl Decode for Decoder {
     const FRAMING: Framing = Framing::Sse;
 
     fn event(&mut self, data: &str, out: &mut PartWriter) -> Result<(), Error> {
-        // Gateways add the first, and Vertex-style endpoints put an error in an array.
+        // Gateways end the stream with `[DONE]`, and Vertex-style endpoints wrap an error in an
+        // array.
         if data.starts_with('[') {
             return match data.trim_end() {
                 "[DONE]" => Ok(()),
@@ -41,7 +44,8 @@ impl Decode for Decoder {
             };
         }
         let chunk: wire::Chunk<'_> = parse_event(SERVICE.name(), data)?;
-        // A running total, which can even fall. Vertex AI also sends reports with no counts.
+        // Each usage report is a running total that replaces the one before, even if it is lower.
+        // Vertex AI also sends reports with no counts, which are skipped.
         if let Some(report) = chunk.usage_metadata.filter(|raw| raw.get().contains("TokenCount")) {
             self.usage_report.clear();
             self.usage_report.push_str(report.get());
@@ -56,15 +60,15 @@ impl Decode for Decoder {
             self.candidate(candidate, out);
         }
         if let Some(feedback) = chunk.prompt_feedback {
-            self.ending.block(feedback["blockReason"].as_str().unwrap_or_default());
+            self.ending.set_block_reason(feedback["blockReason"].as_str().unwrap_or_default());
             self.metadata.insert(GOOGLE, "promptFeedback", feedback);
         }
         Ok(())
     }
 
     fn end(&mut self, out: &mut PartWriter) -> Result<(), Error> {
-        if let Some(reason) = std::mem::take(&mut self.ending).conclude(&mut self.metadata) {
-            self.seal(out);
+        if let Some(reason) = std::mem::take(&mut self.ending).into_reason(&mut self.metadata) {
+            self.close_signed_block(out);
             std::mem::take(&mut self.sources).finish(&mut self.metadata, out);
             out.finish_with(reason, self.usage(), std::mem::take(&mut self.metadata));
         }
@@ -114,11 +118,13 @@ impl Decoder {
             self.ending.continuation_token = Some(token);
         }
         if let Some(raw) = candidate.finish_reason {
-            self.ending.finish(raw);
+            self.ending.set_finish_reason(raw);
             let ratings = candidate.safety_ratings.and_then(|raw| raw.get().parse().ok());
             let message = candidate.finish_message.map(Value::from);
             for (name, value) in [("safetyRatings", ratings), ("finishMessage", message)] {
-                value.into_iter().for_each(|value| self.metadata.insert(GOOGLE, name, value));
+                if let Some(value) = value {
+                    self.metadata.insert(GOOGLE, name, value);
+                }
             }
         }
     }
@@ -128,13 +134,14 @@ impl Decoder {
         let signature = part.thought_signature.take_if(|_| is_text);
         self.text(part.text.take().unwrap_or_default(), part.thought == Some(true), signature, out);
         if !is_text {
-            self.seal(out);
-            self.ending.went_on();
-            self.whole_part(part, out);
+            self.close_signed_block(out);
+            self.ending.discard_early_stop();
+            self.non_text_part(part, out);
         }
     }
 
-    /// A block holds one kind of text and one signature.
+    /// Writes text or reasoning. A block can carry only one signature, so a second signature or a
+    /// change of kind closes the open block first.
     fn text(
         &mut self,
         text: String,
@@ -145,27 +152,31 @@ impl Decoder {
         if text.is_empty() && signature.is_none() {
             return;
         }
-        if self.signed.as_ref().is_some_and(|open| open.thought != thought || signature.is_some()) {
-            self.seal(out);
+        if self
+            .pending_signature
+            .as_ref()
+            .is_some_and(|open| open.thought != thought || signature.is_some())
+        {
+            self.close_signed_block(out);
         }
         if let Some(signature) = signature {
-            self.signed = Some(Signed { thought, signature });
+            self.pending_signature = Some(PendingSignature { thought, signature });
         }
         if !text.is_empty() {
-            self.ending.went_on();
+            self.ending.discard_early_stop();
             if thought { out.reasoning(text) } else { out.text(text) }
         }
     }
 
     /// Closes the open block, if it has a signature to carry.
-    fn seal(&mut self, out: &mut PartWriter) {
-        if let Some(Signed { thought, signature }) = self.signed.take() {
+    fn close_signed_block(&mut self, out: &mut PartWriter) {
+        if let Some(PendingSignature { thought, signature }) = self.pending_signature.take() {
             let metadata = Metadata::new().with(GOOGLE, key::SIGNATURE, signature);
             if thought { out.end_reasoning(metadata) } else { out.end_text(metadata) }
         }
     }
 
-    fn whole_part(&mut self, part: wire::Part<'_>, out: &mut PartWriter) {
+    fn non_text_part(&mut self, part: wire::Part<'_>, out: &mut PartWriter) {
         let mut metadata = Metadata::new();
         if let Some(signature) = part.thought_signature {
             metadata.insert(GOOGLE, key::SIGNATURE, signature);

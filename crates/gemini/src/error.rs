@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::Failure;
-use lariat_provider_http::adapter::says_prompt_is_too_long;
+use lariat_provider_http::backend::says_prompt_is_too_long;
 use serde_json::Value;
 
 pub(crate) fn read(failure: &Failure<'_>) -> Error {
@@ -11,7 +11,7 @@ pub(crate) fn read(failure: &Failure<'_>) -> Error {
     let code = json["error"]["code"].as_u64().and_then(|code| code.try_into().ok());
     let advise = |kind, advice| failure.error_with_advice(kind, &words, advice);
     let error = match failure.status().or(code) {
-        // A bad key is a 400.
+        // Gemini answers 400 to a bad key, so only the details identify it.
         _ if details().any(is_about_the_key) => failure.error(ErrorKind::Auth, &words),
         Some(400) if says_prompt_is_too_long(failure, &words) => {
             failure.error(ErrorKind::ContextOverflow, &words)

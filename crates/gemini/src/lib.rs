@@ -34,6 +34,34 @@
 //! Under `google`, the `finish` part has whichever of `groundingMetadata`, `citationMetadata`,
 //! `urlContextMetadata`, `safetyRatings`, `promptFeedback`, `finishMessage` and
 //! `continuationToken` came. The offsets in `groundingSupports` count bytes, so they index a `str`.
+//!
+//! # Differences between models
+//!
+//! A setting that a model does not take is left out, with a warning. A reasoning level is mapped to
+//! the nearest one that the model has.
+//!
+//! | Models | Difference |
+//! |---|---|
+//! | Gemini 2.5 and later | The penalties are left out |
+//! | Gemini 3.5 Flash-Lite, 3.6 and later, and Flash's `-latest` aliases | Temperature, `top_p` and `top_k` are left out |
+//! | Gemma 4, Gemini 3.1 Flash Image | The levels are minimal and high |
+//! | Nano Banana 2.1 and 3 | The levels are minimal, medium and high |
+//! | Gemini Pro from 3, and Gemini 3.7 and later | The lowest level is low |
+//! | Gemini 4 Hydrogen and Neon | `Reasoning::Max` is sent as `XHIGH` |
+//!
+//! Gemini takes system text only at the start, so a later system message moves there, with a
+//! warning. Options under `gemini` instead of `google` are ignored, with a warning.
+//!
+//! # Finish reasons
+//!
+//! | Gemini's | Lariat's |
+//! |---|---|
+//! | `STOP` | `stop`, or `tool-calls` |
+//! | `CONTINUATION` | `stop`, and paused |
+//! | `MAX_TOKENS` | `length` |
+//! | `SAFETY`, `MODEL_ARMOR` and the other filters | `content-filter` |
+//! | `MALFORMED_FUNCTION_CALL`, `UNEXPECTED_TOOL_CALL`, `MALFORMED_RESPONSE` | `error` |
+//! | Any other, such as `OTHER` | `other`, or `error` if the response has tool calls |
 
 mod decode;
 mod embedding;
@@ -55,25 +83,27 @@ mod wire;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use embedding::*;
+pub use embedding::GeminiEmbeddingModel;
 pub use lariat_provider_core::{
     self as provider_core, CallOptions, Error, ErrorKind, LanguageModel, LanguageModelExt, Message,
     Provider, ProviderTool, StreamPart,
 };
 use lariat_provider_core::{ModelInfo, async_trait};
 pub use lariat_provider_http::Settings;
-use lariat_provider_http::adapter::{NameRules, all_pages, not_this_api};
+use lariat_provider_http::adapter::all_pages;
+use lariat_provider_http::backend::{NameRules, not_this_api};
 use lariat_provider_http::{Auth, Service, Transport};
 pub use model::GeminiModel;
 
 const PROVIDER: &str = "gemini";
-/// The name of this backend's metadata and options, as in the AI SDK.
+/// The key of this backend's provider metadata and options. It is `google`, as in the AI SDK.
 const GOOGLE: &str = "google";
-/// A declaration may also hold `.` and `:`, but calls and responses may not.
+/// The rules for function names. A declaration may also contain `.` and `:`, but calls and
+/// responses may not, so the stricter rule applies.
 const NAMES: NameRules = NameRules::new(128).letter_first();
 const VERTEX_ENDING: &str = "/publishers/google";
 
-/// The metadata that a part needs to go back as it came.
+/// The metadata keys that let a part be sent back to Gemini unchanged.
 mod key {
     pub(crate) const SIGNATURE: &str = "thoughtSignature";
     pub(crate) const THOUGHT: &str = "thought";
@@ -81,12 +111,13 @@ mod key {
     pub(crate) const TOOL_TYPE: &str = "toolType";
     /// Which kind of part held a call or result of a tool that Google ran.
     pub(crate) const PART: &str = "part";
-    /// On a paused message, and at the top of the request that goes on with it.
+    /// The token that continues a paused answer. The request's field has the same name.
     pub(crate) const CONTINUATION: &str = "continuationToken";
 }
 
 const KEY_HEADER: Auth = Auth::Header("x-goog-api-key");
-/// A model that thinks without summaries sends nothing meanwhile.
+/// The default timeout. It is long because a model that thinks without summaries sends nothing
+/// meanwhile.
 const TIMEOUT: Duration = Duration::from_secs(300);
 /// The timeout for the models that can think for 20 minutes in silence.
 const LONG_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -104,7 +135,8 @@ pub struct Gemini {
     transport: Transport,
     /// The provider's name, which its models report.
     name: &'static str,
-    /// What goes between the base URL and a resource.
+    /// The version prefix of each path, such as `v1beta/`. It is empty if the base URL has a
+    /// version.
     version: &'static str,
 }
 
@@ -148,11 +180,12 @@ impl Gemini {
     }
 
     async fn page(&self, size: &str, token: Option<&str>) -> Result<wire::Page, Error> {
-        let request = self.transport.get(&format!("{}models", self.version));
-        let request =
-            token.iter().fold(request, |request, token| request.query("pageToken", token));
+        let mut request = self.transport.get(&format!("{}models", self.version));
+        if let Some(token) = token {
+            request = request.query("pageToken", token);
+        }
         let page: wire::Page = request.query("pageSize", size).json().await?;
-        // Only a later page can be empty.
+        // A first page without `models` comes from some other API. Later pages may lack the field.
         match token.is_none() && page.models.is_none() {
             true => Err(not_this_api(&SERVICE)),
             false => Ok(page),

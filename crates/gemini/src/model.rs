@@ -1,7 +1,8 @@
 use lariat_provider_core::{
     CallOptions, Capabilities, Error, ErrorKind, LanguageModel, StreamResponse, async_trait,
 };
-use lariat_provider_http::adapter::{ToolNames, with_service};
+use lariat_provider_http::adapter::with_service;
+use lariat_provider_http::backend::ToolNames;
 use serde_json::{Map, Value};
 
 use crate::decode::Decoder;
@@ -66,7 +67,7 @@ impl LanguageModel for GeminiModel {
     }
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {
-        // In a block, so that the body takes no room in the future while it waits.
+        // The block drops the request body before the `await`, which keeps the future small.
         let response = {
             let (body, warnings) = request::build(self.rules, &self.options, call)?;
             let request = self.api.transport.post(&self.path()?, &body)?.query("alt", "sse");

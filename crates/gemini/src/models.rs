@@ -6,10 +6,10 @@
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Facts {
     pub(crate) is_gemma: bool,
-    /// Such models mix functions with JSON output and with Google's tools, take media in a
-    /// function's result, and insist on signatures.
+    /// Gemini 3 and later combine functions with JSON output and with Google's tools, accept media
+    /// in a function's result, and require thought signatures.
     pub(crate) is_3_or_later: bool,
-    /// Temperature, `topP` and `topK`, which the newest models ignore.
+    /// Whether the model reads temperature, `topP` and `topK`. The newest models ignore them.
     pub(crate) takes_sampling: bool,
     pub(crate) takes_penalties: bool,
     pub(crate) thinking: Thinking,
@@ -23,20 +23,33 @@ pub(crate) enum Thinking {
     Never,
     /// Within a budget of tokens.
     Budget {
-        least: u32,
-        most: u32,
+        min: u32,
+        max: u32,
     },
-    /// At a level. These are the words to send for minimal, low, medium, high and max.
-    Levels([&'static str; 5]),
+    /// At a named level.
+    Levels(Levels),
 }
 
-const FROM_MINIMAL: Thinking = Thinking::Levels(["MINIMAL", "LOW", "MEDIUM", "HIGH", "HIGH"]);
-const FROM_LOW: Thinking = Thinking::Levels(["LOW", "LOW", "MEDIUM", "HIGH", "HIGH"]);
-const UP_TO_XHIGH: Thinking = Thinking::Levels(["LOW", "LOW", "MEDIUM", "HIGH", "XHIGH"]);
-const WITHOUT_LOW: Thinking = Thinking::Levels(["MINIMAL", "MINIMAL", "MEDIUM", "HIGH", "HIGH"]);
-const MINIMAL_OR_HIGH: Thinking = Thinking::Levels(["MINIMAL", "MINIMAL", "HIGH", "HIGH", "HIGH"]);
+/// The `thinkingLevel` to send for each of Lariat's reasoning levels.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Levels {
+    pub(crate) minimal: &'static str,
+    pub(crate) low: &'static str,
+    pub(crate) medium: &'static str,
+    pub(crate) high: &'static str,
+    pub(crate) max: &'static str,
+}
+
+const USUAL: Levels =
+    Levels { minimal: "MINIMAL", low: "LOW", medium: "MEDIUM", high: "HIGH", max: "HIGH" };
+const FROM_MINIMAL: Thinking = Thinking::Levels(USUAL);
+const FROM_LOW: Thinking = Thinking::Levels(Levels { minimal: "LOW", ..USUAL });
+const UP_TO_XHIGH: Thinking = Thinking::Levels(Levels { minimal: "LOW", max: "XHIGH", ..USUAL });
+const WITHOUT_LOW: Thinking = Thinking::Levels(Levels { low: "MINIMAL", ..USUAL });
+const MINIMAL_OR_HIGH: Thinking =
+    Thinking::Levels(Levels { low: "MINIMAL", medium: "HIGH", ..USUAL });
 /// To Gemma, `MINIMAL` means off.
-const OFF_OR_ON: Thinking = Thinking::Levels(["MINIMAL", "HIGH", "HIGH", "HIGH", "HIGH"]);
+const OFF_OR_ON: Thinking = Thinking::Levels(Levels { low: "HIGH", medium: "HIGH", ..USUAL });
 
 // Each generation is given as its changes from the one before.
 const V2: Facts = Facts {
@@ -51,7 +64,7 @@ const V2: Facts = Facts {
 const GEMMA: Facts = Facts { is_gemma: true, ..V2 };
 const V2_5: Facts = Facts {
     takes_penalties: false,
-    thinking: Thinking::Budget { least: 0, most: 24_576 },
+    thinking: Thinking::Budget { min: 0, max: 24_576 },
     context_tokens: Some(1_048_576),
     ..V2
 };
@@ -61,12 +74,12 @@ const V3_6: Facts = Facts { takes_sampling: false, ..V3 };
 const V3_7: Facts = Facts { thinking: FROM_LOW, ..V3_6 };
 const V4: Facts = Facts { thinks_long: true, ..V3_7 };
 const PRO_IMAGE: Facts = Facts {
-    thinking: Thinking::Budget { least: 0, most: 32_768 },
+    thinking: Thinking::Budget { min: 0, max: 32_768 },
     context_tokens: Some(131_072),
     ..V3
 };
 
-/// The first row counts whose words are all in the id.
+/// Each model's facts, by the words of its id. The first row whose words are all in the id applies.
 const MODELS: &[(&str, Facts)] = &[
     ("gemma 3", GEMMA),
     ("gemma 3n", GEMMA),
@@ -82,7 +95,7 @@ const MODELS: &[(&str, Facts)] = &[
     ("2.0", V2),
     ("2.5 flash image", Facts { thinking: Thinking::Never, context_tokens: Some(32_768), ..V2_5 }),
     ("2.5 tts", Facts { thinking: Thinking::Never, context_tokens: None, ..V2_5 }),
-    ("2.5 pro", Facts { thinking: Thinking::Budget { least: 128, most: 32_768 }, ..V2_5 }),
+    ("2.5 pro", Facts { thinking: Thinking::Budget { min: 128, max: 32_768 }, ..V2_5 }),
     ("2.5 flash lite", V2_5),
     ("2.5 flash", V2_5),
     ("2.5", Facts { context_tokens: None, ..V2_5 }),

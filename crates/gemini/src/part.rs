@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{File, FileData, Metadata, ToolCall, ToolOutput, ToolResult};
-use lariat_provider_http::adapter::{ANY_IMAGE, image_type};
+use lariat_provider_http::adapter::ANY_IMAGE;
+use lariat_provider_http::backend::image_type;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -73,7 +74,8 @@ pub(crate) struct ServerTool<'a> {
     tool_type: Option<&'a str>,
 }
 
-/// Always wrapped: a response must be an object, and its own `error` key would read as a failure.
+/// A function's output, wrapped in `result` or `error`. Gemini requires an object, and would read
+/// an `error` key in unwrapped output as a failure.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Outcome<'a> {
@@ -89,12 +91,12 @@ pub(crate) enum Payload<'a> {
 }
 
 impl<'a> Data<'a> {
-    pub(crate) fn plain(self) -> Part<'a> {
+    pub(crate) fn into_part(self) -> Part<'a> {
         Part { data: self, thought: false, thought_signature: None }
     }
 
-    /// A part with the marks that it had when the model wrote it.
-    pub(crate) fn marked(self, metadata: &'a Metadata) -> Part<'a> {
+    /// Makes a part with the thought flag and the signature that it had when the model wrote it.
+    pub(crate) fn with_metadata(self, metadata: &'a Metadata) -> Part<'a> {
         Part {
             data: self,
             thought: metadata.get(GOOGLE, key::THOUGHT).is_some_and(|thought| thought == true),
@@ -102,7 +104,8 @@ impl<'a> Data<'a> {
         }
     }
 
-    /// Text goes as text: the API refuses many textual media types, such as JSON's.
+    /// Converts a file. A text file is sent as a text part, since the API refuses many textual
+    /// media types, such as JSON's.
     pub(crate) fn file(file: &'a File) -> Option<Self> {
         // A label that says only "some image" is no media type that the API knows.
         let mime_type = Some(image_type(file).unwrap_or(&file.media_type))
@@ -117,7 +120,7 @@ impl<'a> Data<'a> {
 
     pub(crate) fn call(call: &'a ToolCall) -> Self {
         let name = NAMES.legal(&call.tool_name);
-        Self::FunctionCall { id: own_id(call), name, args: call.input.as_object() }
+        Self::FunctionCall { id: gemini_call_id(call), name, args: call.input.as_object() }
     }
 
     pub(crate) fn response(call: &'a ToolCall, output: &'a ToolOutput, parts: Vec<Self>) -> Self {
@@ -132,7 +135,7 @@ impl<'a> Data<'a> {
         };
         let wrap = if output.is_error() { Outcome::Error } else { Outcome::Result };
         let name = NAMES.legal(&call.tool_name);
-        Self::FunctionResponse { id: own_id(call), name, response: wrap(payload), parts }
+        Self::FunctionResponse { id: gemini_call_id(call), name, response: wrap(payload), parts }
     }
 
     /// Leaves the id off a function's call or response.
@@ -181,8 +184,9 @@ impl<'a> ServerTool<'a> {
     }
 }
 
-/// Only an id that Gemini gave goes back: some endpoints refuse the field.
-fn own_id(call: &ToolCall) -> Option<&str> {
+/// The id that Gemini gave the call, if any. Other ids are not sent, since some endpoints refuse
+/// the field.
+fn gemini_call_id(call: &ToolCall) -> Option<&str> {
     call.provider_options.get_str(GOOGLE, key::ID)
 }
 

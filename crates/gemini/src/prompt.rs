@@ -8,14 +8,16 @@ use std::collections::{BTreeMap, VecDeque};
 use lariat_provider_core::{
     Content, Error, ErrorKind, File, Message, Role, ToolCall, ToolResult, Warning,
 };
-use lariat_provider_http::adapter::{check_last_message, image_type, left_out, warn_once};
+use lariat_provider_http::adapter::warn_once;
+use lariat_provider_http::backend::{check_last_message, image_type, left_out};
 use serde::Serialize;
 
 use crate::part::{Data, Part};
 use crate::rules::Rules;
 
-/// Stands in for the signature of a call that another model made.
-const UNSIGNED: &str = "skip_thought_signature_validator";
+/// Gemini 3 requires a signature on a turn's first call. It accepts this value for a call that has
+/// none, such as another model's.
+const PLACEHOLDER_SIGNATURE: &str = "skip_thought_signature_validator";
 const USER: &str = "user";
 const MODEL: &str = "model";
 
@@ -64,7 +66,7 @@ pub(crate) fn build<'a>(
     for message in prompt {
         builder.message(message)?;
     }
-    builder.answer_calls()?;
+    builder.write_results()?;
     let Builder { mut system, mut turns, .. } = builder;
     if turns.is_empty() {
         return Err(invalid("the prompt is empty; give at least one user message".into()));
@@ -77,7 +79,7 @@ pub(crate) fn build<'a>(
     }
     // Gemma refuses a system instruction.
     if rules.is_gemma && !system.is_empty() {
-        system.push(Data::Text("\n\n".into()).plain());
+        system.push(Data::Text("\n\n".into()).into_part());
         let mut parts = std::mem::take(&mut system);
         if turns.first().is_some_and(|first| first.role == USER) {
             parts.append(&mut turns.remove(0).parts);
@@ -94,12 +96,12 @@ impl<'a> Builder<'a, '_> {
         match role {
             Role::System | Role::Tool => {}
             Role::Assistant if self.results.is_empty() => {}
-            _ => self.answer_calls()?,
+            _ => self.write_results()?,
         }
         let parts: Vec<_> =
             message.content().iter().filter_map(|content| self.part(role, content)).collect();
         match (role, self.turns.last_mut()) {
-            // A turn without parts is a 400.
+            // Gemini answers 400 to a turn without parts.
             _ if parts.is_empty() => {}
             (Role::System, last) => {
                 if last.is_some() {
@@ -107,7 +109,7 @@ impl<'a> Builder<'a, '_> {
                     warn_once(self.warnings, Warning::compatibility("system messages", details));
                 }
                 if !self.system.is_empty() {
-                    self.system.push(Data::Text("\n\n".into()).plain());
+                    self.system.push(Data::Text("\n\n".into()).into_part());
                 }
                 self.system.extend(parts);
             }
@@ -126,20 +128,21 @@ impl<'a> Builder<'a, '_> {
             }
             (Role::Tool, _) => None,
             (_, Content::Text(piece)) | (Role::Assistant, Content::Reasoning(piece)) => {
-                let part = Data::Text(piece.text.as_str().into()).marked(&piece.provider_options);
+                let part =
+                    Data::Text(piece.text.as_str().into()).with_metadata(&piece.provider_options);
                 let thought = matches!(content, Content::Reasoning(_));
                 let is_empty = piece.text.is_empty() && part.thought_signature.is_none();
                 return (!is_empty).then_some(Part { thought, ..part });
             }
             (_, Content::File(file)) => Data::file(file)
                 .filter(|data| role != Role::System || matches!(data, Data::Text(_)))
-                .map(|data| data.marked(&file.provider_options)),
+                .map(|data| data.with_metadata(&file.provider_options)),
             (Role::Assistant, Content::ToolCall(call)) if call.provider_executed => {
-                Data::server_call(call).map(|data| data.marked(&call.provider_options))
+                Data::server_call(call).map(|data| data.with_metadata(&call.provider_options))
             }
             (Role::Assistant, Content::ToolCall(call)) => Some(self.call(call)),
             (Role::Assistant, Content::ToolResult(result)) => {
-                Data::server_result(result).map(|data| data.marked(&result.provider_options))
+                Data::server_result(result).map(|data| data.with_metadata(&result.provider_options))
             }
             _ => None,
         };
@@ -156,9 +159,9 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn call(&mut self, call: &'a ToolCall) -> Part<'a> {
-        let mut part = Data::call(call).marked(&call.provider_options);
+        let mut part = Data::call(call).with_metadata(&call.provider_options);
         if self.calls.is_empty() && self.rules.is_3_or_later {
-            part.thought_signature.get_or_insert(UNSIGNED);
+            part.thought_signature.get_or_insert(PLACEHOLDER_SIGNATURE);
         }
         if !(call.input.is_object() || call.input.is_null()) {
             left_out(self.warnings, "tool input", "Gemini takes only an object");
@@ -167,8 +170,9 @@ impl<'a> Builder<'a, '_> {
         part
     }
 
-    /// Writes the turn that answers the open calls, then one for media that it could not hold.
-    fn answer_calls(&mut self) -> Result<(), Error> {
+    /// Writes the turn with the results of the pending calls. Media that cannot go inside a result
+    /// follows in a turn of its own.
+    fn write_results(&mut self) -> Result<(), Error> {
         let (mut responses, mut media) = (Vec::new(), Vec::new());
         for call in std::mem::take(&mut self.calls) {
             let (id, name) = (call.tool_call_id.as_str(), &call.tool_name);
@@ -180,12 +184,13 @@ impl<'a> Builder<'a, '_> {
             let (inside, after): (Vec<_>, Vec<_>) =
                 result.output.media().partition(|file| self.fits_in_response(file));
             let inside = inside.into_iter().filter_map(Data::file).collect();
-            responses.push(Data::response(call, &result.output, inside).plain());
+            responses.push(Data::response(call, &result.output, inside).into_part());
             if !after.is_empty() {
-                media.push(Data::Text(format!("Files from the call to {name}:").into()).plain());
+                media
+                    .push(Data::Text(format!("Files from the call to {name}:").into()).into_part());
                 for file in after {
                     match Data::file(file) {
-                        Some(data) => media.push(data.plain()),
+                        Some(data) => media.push(data.into_part()),
                         None => self.leave_out(&format!("file of type {}", file.media_type)),
                     }
                 }

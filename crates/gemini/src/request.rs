@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::prompt::{self, History};
 use crate::rules::Rules;
-use crate::tools::{self, Offer};
+use crate::tools::{self, ToolFields};
 use crate::{GOOGLE, PROVIDER, key, schema};
 
 const HANDLED: &[Setting] = &[
@@ -41,7 +41,8 @@ const TOP_LEVEL_OPTIONS: &[&str] = &[
     "outputConfig",
     key::CONTINUATION,
 ];
-/// The call's own options replace these too, though they are written last.
+/// The fields that the response format sets. The call's provider options are applied to them again
+/// afterwards, so that those still win.
 const FORMAT_OPTIONS: [&str; 2] = ["responseMimeType", "responseJsonSchema"];
 const MAX_STOP_SEQUENCES: usize = 5;
 
@@ -51,7 +52,7 @@ pub(crate) struct Body<'a> {
     #[serde(flatten)]
     history: History<'a>,
     #[serde(flatten)]
-    offer: Offer<'a>,
+    tool_fields: ToolFields<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     generation_config: Option<OrderedSchema<'a>>,
     #[serde(flatten)]
@@ -81,11 +82,11 @@ pub(crate) fn build<'a>(
         options.insert(key::CONTINUATION.into(), token.into());
     }
     let history = prompt::build(rules, prompt, &mut warnings)?;
-    let mut offer = tools::declare(rules, call, &mut options, &mut warnings)?;
+    let mut tool_fields = tools::declare(rules, call, &mut options, &mut warnings)?;
     if history.has_server_calls() {
-        offer.show_server_calls(rules);
+        tool_fields.show_server_calls(rules);
     }
-    if call.response_format.is_some() && offer.has_tools() && !rules.is_3_or_later {
+    if call.response_format.is_some() && tool_fields.has_tools() && !rules.is_3_or_later {
         let details = "before Gemini 3, a request with tools cannot also ask for JSON";
         warnings.push(Warning::unsupported("responseFormat", details));
     } else if let Some(format) = &call.response_format {
@@ -102,7 +103,7 @@ pub(crate) fn build<'a>(
     options.retain(|_, value| !value.is_null());
     let top_level = TOP_LEVEL_OPTIONS.iter().filter_map(|key| options.remove_entry(*key)).collect();
     let generation_config = (!options.is_empty()).then(|| with_output_order(call, options));
-    let mut body = Body { history, offer, generation_config, top_level };
+    let mut body = Body { history, tool_fields, generation_config, top_level };
     if body.top_level.contains_key("cachedContent") {
         body.leave_out_what_the_cache_holds(&mut warnings);
     }
@@ -113,7 +114,7 @@ impl Body<'_> {
     /// Gemini refuses a cache beside a system instruction, tools or a tool config.
     fn leave_out_what_the_cache_holds(&mut self, warnings: &mut Vec<Warning>) {
         let had_system = self.history.drop_system();
-        let had_tools = !std::mem::take(&mut self.offer).is_empty();
+        let had_tools = !std::mem::take(&mut self.tool_fields).is_empty();
         if had_system || had_tools {
             let details = "the system text, tools and tool choice of the cache replace the call's";
             warnings.push(Warning::compatibility("cachedContent", details));
@@ -121,8 +122,9 @@ impl Body<'_> {
     }
 }
 
-/// Gemini goes on with a paused answer when it gets the same request again with the newest token.
-/// The token stands for the answer so far, so the pieces of that are not sent.
+/// Splits off a paused answer at the end of `prompt`, and returns the rest with the newest
+/// continuation token. To continue, Gemini needs the original request and that token, without the
+/// partial answer.
 fn without_paused_answer<'a>(prompt: &'a [Message]) -> (&'a [Message], Option<&'a str>) {
     let token_of = |message: &'a Message| {
         let token = message.provider_options().get_str(GOOGLE, key::CONTINUATION);

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use lariat_provider_core::{Reasoning, Warning};
 use serde_json::{Value, json};
 
-use crate::models::{Facts, Thinking};
+use crate::models::{Facts, Levels, Thinking};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
@@ -30,26 +30,26 @@ impl Rules {
     /// The `thinkingConfig` that comes nearest to `wanted`.
     pub(crate) fn thinking(self, wanted: Reasoning, warnings: &mut Vec<Warning>) -> Option<Value> {
         use Reasoning as R;
-        let shown = wanted != R::Off;
+        let include_thoughts = wanted != R::Off;
         let (config, can_stop) = match self.facts.thinking {
             Thinking::Never => {
-                if shown {
+                if include_thoughts {
                     warnings.push(Warning::unsupported("reasoning", "this model takes no level"));
                 }
                 return None;
             }
-            Thinking::Budget { least, most } => {
+            Thinking::Budget { min, max } => {
                 let budget = match wanted {
-                    R::Off => least,
+                    R::Off => min,
                     R::Minimal => 512,
                     R::Low => 2048,
                     R::Medium => 8192,
                     R::High => 16_384,
-                    _ => most,
+                    _ => max,
                 };
-                (json!({ "includeThoughts": shown, "thinkingBudget": budget }), least == 0)
+                (json!({ "includeThoughts": include_thoughts, "thinkingBudget": budget }), min == 0)
             }
-            Thinking::Levels([minimal, low, medium, high, max]) => {
+            Thinking::Levels(Levels { minimal, low, medium, high, max }) => {
                 let level = match wanted {
                     R::Off | R::Minimal => minimal,
                     R::Low => low,
@@ -57,10 +57,13 @@ impl Rules {
                     R::Max => max,
                     _ => high,
                 };
-                (json!({ "includeThoughts": shown, "thinkingLevel": level }), self.is_gemma)
+                (
+                    json!({ "includeThoughts": include_thoughts, "thinkingLevel": level }),
+                    self.is_gemma,
+                )
             }
         };
-        if !shown && !can_stop {
+        if !include_thoughts && !can_stop {
             let details = "this model cannot stop thinking, so it thinks as little as it can";
             warnings.push(Warning::compatibility("reasoning", details));
         }

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::{GOOGLE, key, provider_tools};
 
-/// Our ids for the calls, by Google's. Older models give none, and answer the latest call.
+/// Maps Google's call ids to the ids in our stream. Older models give no id, and their result
+/// belongs to the latest call.
 #[derive(Default)]
 pub(crate) struct ServerCalls(HashMap<Option<String>, String>);
 
@@ -29,7 +30,7 @@ impl ServerCalls {
     }
 }
 
-/// A call or result with all that it takes to send it back.
+/// A call or result of a tool that Google ran, with the metadata needed to send it back.
 pub(crate) struct ServerPart {
     id: Option<String>,
     name: String,

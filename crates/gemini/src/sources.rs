@@ -1,4 +1,4 @@
-//! Turns what Gemini says an answer draws on into sources, and keeps it whole for the `finish`.
+//! Turns grounding and citation metadata into sources, and collects it for the `finish` part.
 
 use std::collections::HashSet;
 

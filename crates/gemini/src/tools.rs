@@ -15,7 +15,7 @@ const SHOW_SERVER_CALLS: &str = "includeServerSideToolInvocations";
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Offer<'a> {
+pub(crate) struct ToolFields<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Map::is_empty")]
@@ -35,11 +35,12 @@ enum Tool<'a> {
 struct Function<'a> {
     name: Cow<'a, str>,
     description: &'a str,
-    /// Not `parameters`, where one keyword outside a small subset fails the whole request.
+    /// This field is used instead of `parameters`, in which any keyword outside a small subset
+    /// fails the whole request.
     parameters_json_schema: OrderedSchema<'a>,
 }
 
-impl Offer<'_> {
+impl ToolFields<'_> {
     pub(crate) fn has_tools(&self) -> bool {
         !self.tools.is_empty()
     }
@@ -48,7 +49,8 @@ impl Offer<'_> {
         self.tools.is_empty() && self.tool_config.is_empty()
     }
 
-    /// Has Google's own calls appear in the conversation, which mixing them with functions needs.
+    /// Asks Gemini to include the calls of Google's own tools in the conversation. It requires this
+    /// when they are combined with functions.
     pub(crate) fn show_server_calls(&mut self, rules: Rules) {
         if !rules.is_vertex {
             self.tool_config.entry(SHOW_SERVER_CALLS).or_insert(true.into());
@@ -56,26 +58,27 @@ impl Offer<'_> {
     }
 }
 
-/// Takes the options that belong here out of `options`.
+/// Builds `tools` and `toolConfig`, and removes from `options` those that belong in them.
 pub(crate) fn declare<'a>(
     rules: Rules,
     call: &'a CallOptions,
     options: &mut Map<String, Value>,
     warnings: &mut Vec<Warning>,
-) -> Result<Offer<'a>, Error> {
-    let mut offer = Offer::default();
+) -> Result<ToolFields<'a>, Error> {
+    let mut tool_fields = ToolFields::default();
     let own = [SHOW_SERVER_CALLS, "retrievalConfig"];
-    offer.tool_config.extend(own.iter().filter_map(|key| options.remove_entry(*key)));
+    tool_fields.tool_config.extend(own.iter().filter_map(|key| options.remove_entry(*key)));
     let strict = options.remove("strictTools").is_some_and(|strict| strict != false);
     let forbidden = call.tool_choice == ToolChoice::None;
-    // Forbidden functions stay declared, which keeps the cached prefix, unless that would cost
-    // an older model its JSON output.
+    // With the tool choice `none`, functions stay declared so that the cached prefix still matches.
+    // They are dropped only for a model before Gemini 3 that is asked for JSON, since it cannot
+    // have both.
     let hidden = forbidden && call.response_format.is_some() && !rules.is_3_or_later;
     let mode = mode(call, strict, warnings)?;
     if !call.tools.is_empty() && !hidden {
         let functions = call.tools.iter().map(|tool| function(tool, warnings));
-        offer.tools.push(Tool::FunctionDeclarations(functions.collect::<Result<_, _>>()?));
-        offer.tool_config.extend(mode.map(|mode| ("functionCallingConfig".to_owned(), mode)));
+        tool_fields.tools.push(Tool::FunctionDeclarations(functions.collect::<Result<_, _>>()?));
+        tool_fields.tool_config.extend(mode.map(|mode| ("functionCallingConfig".to_owned(), mode)));
     }
     for tool in call.provider_tools.iter().filter(|_| !forbidden) {
         let mut refuse =
@@ -86,14 +89,14 @@ pub(crate) fn declare<'a>(
                 refuse("before Gemini 3, Google's tools cannot be mixed with functions")
             }
             Some(field) => {
-                offer.tools.push(Tool::Google([(field, &tool.args)].into()));
+                tool_fields.tools.push(Tool::Google([(field, &tool.args)].into()));
                 if rules.is_3_or_later {
-                    offer.show_server_calls(rules);
+                    tool_fields.show_server_calls(rules);
                 }
             }
         }
     }
-    Ok(offer)
+    Ok(tool_fields)
 }
 
 fn mode(

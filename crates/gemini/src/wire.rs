@@ -1,6 +1,6 @@
 //! What Gemini sends. Any field can be missing. What only a few events need stays unparsed.
 
-use lariat_provider_http::adapter::count;
+use lariat_provider_http::backend::count;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;

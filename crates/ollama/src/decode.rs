@@ -1,3 +1,5 @@
+//! Turns the lines of a chat stream into parts.
+
 use lariat_provider_core::{
     Error, Finish, FinishReason, PartWriter, RawToolCall, ResponseMetadata, Usage,
 };

@@ -3,7 +3,7 @@ use lariat_provider_http::Failure;
 use lariat_provider_http::backend::says_prompt_is_too_long;
 
 const RAISE_CONTEXT: &str = "raise num_ctx (`OllamaModel::num_ctx`, or OLLAMA_CONTEXT_LENGTH on the server), or shorten the conversation";
-/// What some models say once truncation has dropped the question.
+/// Some chat templates fail with this text once truncation has dropped the user's message.
 const QUESTION_DROPPED: &str = "no user query found";
 
 pub(crate) fn read(failure: &Failure<'_>) -> Error {
@@ -34,7 +34,8 @@ pub(crate) fn read(failure: &Failure<'_>) -> Error {
             ErrorKind::InvalidRequest,
             "check the base URL, which must not end in /v1 or /api",
         ),
-        // A server bound to loopback answers so when `Host` is a foreign name.
+        // A server bound to loopback answers with an empty 403 when the `Host` header is not a
+        // local name.
         Some(403) if json.is_null() => {
             advise(ErrorKind::Auth, "if a proxy is in between, have it send `Host: localhost`")
         }

@@ -15,6 +15,12 @@
 //!
 //! Under `ollama`, [`CallOptions::provider_options`] takes `think`, `keep_alive`, `truncate` and
 //! `shift`. Any other key, such as `num_ctx` or `min_p`, goes into the request's `options`.
+//!
+//! # Reasoning
+//!
+//! `gpt-oss` cannot stop thinking, so `Reasoning::Off` is sent as low. For other models, some
+//! servers refuse a level with an `unsupported` error. Set the option `think` to `true` in its
+//! place.
 
 mod decode;
 mod embedding;
@@ -30,7 +36,7 @@ mod wire;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use embedding::*;
+pub use embedding::OllamaEmbeddingModel;
 pub use lariat_provider_core::{
     self as provider_core, CallOptions, Error, ErrorKind, LanguageModel, LanguageModelExt, Message,
     Provider, StreamPart,
@@ -45,7 +51,7 @@ const PROVIDER: &str = "ollama";
 
 const SERVICE: Service = Service::new("Ollama", "http://127.0.0.1:11434")
     .key_var("OLLAMA_API_KEY")
-    // Nothing is sent, not even headers, until the model has loaded and read the prompt.
+    // Ollama sends nothing, not even headers, until the model has loaded and read the prompt.
     .timeout(Duration::from_secs(300))
     .unreachable_advice("start it with `ollama serve`, or set OLLAMA_HOST")
     .read_error(error::read);

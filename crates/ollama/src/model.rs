@@ -45,18 +45,20 @@ impl OllamaModel {
         self
     }
 
-    /// Whether the server says that this model has no vision. It would ignore images in silence.
-    async fn is_blind(&self, call: &CallOptions) -> Result<bool, Error> {
+    /// Whether the server says that this model has no vision. Ollama ignores images for such a
+    /// model without an error, so the backend asks first in order to warn.
+    async fn lacks_vision(&self, call: &CallOptions) -> Result<bool, Error> {
         let mut request = self.transport.post("api/show", &json!({ "model": self.id }))?;
         for (name, value) in &call.headers {
             request = request.header(name, value)?;
         }
-        match request.json::<wire::Shown>().await {
+        match request.json::<wire::ShowResponse>().await {
             // An old server lists no capabilities.
             Ok(shown) => {
                 Ok(shown.capabilities.is_some_and(|can| !can.iter().any(|c| c == "vision")))
             }
-            // The chat request would wait as long again. Any other real fault will show there.
+            // After a timeout the chat request would only wait as long again. Other errors are
+            // ignored here, since the chat request reports them if they matter.
             Err(error) if error.kind() == ErrorKind::Timeout => Err(error),
             Err(_) => Ok(false),
         }
@@ -83,7 +85,7 @@ impl LanguageModel for OllamaModel {
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {
         let (body, mut warnings) = request::build(&self.id, self.rules, &self.options, call)?;
-        if body.has_images() && Box::pin(self.is_blind(call)).await? {
+        if body.has_images() && Box::pin(self.lacks_vision(call)).await? {
             warnings.push(Warning::unsupported(
                 "images",
                 format!("{} has no vision, so it does not see them", self.id),

@@ -1,4 +1,5 @@
-//! Turns a conversation, which any provider may have had a part in, into chat messages.
+//! Converts a conversation into Ollama's chat messages. Earlier messages may come from other
+//! providers.
 
 use std::borrow::Cow;
 
@@ -43,7 +44,7 @@ pub(crate) fn turns<'a>(
 ) -> Result<Vec<Turn<'a>>, Error> {
     let mut turns = Vec::with_capacity(prompt.len());
     prompt.iter().for_each(|message| add_turns(message, &mut turns, warnings));
-    // Ollama would only load the model, and answer as if it had finished.
+    // Given no messages, Ollama only loads the model and reports success.
     let Some(last) = turns.last() else {
         let message = "the prompt is empty; give at least one message";
         return Err(Error::new(ErrorKind::InvalidRequest, message));
@@ -53,7 +54,7 @@ pub(crate) fn turns<'a>(
 }
 
 fn add_turns<'a>(message: &'a Message, turns: &mut Vec<Turn<'a>>, warnings: &mut Vec<Warning>) {
-    let (role, between) = match message.role() {
+    let (role, separator) = match message.role() {
         Role::System => ("system", "\n\n"),
         Role::Assistant => ("assistant", ""),
         _ => ("user", "\n\n"),
@@ -61,7 +62,7 @@ fn add_turns<'a>(message: &'a Message, turns: &mut Vec<Turn<'a>>, warnings: &mut
     let mut turn = Turn { role, ..Turn::default() };
     for content in message.content() {
         match content {
-            Content::Text(piece) => turn.say(between, piece.text.as_str().into()),
+            Content::Text(piece) => turn.push_text(separator, piece.text.as_str().into()),
             Content::Reasoning(piece) => turn.thinking += piece.text.as_str(),
             Content::File(file) => turn.attach(file, warnings),
             Content::ToolCall(call) if !call.provider_executed => turn.call(call, warnings),
@@ -92,15 +93,15 @@ fn add_turns<'a>(message: &'a Message, turns: &mut Vec<Turn<'a>>, warnings: &mut
 }
 
 impl<'a> Turn<'a> {
-    fn say(&mut self, between: &'a str, text: Cow<'a, str>) {
+    fn push_text(&mut self, separator: &'a str, text: Cow<'a, str>) {
         if !self.content.is_empty() && !text.is_empty() {
-            self.content += between;
+            self.content += separator;
         }
         self.content += text;
     }
 
     fn call(&mut self, call: &'a ToolCall, warnings: &mut Vec<Warning>) {
-        // Anything but an object is a 400.
+        // Ollama answers 400 to arguments that are not an object.
         if !(call.input.is_object() || call.input.is_null()) {
             left_out(warnings, "tool input", "Ollama takes only an object");
         }
@@ -111,7 +112,7 @@ impl<'a> Turn<'a> {
 
     fn attach(&mut self, file: &'a File, warnings: &mut Vec<Warning>) {
         match (&file.data, file.to_prompt_text()) {
-            (_, Some(text)) => self.say("\n\n", text.into()),
+            (_, Some(text)) => self.push_text("\n\n", text.into()),
             (FileData::Base64(data), None) if image_type(file).is_some() => self.images.push(data),
             _ => left_out(
                 warnings,

@@ -69,13 +69,13 @@ pub(crate) struct Details {
 }
 
 impl Tag {
-    /// Older servers do not say, so their embedding models stay in the list.
+    /// Older servers list no capabilities, so their embedding models count as chat models.
     pub(crate) fn can_chat(&self) -> bool {
         self.capabilities.as_ref().is_none_or(|can| can.iter().any(|name| name == "completion"))
     }
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Shown {
+pub(crate) struct ShowResponse {
     pub(crate) capabilities: Option<Vec<String>>,
 }

@@ -1,7 +1,8 @@
 //! Azure's addresses. Its portal shows a resource's endpoint, and the API is somewhere under that.
 
 use lariat_provider_http::Settings;
-use lariat_provider_http::adapter::{SettingsExt, env_var};
+use lariat_provider_http::adapter::SettingsExt;
+use lariat_provider_http::backend::env_var;
 
 pub(crate) const AUTH_ADVICE: &str = "set AZURE_OPENAI_API_KEY to the resource's key, or use an Entra ID identity that has a role on it, which needs the cargo feature `azure-auth`";
 
@@ -14,8 +15,8 @@ pub(crate) fn complete_from_env(mut settings: Settings) -> Settings {
     let Some(url) = settings.configured_base_url().map(str::to_owned).or_else(by_name) else {
         return settings;
     };
-    let is_settled = url.contains('?') || url.trim_end_matches('/').ends_with("/v1");
-    match env_var(&["OPENAI_API_VERSION"]).filter(|_| !is_settled) {
+    let has_version = url.contains('?') || url.trim_end_matches('/').ends_with("/v1");
+    match env_var(&["OPENAI_API_VERSION"]).filter(|_| !has_version) {
         Some(version) => settings.base_url(format!("{url}?api-version={version}")),
         None => settings.base_url(url),
     }

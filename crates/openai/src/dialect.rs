@@ -2,7 +2,8 @@ use std::fmt;
 use std::time::Duration;
 
 use lariat_provider_core::ProviderRegistry;
-use lariat_provider_http::adapter::{SettingsExt, env_var};
+use lariat_provider_http::adapter::SettingsExt;
+use lariat_provider_http::backend::env_var;
 use lariat_provider_http::{Auth, Service, Settings};
 
 use crate::rules::{self, Rules};
@@ -27,15 +28,15 @@ pub struct Dialect(pub(crate) &'static Spec);
 
 pub(crate) struct Spec {
     name: &'static str,
-    title: &'static str,
-    /// Empty if there is no default.
+    display_name: &'static str,
+    /// The default base URL, which is empty if there is none.
     pub(crate) base_url: &'static str,
     key_vars: &'static [&'static str],
     pub(crate) url_vars: &'static [&'static str],
     /// Headers that come from environment variables.
     header_vars: &'static [(&'static str, &'static str)],
     auth: Auth,
-    place: Place,
+    hosting: Hosting,
     /// A path that tests the key.
     pub(crate) check_path: &'static str,
     rules: fn(&str) -> Rules,
@@ -43,8 +44,9 @@ pub(crate) struct Spec {
     rules_elsewhere: Option<fn(&str) -> Rules>,
 }
 
+/// Where a service runs, which decides whether it needs a key.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Hosting {
     Hosted,
     Azure,
     Anywhere,
@@ -52,13 +54,13 @@ enum Place {
 
 const HOSTED: Spec = Spec {
     name: "",
-    title: "",
+    display_name: "",
     base_url: "",
     key_vars: &[],
     url_vars: &[],
     header_vars: &[],
     auth: Auth::Bearer,
-    place: Place::Hosted,
+    hosting: Hosting::Hosted,
     check_path: "models",
     rules: rules::compatible,
     rules_elsewhere: None,
@@ -69,7 +71,7 @@ impl Dialect {
     /// [`COMPATIBLE`](Self::COMPATIBLE), except that `<think>` tags stay in the text.
     pub const OPENAI: Self = Self(&Spec {
         name: "openai",
-        title: "OpenAI",
+        display_name: "OpenAI",
         base_url: "https://api.openai.com/v1",
         key_vars: &["OPENAI_API_KEY"],
         url_vars: &["OPENAI_BASE_URL"],
@@ -87,11 +89,11 @@ impl Dialect {
     /// Completions. Responses always uses the `v1` API. `AZURE_OPENAI_AD_TOKEN` wins over a key.
     pub const AZURE: Self = Self(&Spec {
         name: "azure",
-        title: "Azure OpenAI",
+        display_name: "Azure OpenAI",
         key_vars: &["AZURE_OPENAI_API_KEY", "AZURE_API_KEY"],
         url_vars: &["AZURE_OPENAI_ENDPOINT"],
         auth: Auth::Header("api-key"),
-        place: Place::Azure,
+        hosting: Hosting::Azure,
         rules: rules::openai,
         ..HOSTED
     });
@@ -99,7 +101,7 @@ impl Dialect {
     /// `groq`.
     pub const GROQ: Self = Self(&Spec {
         name: "groq",
-        title: "Groq",
+        display_name: "Groq",
         base_url: "https://api.groq.com/openai/v1",
         key_vars: &["GROQ_API_KEY"],
         rules: rules::groq,
@@ -109,7 +111,7 @@ impl Dialect {
     /// `deepseek`.
     pub const DEEPSEEK: Self = Self(&Spec {
         name: "deepseek",
-        title: "DeepSeek",
+        display_name: "DeepSeek",
         base_url: "https://api.deepseek.com",
         key_vars: &["DEEPSEEK_API_KEY"],
         rules: rules::deepseek,
@@ -119,7 +121,7 @@ impl Dialect {
     /// `mistral`.
     pub const MISTRAL: Self = Self(&Spec {
         name: "mistral",
-        title: "Mistral",
+        display_name: "Mistral",
         base_url: "https://api.mistral.ai/v1",
         key_vars: &["MISTRAL_API_KEY"],
         rules: rules::mistral,
@@ -129,7 +131,7 @@ impl Dialect {
     /// `openrouter`.
     pub const OPENROUTER: Self = Self(&Spec {
         name: "openrouter",
-        title: "OpenRouter",
+        display_name: "OpenRouter",
         base_url: "https://openrouter.ai/api/v1",
         key_vars: &["OPENROUTER_API_KEY"],
         // Its list of models is served for a bad key too.
@@ -141,11 +143,11 @@ impl Dialect {
     /// `llama.cpp`, by default on port 8080 of this machine.
     pub const LLAMA_CPP: Self = Self(&Spec {
         name: "llama.cpp",
-        title: "llama.cpp",
+        display_name: "llama.cpp",
         base_url: "http://127.0.0.1:8080/v1",
         key_vars: &["LLAMA_API_KEY"],
         url_vars: &["LLAMA_BASE_URL"],
-        place: Place::Anywhere,
+        hosting: Hosting::Anywhere,
         rules: rules::llama_cpp,
         ..HOSTED
     });
@@ -153,11 +155,11 @@ impl Dialect {
     /// `vllm`, by default on port 8000 of this machine.
     pub const VLLM: Self = Self(&Spec {
         name: "vllm",
-        title: "vLLM",
+        display_name: "vLLM",
         base_url: "http://127.0.0.1:8000/v1",
         key_vars: &["VLLM_API_KEY"],
         url_vars: &["VLLM_BASE_URL"],
-        place: Place::Anywhere,
+        hosting: Hosting::Anywhere,
         rules: rules::vllm,
         ..HOSTED
     });
@@ -165,16 +167,16 @@ impl Dialect {
     /// `openai-compatible`: any other server. It needs a base URL.
     pub const COMPATIBLE: Self = Self(&Spec {
         name: "openai-compatible",
-        title: "OpenAI-compatible",
+        display_name: "OpenAI-compatible",
         key_vars: &["OPENAI_COMPATIBLE_API_KEY"],
         url_vars: &["OPENAI_COMPATIBLE_BASE_URL"],
-        place: Place::Anywhere,
+        hosting: Hosting::Anywhere,
         ..HOSTED
     });
 
     /// Not in [`all`](Self::all), since only `lariat-bedrock` knows its addresses and credentials.
     pub(crate) const BEDROCK: Self =
-        Self(&Spec { name: "bedrock", title: "Bedrock", rules: rules::bedrock, ..HOSTED });
+        Self(&Spec { name: "bedrock", display_name: "Bedrock", rules: rules::bedrock, ..HOSTED });
 
     /// Every dialect.
     pub fn all() -> impl Iterator<Item = Self> {
@@ -214,7 +216,7 @@ impl Dialect {
     }
 
     pub(crate) fn is_azure(self) -> bool {
-        self.0.place == Place::Azure
+        self.0.hosting == Hosting::Azure
     }
 
     pub(crate) fn responses_name(self) -> String {
@@ -237,16 +239,16 @@ impl Dialect {
     }
 
     fn needs_key(self, settings: &Settings) -> bool {
-        match self.0.place {
-            Place::Hosted => settings.uses_host_of(self.0.base_url),
-            Place::Azure => settings.configured_base_url().is_some_and(azure::is_hosted),
-            Place::Anywhere => false,
+        match self.0.hosting {
+            Hosting::Hosted => settings.uses_host_of(self.0.base_url),
+            Hosting::Azure => settings.configured_base_url().is_some_and(azure::is_hosted),
+            Hosting::Anywhere => false,
         }
     }
 
     pub(crate) fn service(self, settings: &Settings) -> Service {
         let mut service =
-            with_protocol(Service::new(self.0.title, self.0.base_url).auth(self.0.auth));
+            with_protocol(Service::new(self.0.display_name, self.0.base_url).auth(self.0.auth));
         if self.is_azure() {
             service = service.auth_advice(azure::AUTH_ADVICE);
         }
@@ -256,7 +258,10 @@ impl Dialect {
                 service.unreachable_advice("check that the server is running, and the base URL")
             }
         };
-        self.0.key_vars.iter().copied().take(1).fold(service, Service::key_var)
+        match self.0.key_vars.first() {
+            Some(variable) => service.key_var(variable),
+            None => service,
+        }
     }
 
     pub(crate) fn rules(self, settings: &Settings) -> fn(&str) -> Rules {

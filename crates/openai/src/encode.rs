@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use lariat_provider_core::{Error, ErrorKind, File, FileData};
-use lariat_provider_http::adapter::image_type;
+use lariat_provider_http::backend::image_type;
 use serde::{Serialize, Serializer};
 
 /// Writes a file's own URL, or its bytes as a `data:` URL.

@@ -2,11 +2,13 @@
 
 use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::Failure;
-use lariat_provider_http::adapter::{says_prompt_is_too_long, with_retry_hint};
+use lariat_provider_http::adapter::with_retry_hint;
+use lariat_provider_http::backend::says_prompt_is_too_long;
 use serde_json::Value;
 
-/// Servers agree on no field, so these are looked for in the code, the type and the message.
-const SIGNS: &[(ErrorKind, &[&str])] = &[
+/// Text that identifies a kind of error. Servers do not agree on a field for it, so the error's
+/// code, type and message are all searched.
+const KIND_MARKERS: &[(ErrorKind, &[&str])] = &[
     (ErrorKind::Quota, &["insufficient_quota", "insufficient balance", "billing_hard_limit"]),
     (
         ErrorKind::ContextOverflow,
@@ -33,9 +35,9 @@ const SIGNS: &[(ErrorKind, &[&str])] = &[
     ),
 ];
 
-/// Faults of the request or of how the server was started, whatever their status: llama.cpp
-/// answers 500 to these.
-const SETUP: &[(&str, ErrorKind, &str)] = &[
+/// Errors in the request or in how the server was started, each with its marker text, kind and
+/// advice. The status is ignored, since llama.cpp answers 500 to these.
+const SETUP_ERRORS: &[(&str, ErrorKind, &str)] = &[
     ("--jinja", ErrorKind::Unsupported, "start llama-server with --jinja"),
     ("mmproj", ErrorKind::Unsupported, "use a model that takes images, with its --mmproj file"),
     (
@@ -55,7 +57,7 @@ const SETUP: &[(&str, ErrorKind, &str)] = &[
 ];
 
 /// Parts of the codes with which Responses fails a request that it had already accepted.
-const REFUSALS: &[&str] = &["invalid_", "image", "policy", "data_residency"];
+const INVALID_REQUEST_CODES: &[&str] = &["invalid_", "image", "policy", "data_residency"];
 
 pub(crate) fn read(failure: &Failure<'_>) -> Error {
     with_retry_hint(failure, classify(failure))
@@ -90,14 +92,18 @@ fn classify(failure: &Failure<'_>) -> Error {
     if let Some(cause) = error["metadata"]["raw"].as_str() {
         words = format!("{words}: {cause}");
     }
-    let clues = format!("{} {} {words}", error["code"], error["type"]).to_lowercase();
-    if let Some((_, kind, advice)) = SETUP.iter().find(|(sign, ..)| clues.contains(sign)) {
+    let searched = format!("{} {} {words}", error["code"], error["type"]).to_lowercase();
+    if let Some((_, kind, advice)) =
+        SETUP_ERRORS.iter().find(|(marker, ..)| searched.contains(marker))
+    {
         return failure.error_with_advice(*kind, &words, advice);
     }
     let status = failure.status().or_else(|| status_in(error));
-    let signed = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| clues.contains(sign)));
+    let marked = KIND_MARKERS
+        .iter()
+        .find(|(_, markers)| markers.iter().any(|marker| searched.contains(marker)));
     let code = error["code"].as_str().unwrap_or_default();
-    let kind = match (signed, status) {
+    let kind = match (marked, status) {
         (Some((kind, _)), _) => *kind,
         _ if status != Some(429) && says_prompt_is_too_long(failure, &words) => {
             ErrorKind::ContextOverflow
@@ -107,16 +113,18 @@ fn classify(failure: &Failure<'_>) -> Error {
             let error = failure.error_with_advice(ErrorKind::InvalidOutput, &words, "try again");
             return error.with_retryable(true);
         }
-        (_, Some(404)) if clues.contains("model") => ErrorKind::ModelNotFound,
+        (_, Some(404)) if searched.contains("model") => ErrorKind::ModelNotFound,
         (_, Some(404)) => {
             let advice = "check the base URL, which for most servers ends in /v1";
             return failure.error_with_advice(ErrorKind::InvalidRequest, &words, advice);
         }
         (_, Some(status)) => Failure::kind_of_status(status),
-        _ if clues.contains("rate_limit") => ErrorKind::RateLimit,
-        _ if clues.contains("overloaded") => ErrorKind::Overloaded,
-        _ if clues.contains("invalid_request_error") => ErrorKind::InvalidRequest,
-        _ if REFUSALS.iter().any(|part| code.contains(part)) => ErrorKind::InvalidRequest,
+        _ if searched.contains("rate_limit") => ErrorKind::RateLimit,
+        _ if searched.contains("overloaded") => ErrorKind::Overloaded,
+        _ if searched.contains("invalid_request_error") => ErrorKind::InvalidRequest,
+        _ if INVALID_REQUEST_CODES.iter().any(|part| code.contains(part)) => {
+            ErrorKind::InvalidRequest
+        }
         _ => ErrorKind::Server,
     };
     failure.error(kind, &words)

@@ -13,7 +13,7 @@ use crate::rules::{Json, Rules};
 /// How a request asks for JSON.
 pub(crate) struct Plan {
     pub(crate) field: Option<Format>,
-    /// Words for the system text, where the field is not enough.
+    /// An instruction to add to the system text, if the field is not enough.
     pub(crate) instruction: Option<String>,
 }
 
@@ -40,7 +40,7 @@ pub(crate) fn plan(
         if schema.is_some() {
             adapt("this model takes no schema, so the system text gives it");
         }
-        // This mode is a 400 unless a message speaks of JSON.
+        // OpenAI answers 400 to `json_object` unless a message mentions JSON.
         return Plan {
             field: Some(Format::AnyObject),
             instruction: Some(format_instruction(format)),

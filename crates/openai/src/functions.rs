@@ -43,7 +43,8 @@ pub(crate) fn declare<'a>(
             strict,
         })
     };
-    // Given tools and `none`, Ollama still calls them and llama.cpp lets the call out as text.
+    // With the tool choice `none`, Ollama still calls tools and llama.cpp writes the call as text.
+    // So such servers get only the tools that may be called.
     offered_tools(call, target.rules.narrows_tools).map(declare).collect()
 }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-/// The key must be there, or this is some other API.
+/// A response that is only checked for a `data` field, which shows that the server speaks this API.
 #[derive(Deserialize)]
 pub(crate) struct Checked {
     #[serde(rename = "data")]
@@ -25,7 +25,7 @@ impl Models {
     }
 }
 
-/// Only the id is dependable.
+/// One entry of the list. Servers agree only on `id`.
 #[derive(Deserialize)]
 struct Model {
     id: String,
@@ -34,7 +34,8 @@ struct Model {
 }
 
 impl Model {
-    /// The list does not say, so this goes by the words in the id, and keeps what it doubts.
+    /// The list does not say what a model is for, so this goes by the words in its id. A model that
+    /// is not recognised is kept.
     fn can_chat(&self) -> bool {
         const OTHER_JOBS: [&str; 12] = [
             "embed",

@@ -1,5 +1,4 @@
-//! Checks on a call's arguments. Above all, it recognises a call that a server sends twice, so
-//! that its tool runs once.
+//! Recognises a tool call that a server sends twice, so that the tool runs only once.
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -41,7 +41,8 @@ pub(crate) fn needs_responses(
             call.provider_tools.iter().any(|tool| provider_tools::kind(tool).is_some())
                 || effort.is_some_and(|effort| effort == "max")
                 || RESPONSES_ONLY.iter().any(|name| option(name).is_some())
-                // A model that can reason beside tools on either API has no need to stay there.
+                // Stay on Responses after an answer from it, so that its reasoning can be sent
+                // back. This is not needed for a model that can do everything on both APIs.
                 || target.rules.apis != Apis::Both
                     && responses::wrote_last_answer(target, &call.prompt)
         }

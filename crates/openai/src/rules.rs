@@ -29,7 +29,7 @@ pub(crate) struct Rules {
     pub(crate) asks_for_parsed_reasoning: bool,
     /// The server may have no reasoning parser, and then leaves `<think>` tags in the answer.
     pub(crate) has_think_tags: bool,
-    pub(crate) recall: Recall,
+    pub(crate) reasoning_replay: ReasoningReplay,
     pub(crate) takes_images: bool,
     pub(crate) takes_audio: bool,
     pub(crate) pdf: Pdf,
@@ -45,6 +45,7 @@ pub(crate) struct Rules {
     pub(crate) schemas: SchemaProfile,
 }
 
+/// When a model accepts temperature and the other sampling settings.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Sampling {
     Always,
@@ -80,7 +81,7 @@ pub(crate) enum Pdf {
 
 /// Which reasoning goes back in the history.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Recall {
+pub(crate) enum ReasoningReplay {
     Never,
     /// This model's own, under the name that it came in.
     Own,
@@ -88,6 +89,7 @@ pub(crate) enum Recall {
     Required,
 }
 
+/// How a server supports JSON output.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Json {
     /// `json_object` only.
@@ -135,7 +137,7 @@ impl Ids {
     }
 }
 
-/// What holds on both llama.cpp and Ollama.
+/// The rules for an unknown server. They work on both llama.cpp and Ollama.
 const COMPATIBLE: Rules = Rules {
     is_openai: false,
     apis: Apis::Both,
@@ -152,7 +154,7 @@ const COMPATIBLE: Rules = Rules {
     reasons_by_default: false,
     asks_for_parsed_reasoning: false,
     has_think_tags: false,
-    recall: Recall::Own,
+    reasoning_replay: ReasoningReplay::Own,
     takes_images: true,
     takes_audio: true,
     pdf: Pdf::File,
@@ -165,6 +167,7 @@ const COMPATIBLE: Rules = Rules {
     schemas: SchemaProfile::OPENAI_COMPATIBLE,
 };
 
+/// The base of the rules for a known server, which obeys the tool choice and takes full schemas.
 const KNOWN: Rules =
     Rules { forcing: Forcing::Obeyed, schemas: SchemaProfile::OPENAI, ..COMPATIBLE };
 
@@ -213,7 +216,7 @@ pub(crate) fn deepseek(model: &str) -> Rules {
     Rules {
         sampling: Sampling::WhenNotThinking,
         effort_field: EffortField::ThinkingSwitch,
-        recall: Recall::Required,
+        reasoning_replay: ReasoningReplay::Required,
         takes_audio: false,
         pdf: Pdf::Refused,
         json: Json::Object,
@@ -242,7 +245,7 @@ pub(crate) fn openrouter(model: &str) -> Rules {
         effort_field: EffortField::Object,
         ids: if is_mistral { Ids::NineAlphanumerics } else { Ids::UpTo(40) },
         json: Json::Hinted,
-        // Claude's thinking is bound to the list.
+        // Claude's thinking signatures depend on the list of tools, so the list must not change.
         narrows_tools: false,
         ..KNOWN
     }
@@ -254,7 +257,7 @@ pub(crate) fn openai(id: &str) -> Rules {
         is_openai: true,
         max_tokens_field: "max_completion_tokens",
         max_stops: 4,
-        recall: Recall::Never,
+        reasoning_replay: ReasoningReplay::Never,
         ids: Ids::UpTo(40),
         json_with_tools: true,
         narrows_tools: false,

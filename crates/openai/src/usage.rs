@@ -2,7 +2,8 @@
 //! fails the answer that it came with.
 
 use lariat_provider_core::{Usage, Usd};
-use lariat_provider_http::adapter::{count, lenient};
+use lariat_provider_http::adapter::lenient;
+use lariat_provider_http::backend::count;
 use serde::Deserialize;
 
 /// Some gateways send the names of both APIs, so each name has a field of its own.

@@ -15,7 +15,8 @@ pub enum Content {
     Reasoning(Text),
     /// A call that the model made.
     ToolCall(ToolCall),
-    /// The result of a call. In an assistant message, of one that the provider ran.
+    /// The result of a tool call. In an assistant message, it is the result of a tool that the
+    /// provider ran.
     ToolResult(ToolResult),
     /// The answer to a provider's request to run a tool of its own.
     #[non_exhaustive]
@@ -24,7 +25,7 @@ pub enum Content {
         approval_id: String,
         /// Whether the tool may run.
         approved: bool,
-        /// Why.
+        /// Why the call was approved or denied.
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
     },
@@ -93,9 +94,9 @@ impl From<ToolResult> for Content {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Text {
-    /// The words.
+    /// The text itself.
     pub text: String,
-    /// What a provider needs back with it, such as a signature.
+    /// Provider-specific data, such as a signature, that is sent back in later requests.
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     pub provider_options: Metadata,
 }

@@ -30,7 +30,7 @@ pub enum ErrorKind {
     Server,
     /// The provider could not be reached.
     Network,
-    /// A wait ran out.
+    /// A timeout expired.
     Timeout,
     /// The response ended before the protocol's own ending.
     Truncated,
@@ -114,8 +114,8 @@ struct Details {
 }
 
 impl Error {
-    /// An error that is retryable if its kind usually passes: rate limit, overloaded, server,
-    /// network, timeout and truncated.
+    /// Creates an error. It is retryable if its kind is usually temporary: rate limit, overloaded,
+    /// server, network, timeout or truncated.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind,
@@ -143,7 +143,7 @@ impl Error {
         self
     }
 
-    /// Keeps the provider's own words.
+    /// Attaches the provider's original error message.
     #[must_use]
     pub fn with_provider_message(mut self, message: impl Into<String>) -> Self {
         self.0.provider_message = Some(message.into());
@@ -157,7 +157,7 @@ impl Error {
         self
     }
 
-    /// Sets the tokens spent before the failure. Wholly unknown usage changes nothing.
+    /// Sets the tokens spent before the failure. Usage in which every count is unknown is ignored.
     #[must_use]
     pub fn with_usage(mut self, usage: Usage) -> Self {
         if usage != Usage::default() {
@@ -173,8 +173,8 @@ impl Error {
         self
     }
 
-    /// Marks that the request may have acted on the world, so that it is neither retried nor
-    /// sent to a fallback.
+    /// Marks that the request may have had side effects, so that it is neither retried nor sent to
+    /// a fallback model.
     #[must_use]
     pub fn with_possible_effects(mut self) -> Self {
         self.0.may_have_effects = true;
@@ -182,7 +182,7 @@ impl Error {
         self
     }
 
-    /// Blanks out `secret` wherever the texts hold it.
+    /// Replaces `secret` with `[redacted]` in this error's message and in the provider's.
     #[must_use]
     pub fn redact(mut self, secret: &str) -> Self {
         let Details { message, provider_message, .. } = &mut *self.0;
@@ -204,7 +204,7 @@ impl Error {
         self.0.status
     }
 
-    /// The provider's own words.
+    /// The provider's original error message.
     pub fn provider_message(&self) -> Option<&str> {
         self.0.provider_message.as_deref()
     }
@@ -224,13 +224,13 @@ impl Error {
         self.0.retryable
     }
 
-    /// Whether the request may have acted on the world.
+    /// Whether the request may have had side effects.
     pub fn may_have_effects(&self) -> bool {
         self.0.may_have_effects
     }
 }
 
-// `main` prints a returned error with `Debug`, so it reads as a sentence.
+// An error that `main` returns is printed with `Debug`, so this writes a readable sentence.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.0.message, self.0.kind.as_str())

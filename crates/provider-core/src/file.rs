@@ -17,7 +17,7 @@ pub struct File {
     /// A name to show.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub filename: Option<String>,
-    /// What a provider needs back with it.
+    /// Provider-specific data that is sent with the file.
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     pub provider_options: Metadata,
 }
@@ -31,7 +31,7 @@ impl File {
     /// A file from base64, a base64 `data:` URL, or a URL that the provider fetches.
     pub fn new(media_type: impl Into<String>, data: impl Into<String>) -> Self {
         Self {
-            media_type: tidy_media_type(&media_type.into()),
+            media_type: normalize_media_type(&media_type.into()),
             data: data.into().into(),
             filename: None,
             provider_options: Metadata::new(),
@@ -61,8 +61,8 @@ impl File {
         }
     }
 
-    /// The content under the file's name, if it is text held here. Backends with no field for
-    /// documents send this in the file's place.
+    /// The file's name and content as text for a prompt. It is `None` for a URL and for a file that
+    /// is not UTF-8 text. Backends with no field for documents send this in the file's place.
     pub fn to_prompt_text(&self) -> Option<String> {
         let essence = self.media_type.split(';').next()?.trim();
         let textual = essence.starts_with("text/")
@@ -81,12 +81,12 @@ impl File {
     }
 }
 
-fn tidy_media_type(media_type: &str) -> String {
+fn normalize_media_type(media_type: &str) -> String {
     media_type.trim().to_ascii_lowercase()
 }
 
 fn read_media_type<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    Ok(tidy_media_type(&String::deserialize(deserializer)?))
+    Ok(normalize_media_type(&String::deserialize(deserializer)?))
 }
 
 /// The content of a [`File`]. In JSON both forms are a string.

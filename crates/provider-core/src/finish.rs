@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::is_false;
 
-/// Why a model stopped, in words that all providers share.
+/// Why a model stopped, in terms that are the same for every provider.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -51,7 +51,8 @@ pub struct FinishReason {
     /// The provider's own word for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub raw: Option<String>,
-    /// The provider paused a long turn: sending the conversation back as it is continues it.
+    /// The provider paused a long turn. To continue it, append the reply's message and send the
+    /// conversation again.
     #[serde(default, skip_serializing_if = "is_false")]
     pub paused: bool,
 }

@@ -78,7 +78,8 @@ impl Message {
         &self.content
     }
 
-    /// The options of the message as a whole. For a model's message, the metadata of its `finish`.
+    /// The provider options of the whole message. In a model's message, these are the metadata of
+    /// the stream's `finish` part.
     pub fn provider_options(&self) -> &Metadata {
         &self.provider_options
     }
@@ -94,7 +95,7 @@ impl Message {
         joined
     }
 
-    /// The calls in it that are the caller's to run.
+    /// The tool calls that the caller must run. Calls that the provider ran are left out.
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.content.iter().filter_map(|content| match content {
             Content::ToolCall(call) if !call.provider_executed => Some(call),
@@ -102,7 +103,7 @@ impl Message {
         })
     }
 
-    /// The results in it.
+    /// The tool results in this message.
     pub fn tool_results(&self) -> impl Iterator<Item = &ToolResult> {
         self.content.iter().filter_map(|content| match content {
             Content::ToolResult(result) => Some(result),

@@ -19,7 +19,7 @@ impl Metadata {
         Self::default()
     }
 
-    /// This, with one more value.
+    /// Sets one value, as a builder.
     #[must_use]
     pub fn with(mut self, provider: &str, key: &str, value: impl Into<Value>) -> Self {
         self.insert(provider, key, value);

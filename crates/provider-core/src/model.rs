@@ -2,13 +2,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::stream::BoxStream;
-use futures::{Stream, StreamExt};
 
-use crate::{CallOptions, Error, ErrorKind, Reply, ReplyBuilder, StreamPart};
-
-/// The parts of one response. Dropping it stops the request.
-pub type PartStream = BoxStream<'static, Result<StreamPart, Error>>;
+use crate::{CallOptions, Error, ErrorKind, Reply, ReplyBuilder, StreamResponse};
 
 /// A language model, as a backend implements it. Callers use [`LanguageModelExt`]. Middleware is a
 /// model that wraps a model.
@@ -35,7 +30,7 @@ pub trait LanguageModel: Send + Sync {
         Capabilities::default()
     }
 
-    /// The version of the vocabulary that the model speaks.
+    /// The version of the AI SDK's language model specification that this model follows.
     fn specification_version(&self) -> &'static str {
         "v3"
     }
@@ -106,18 +101,18 @@ pub trait LanguageModelExt: LanguageModel {
 
 impl<M: LanguageModel + ?Sized> LanguageModelExt for M {}
 
-/// What a model can be asked for. The default is none of it.
+/// The optional features that a model supports. The default is none of them.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Capabilities {
-    /// It holds its answer to the schema in [`CallOptions::response_format`].
+    /// The model's answer is constrained to the schema in [`CallOptions::response_format`].
     pub constrained_json: bool,
-    /// It can still call tools in a request that asks for JSON.
+    /// The model can call tools in a request that also asks for JSON.
     pub json_with_tools: bool,
-    /// It can be made to call a tool.
+    /// The model can be forced to call a tool.
     pub tool_choice: bool,
-    /// A request can act on the world, as a remote agent's does, so one that a crash interrupted
-    /// is not sent again.
+    /// A request can have side effects, as one to a remote agent does. A request that a crash
+    /// interrupted is therefore not sent again.
     pub effects: bool,
     /// The backend holds the conversation itself, so shortening the prompt would save nothing.
     pub keeps_history: bool,
@@ -166,34 +161,5 @@ impl Capabilities {
     pub fn with_context_tokens(mut self, tokens: impl Into<Option<u64>>) -> Self {
         self.context_tokens = tokens.into();
         self
-    }
-}
-
-/// A response that has begun.
-#[non_exhaustive]
-pub struct StreamResponse {
-    /// Its parts.
-    pub stream: PartStream,
-    /// Its HTTP headers, with names in lower case.
-    pub headers: Vec<(String, String)>,
-    /// The body that was sent, if [`CallOptions::include_request_body`] asked for it.
-    pub request_body: Option<String>,
-}
-
-impl StreamResponse {
-    /// A response with no headers.
-    pub fn new(stream: impl Stream<Item = Result<StreamPart, Error>> + Send + 'static) -> Self {
-        Self { stream: stream.boxed(), headers: Vec::new(), request_body: None }
-    }
-
-    /// The next part, with no need to import a stream trait.
-    pub async fn next(&mut self) -> Option<Result<StreamPart, Error>> {
-        self.stream.next().await
-    }
-}
-
-impl fmt::Debug for StreamResponse {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("StreamResponse").finish_non_exhaustive()
     }
 }

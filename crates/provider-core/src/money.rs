@@ -1,11 +1,10 @@
+mod parse;
+
 use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign};
-use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-
-use crate::{Error, ErrorKind, Usage};
+use serde::{Serialize, Serializer};
 
 /// The decimal places of an amount. One token of a cheap model costs less than 10⁻⁸ dollars.
 const PLACES: usize = 12;
@@ -37,14 +36,6 @@ impl Usd {
         Self(cents.saturating_mul(UNITS_PER_DOLLAR / 100))
     }
 
-    /// The nearest amount to `dollars`. Fails if that is negative, too large or not a number.
-    pub fn from_dollars(dollars: f64) -> Result<Self, Error> {
-        // Going through decimal text avoids the error that multiplying a float would add.
-        let exact = dollars.abs().to_string();
-        let units = parse(&exact).or_else(|| parse(&format!("{:.PLACES$}", dollars.abs())));
-        units.filter(|_| dollars >= 0.0).map(Self).ok_or_else(|| not_an_amount(dollars))
-    }
-
     /// The amount as a float, for metrics and charts.
     pub fn to_dollars(self) -> f64 {
         self.0 as f64 / UNITS_PER_DOLLAR as f64
@@ -69,7 +60,8 @@ impl Usd {
         u64::try_from(units).map_or(Self::MAX, Self)
     }
 
-    /// The amount with no sign. It is rounded to `places`, or else is exact and has at least two.
+    /// The amount without the dollar sign, rounded to `places` decimals. With `None` it is exact,
+    /// and has at least two decimals.
     fn decimal(self, places: Option<usize>) -> String {
         let kept = places.unwrap_or(PLACES).min(PLACES);
         let step = 10_u128.pow((PLACES - kept) as u32);
@@ -80,39 +72,6 @@ impl Usd {
             0 => dollars.to_string(),
             width => format!("{dollars}.{:0<width$}", fraction.trim_end_matches('0')),
         }
-    }
-}
-
-/// Reads digits with an optional decimal point, if they are an amount exactly.
-fn parse(text: &str) -> Option<u64> {
-    let (dollars, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let digits = || dollars.bytes().chain(fraction.bytes());
-    let significant = fraction.trim_end_matches('0');
-    if digits().next().is_none()
-        || !digits().all(|byte| byte.is_ascii_digit())
-        || significant.len() > PLACES
-    {
-        return None;
-    }
-    format!("{dollars}{significant:0<PLACES$}").parse().ok()
-}
-
-fn not_an_amount(given: impl fmt::Debug) -> Error {
-    let message = format!(
-        "{given:?} is not an amount of dollars; give one such as 0.50 or $2, from 0 to 18 million and with at most {PLACES} decimal places"
-    );
-    Error::new(ErrorKind::InvalidRequest, message)
-}
-
-/// Reads an amount as people type it: `0.50`, `.5` or `$2`. A comma is refused, since it means
-/// thousands to some people and cents to others.
-impl FromStr for Usd {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let amount = text.trim();
-        let digits = amount.strip_prefix('$').unwrap_or(amount);
-        parse(digits).map(Self).ok_or_else(|| not_an_amount(text))
     }
 }
 
@@ -153,36 +112,5 @@ impl Sum for Usd {
 impl Serialize for Usd {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&self.decimal(None))
-    }
-}
-
-impl<'de> Deserialize<'de> for Usd {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "expected an amount of dollars, such as 0.50 or \"$2\"")]
-        enum Written {
-            Text(String),
-            Number(f64),
-        }
-        let amount = match Written::deserialize(deserializer)? {
-            Written::Text(text) => text.parse(),
-            Written::Number(dollars) => Self::from_dollars(dollars),
-        };
-        amount.map_err(de::Error::custom)
-    }
-}
-
-/// Turns token counts into money. `lariat-prices` has a list of the hosted models' prices.
-pub trait Prices: Send + Sync {
-    /// What one call to a model cost. `provider` and `model_id` are those of its
-    /// [`LanguageModel`](crate::LanguageModel).
-    ///
-    /// It is `None`, never zero, if the price or a count that it needs is unknown.
-    fn cost(&self, provider: &str, model_id: &str, usage: &Usage) -> Option<Usd>;
-}
-
-impl<P: Prices + ?Sized> Prices for std::sync::Arc<P> {
-    fn cost(&self, provider: &str, model_id: &str, usage: &Usage) -> Option<Usd> {
-        (**self).cost(provider, model_id, usage)
     }
 }

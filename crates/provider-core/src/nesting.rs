@@ -20,10 +20,10 @@ pub fn is_too_deep(value: &Value) -> bool {
     deeper_than(value, MAX_DEPTH)
 }
 
-/// The same for JSON text, without parsing it.
+/// Whether JSON text nests deeper than [`MAX_DEPTH`]. The text is not parsed.
 pub fn text_is_too_deep(json: &str) -> bool {
-    // Counting is far quicker than following strings, and nearly always settles it.
-    // A count that fits a byte is taken many bytes at a time.
+    // Text with few opening brackets cannot be too deep, and counting them is much faster than
+    // tracking strings. Each chunk's count fits in a `u8`, which lets the compiler vectorise it.
     let count = |piece: &[u8]| piece.iter().map(|b| u8::from(matches!(b, b'{' | b'['))).sum::<u8>();
     let brackets = json.as_bytes().chunks(128).map(|piece| usize::from(count(piece)));
     if json.len() <= 2 * MAX_DEPTH || brackets.sum::<usize>() <= MAX_DEPTH {

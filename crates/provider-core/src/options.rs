@@ -68,8 +68,8 @@ impl CallOptions {
         Vec::from_iter(prompt).into()
     }
 
-    /// A warning for each setting that is in use and is not among `handled`. A backend that
-    /// lists what it handles thereby warns about settings added in later releases too.
+    /// Returns a warning for each setting that the call uses and `handled` does not list. A backend
+    /// that calls this also warns about settings that later releases add.
     pub fn warnings_except(&self, handled: &[Setting]) -> Vec<Warning> {
         self.settings_in_use()
             .filter(|(setting, _)| !handled.contains(setting))
@@ -138,7 +138,7 @@ impl From<&Self> for CallOptions {
     }
 }
 
-// Headers can hold keys, so settings show by name only.
+// Headers can hold API keys, so only the names of the settings are shown.
 impl fmt::Debug for CallOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let settings: Vec<_> = self.settings_in_use().map(|(_, name)| name).collect();
@@ -198,7 +198,7 @@ impl JsonFormat {
     }
 }
 
-/// The order of properties does not count, as it does not between JSON objects.
+/// Equality ignores the order of properties, as it does for JSON objects.
 impl PartialEq for JsonFormat {
     fn eq(&self, other: &Self) -> bool {
         self.schema == other.schema && self.name == other.name

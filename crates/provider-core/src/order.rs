@@ -32,7 +32,7 @@ use serde_json::{Map, Value};
 #[derive(Clone, Debug, Default)]
 pub struct PropertyOrder(Option<Arc<Lists>>);
 
-/// By holder, the property names of each object that it can hold.
+/// For each holder, the ordered property names of every object schema that appears under it.
 type Lists = BTreeMap<String, Vec<Vec<String>>>;
 
 impl PropertyOrder {
@@ -65,7 +65,9 @@ impl PropertyOrder {
             lists.iter().filter(|list| list.len() == properties.len()).filter(is_within);
         if let Some(first) = exact.next() {
             // Two types with the same names are told apart by the order of `required`.
-            let other = exact.find(|list| agrees(list, schema) && !agrees(first, schema));
+            let other = exact.find(|list| {
+                matches_required_order(list, schema) && !matches_required_order(first, schema)
+            });
             return Some(Cow::Borrowed(other.unwrap_or(first)));
         }
         // Several objects were merged into this one, or a backend changed some of the names.
@@ -78,7 +80,7 @@ impl PropertyOrder {
 }
 
 /// Whether `list` has the required properties of `schema` in the order in which it names them.
-fn agrees(list: &[String], schema: &Value) -> bool {
+fn matches_required_order(list: &[String], schema: &Value) -> bool {
     let mut rest = list.iter();
     schema["required"].as_array().into_iter().flatten().all(|name| rest.any(|next| name == next))
 }
@@ -93,7 +95,7 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn read(&mut self, schema: &'a Value) {
-        // A stack stands in for recursion, since a chain of references can have any length.
+        // This uses a stack instead of recursion, since a chain of references can have any length.
         let mut pending = vec![("", schema)];
         while let Some((holder, schema)) = pending.pop() {
             let first_new = pending.len();
@@ -119,7 +121,7 @@ impl<'a> Reader<'a> {
                     let target = resolve(self.root, reference);
                     pending.extend(target.map(|target| (holder, target)));
                 }
-                (keyword, Value::Object(named)) if names_schemas(keyword) => {
+                (keyword, Value::Object(named)) if maps_names_to_schemas(keyword) => {
                     pending.extend(named.iter().map(|(name, schema)| (name.as_str(), schema)));
                 }
                 _ => pending.push((holder, value)),
@@ -138,7 +140,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn names_schemas(keyword: &str) -> bool {
+fn maps_names_to_schemas(keyword: &str) -> bool {
     matches!(keyword, "properties" | "$defs" | "definitions")
 }
 
@@ -205,7 +207,7 @@ impl Serialize for Node<'_> {
         let mut map = serializer.serialize_map(Some(keywords.len()))?;
         for (keyword, value) in keywords {
             match value {
-                Value::Object(schemas) if names_schemas(keyword) => {
+                Value::Object(schemas) if maps_names_to_schemas(keyword) => {
                     let names = match keyword.as_str() {
                         "properties" => self.order.names(self.holder, self.value),
                         _ => None,

@@ -85,7 +85,7 @@ pub enum StreamPart {
     TextStart {
         /// The block.
         id: BlockId,
-        /// What the provider needs back with it.
+        /// Provider-specific data to send back in later requests.
         #[serde(default, skip_serializing_if = "Metadata::is_empty")]
         provider_metadata: Metadata,
     },
@@ -96,7 +96,7 @@ pub enum StreamPart {
         id: BlockId,
         /// What to append.
         delta: String,
-        /// What the provider needs back with it.
+        /// Provider-specific data to send back in later requests.
         #[serde(default, skip_serializing_if = "Metadata::is_empty")]
         provider_metadata: Metadata,
     },
@@ -105,7 +105,7 @@ pub enum StreamPart {
     TextEnd {
         /// The block.
         id: BlockId,
-        /// What the provider needs back with it.
+        /// Provider-specific data to send back in later requests.
         #[serde(default, skip_serializing_if = "Metadata::is_empty")]
         provider_metadata: Metadata,
     },
@@ -114,7 +114,7 @@ pub enum StreamPart {
     ReasoningStart {
         /// The block.
         id: BlockId,
-        /// What the provider needs back with it.
+        /// Provider-specific data to send back in later requests.
         #[serde(default, skip_serializing_if = "Metadata::is_empty")]
         provider_metadata: Metadata,
     },
@@ -125,7 +125,7 @@ pub enum StreamPart {
         id: BlockId,
         /// What to append.
         delta: String,
-        /// What the provider needs back with it.
+        /// Provider-specific data to send back in later requests.
         #[serde(default, skip_serializing_if = "Metadata::is_empty")]
         provider_metadata: Metadata,
     },
@@ -134,7 +134,7 @@ pub enum StreamPart {
     ReasoningEnd {
         /// The block.
         id: BlockId,
-        /// What the provider needs back with it.
+        /// Provider-specific data to send back in later requests.
         #[serde(default, skip_serializing_if = "Metadata::is_empty")]
         provider_metadata: Metadata,
     },
@@ -154,7 +154,7 @@ pub enum StreamPart {
         /// A name to show.
         #[serde(skip_serializing_if = "Option::is_none")]
         title: Option<String>,
-        /// What the provider needs back with it.
+        /// Provider-specific data to send back in later requests.
         #[serde(default, skip_serializing_if = "Metadata::is_empty")]
         provider_metadata: Metadata,
     },
@@ -165,7 +165,7 @@ pub enum StreamPart {
         id: BlockId,
         /// What to append.
         delta: String,
-        /// What the provider needs back with it.
+        /// Provider-specific data to send back in later requests.
         #[serde(default, skip_serializing_if = "Metadata::is_empty")]
         provider_metadata: Metadata,
     },
@@ -174,7 +174,7 @@ pub enum StreamPart {
     ToolInputEnd {
         /// The id of the call.
         id: BlockId,
-        /// What the provider needs back with it.
+        /// Provider-specific data to send back in later requests.
         #[serde(default, skip_serializing_if = "Metadata::is_empty")]
         provider_metadata: Metadata,
     },
@@ -189,7 +189,7 @@ pub enum StreamPart {
         approval_id: String,
         /// The call in question.
         tool_call_id: String,
-        /// What the provider needs back with it.
+        /// Provider-specific data to send back in later requests.
         #[serde(default, skip_serializing_if = "Metadata::is_empty")]
         provider_metadata: Metadata,
     },
@@ -200,7 +200,7 @@ pub enum StreamPart {
         media_type: String,
         /// The bytes, in base64.
         data: String,
-        /// What the provider needs back with it.
+        /// Provider-specific data to send back in later requests.
         #[serde(default, skip_serializing_if = "Metadata::is_empty")]
         provider_metadata: Metadata,
     },

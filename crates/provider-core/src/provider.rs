@@ -12,7 +12,7 @@ pub trait Provider: Send + Sync {
     /// The name before the colon in `provider:model`.
     fn name(&self) -> &str;
 
-    /// The model `id`. Whether it exists shows at its first call.
+    /// Returns the model `id`. This does not check that the model exists; its first call does.
     fn language_model(&self, id: &str) -> Result<Arc<dyn LanguageModel>, Error>;
 
     /// The models that can chat.

@@ -24,8 +24,8 @@ impl ProviderRegistry {
         self.insert(&name, Arc::new(move || Ok(provider.clone())))
     }
 
-    /// Adds a provider that is made when it is first asked for, so that wrong settings of one
-    /// that is not used do no harm: `.with_lazy("ollama", Ollama::from_env)`.
+    /// Adds a provider that is created on first use, so that wrong settings for an unused provider
+    /// cause no error. For example, `.with_lazy("ollama", Ollama::from_env)`.
     #[must_use]
     pub fn with_lazy<P: Provider + 'static>(
         self,
@@ -45,7 +45,9 @@ impl ProviderRegistry {
     pub fn provider(&self, name: &str) -> Result<Arc<dyn Provider>, Error> {
         match self.0.get(&key(name)) {
             Some((_, lookup)) => lookup(),
-            None => Err(self.refuse(&format!("provider '{name}' is not supported; use"))),
+            None => {
+                Err(self.error_listing_names(&format!("provider '{name}' is not supported; use")))
+            }
         }
     }
 
@@ -55,10 +57,9 @@ impl ProviderRegistry {
             Some((provider, id)) if !id.trim().is_empty() => {
                 self.provider(provider)?.language_model(id.trim())
             }
-            _ => {
-                Err(self
-                    .refuse(&format!("'{spec}' does not name a model; write PROVIDER:MODEL, with")))
-            }
+            _ => Err(self.error_listing_names(&format!(
+                "'{spec}' does not name a model; write PROVIDER:MODEL, with"
+            ))),
         }
     }
 
@@ -77,7 +78,7 @@ impl ProviderRegistry {
         self.0.values().map(|(name, _)| name.as_str()).collect()
     }
 
-    fn refuse(&self, why: &str) -> Error {
+    fn error_listing_names(&self, why: &str) -> Error {
         Error::new(ErrorKind::InvalidRequest, format!("{why} one of: {}", self.names().join(", ")))
     }
 }

@@ -11,7 +11,8 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Reply {
-    /// The answer, with all that the provider needs back. Append it to the conversation as it is.
+    /// The answer, including the metadata that the provider needs in later requests. Append it to
+    /// the conversation unchanged.
     pub message: Message,
     /// The calls for the caller to run, with their input as the model wrote it.
     pub tool_calls: Vec<RawToolCall>,
@@ -43,7 +44,7 @@ impl Reply {
     }
 }
 
-/// Folds stream parts into a [`Reply`], for code that also wants to see them pass.
+/// Collects stream parts into a [`Reply`], for code that also handles each part as it arrives.
 #[derive(Debug, Default)]
 pub struct ReplyBuilder {
     content: Vec<Content>,

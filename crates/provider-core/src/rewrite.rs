@@ -71,7 +71,7 @@ impl TextRewriter {
                     return Poll::Ready(Some(Ok(part)));
                 }
                 let Some(part) = ready!(parts.poll_next_unpin(cx)) else { break };
-                if let Err(error) = part.and_then(|part| state.take(part)) {
+                if let Err(error) = part.and_then(|part| state.push(part)) {
                     failed = true;
                     return Poll::Ready(Some(Err(error)));
                 }
@@ -105,7 +105,7 @@ enum Kind {
 }
 
 impl Rewriting {
-    fn take(&mut self, part: StreamPart) -> Result<(), Error> {
+    fn push(&mut self, part: StreamPart) -> Result<(), Error> {
         use StreamPart as P;
         match part {
             P::TextStart { id, provider_metadata } => {
@@ -161,15 +161,15 @@ impl Rewriting {
         let block = &mut self.open[index];
         block.metadata.merge(metadata);
         block.text.push_str(delta);
-        // Whether a match starts at some place is settled once the longest match, and one more
-        // character, would fit after it.
+        // More text cannot change whether a match starts at a position once the longest match, and
+        // one more character, fit after it. Text before that position is safe to emit.
         let settled = block.text.len().saturating_sub(self.rewriter.longest);
-        self.release(index, settled)?;
+        self.emit(index, settled)?;
         Ok(index)
     }
 
     fn close(&mut self, index: usize) -> Result<(), Error> {
-        self.release(index, usize::MAX)?;
+        self.emit(index, usize::MAX)?;
         let Block { kind, id, metadata, changed, .. } = self.open.remove(index);
         let (end, is_stale) = match kind {
             Kind::Text => (StreamPart::text_end(id), changed),
@@ -180,8 +180,8 @@ impl Rewriting {
         Ok(())
     }
 
-    /// Passes on the text of a block up to the byte `settled`.
-    fn release(&mut self, index: usize, settled: usize) -> Result<(), Error> {
+    /// Rewrites and emits a block's text up to the byte offset `settled`.
+    fn emit(&mut self, index: usize, settled: usize) -> Result<(), Error> {
         let block = &mut self.open[index];
         let text = block.rewrite(&*self.rewriter.find, settled)?;
         self.reasoning_changed |= block.kind == Kind::Reasoning && block.changed;

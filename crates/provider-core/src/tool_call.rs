@@ -24,7 +24,7 @@ pub struct RawToolCall {
     /// The response ended inside the input. Such a call must not run.
     #[serde(default, skip_serializing_if = "is_false")]
     pub incomplete: bool,
-    /// What the provider needs back with it.
+    /// Provider-specific data to send back in later requests.
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     pub provider_metadata: Metadata,
 }
@@ -47,13 +47,13 @@ impl RawToolCall {
     /// Gives the call another id, and keeps the provider's for [`ToolCall::wire_id`].
     pub fn rename(&mut self, id: String) {
         let old = std::mem::replace(&mut self.tool_call_id, id);
-        if !old.is_empty() && self.provider_metadata.get(OWN, WIRE_ID).is_none() {
-            self.provider_metadata.insert(OWN, WIRE_ID, old);
+        if !old.is_empty() && self.provider_metadata.get(LARIAT, WIRE_ID).is_none() {
+            self.provider_metadata.insert(LARIAT, WIRE_ID, old);
         }
     }
 
-    /// The arguments. Providers write "none" as nothing or `null`, which both give `{}`.
-    /// Arguments that nest deeper than 100 are an error.
+    /// Parses the arguments. Providers write a call without arguments as empty text or `null`,
+    /// which both give `{}`. Arguments that nest deeper than 100 levels are an error.
     pub fn parse_input(&self) -> Result<Value, serde_json::Error> {
         match self.input.trim() {
             "" | "null" if !self.incomplete => Ok(Map::new().into()),
@@ -65,7 +65,7 @@ impl RawToolCall {
     }
 }
 
-const OWN: &str = "lariat";
+const LARIAT: &str = "lariat";
 const WIRE_ID: &str = "wireId";
 
 /// A tool call in a message.
@@ -82,7 +82,7 @@ pub struct ToolCall {
     /// The provider ran this tool, not the caller.
     #[serde(default, skip_serializing_if = "is_false")]
     pub provider_executed: bool,
-    /// What the provider needs back with it.
+    /// Provider-specific data to send back in later requests.
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     pub provider_options: Metadata,
 }
@@ -101,12 +101,13 @@ impl ToolCall {
 
     /// The id that the provider gave, from before any renaming to make it unique.
     pub fn wire_id(&self) -> &str {
-        let original = self.provider_options.get_str(OWN, WIRE_ID);
+        let original = self.provider_options.get_str(LARIAT, WIRE_ID);
         original.unwrap_or(&self.tool_call_id)
     }
 }
 
-/// Input that is cut, or is not a JSON object, becomes `{}`: no provider takes it back.
+/// Input that is incomplete or is not a JSON object becomes `{}`, since no provider accepts it in a
+/// later request.
 impl From<&RawToolCall> for ToolCall {
     fn from(raw: &RawToolCall) -> Self {
         let input = raw.parse_input().ok().filter(|input| input.is_object() && !raw.incomplete);

@@ -25,7 +25,7 @@ pub struct ProviderToolResult {
     /// The tool was not among those declared in the request.
     #[serde(default, skip_serializing_if = "is_false")]
     pub dynamic: bool,
-    /// What the provider needs back with it.
+    /// Provider-specific data to send back in later requests.
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     pub provider_metadata: Metadata,
 }
@@ -54,9 +54,9 @@ pub struct ToolResult {
     pub tool_call_id: String,
     /// The tool's name.
     pub tool_name: String,
-    /// What the model is told.
+    /// The output that is sent to the model.
     pub output: ToolOutput,
-    /// What the provider needs back with it.
+    /// Provider-specific data to send back in later requests.
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     pub provider_options: Metadata,
 }
@@ -83,7 +83,7 @@ impl From<&ProviderToolResult> for ToolResult {
     }
 }
 
-/// What a model is told of a call.
+/// The output of a tool call, as it is sent to the model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -115,7 +115,7 @@ pub enum ToolOutput {
     /// The call was not allowed to run.
     #[non_exhaustive]
     ExecutionDenied {
-        /// Why.
+        /// Why it was denied.
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
     },

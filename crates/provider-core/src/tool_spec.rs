@@ -19,7 +19,7 @@ struct Spec {
     provider_options: Metadata,
 }
 
-/// The order of properties does not count, as it does not between JSON objects.
+/// Equality ignores the order of properties, as it does for JSON objects.
 impl PartialEq for Spec {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name

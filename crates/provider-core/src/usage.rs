@@ -14,8 +14,8 @@ pub struct Usage {
     pub input_tokens: InputTokens,
     /// What the model wrote.
     pub output_tokens: OutputTokens,
-    /// What the provider itself said that the call cost. A sum of usages has it only if each of
-    /// them that is not empty has it, so that a part of the cost never passes for the whole.
+    /// The cost that the provider reported for the call. A sum of usages has a cost only if every
+    /// non-empty one does, so that a partial cost is never mistaken for the total.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reported_cost: Option<Usd>,
 }
@@ -28,7 +28,7 @@ pub struct InputTokens {
     /// All of them, cached ones included.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub total: Option<u64>,
-    /// Those that the cache had no part in.
+    /// Those that were neither read from the cache nor written to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub no_cache: Option<u64>,
     /// Those read from the cache.

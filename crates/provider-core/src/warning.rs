@@ -52,12 +52,15 @@ impl Warning {
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (feature, fate, details) = match self {
+        let (feature, outcome, details) = match self {
             Self::Unsupported { feature, details } => (feature, "not supported", details),
             Self::Compatibility { feature, details } => (feature, "adapted", details),
             Self::Other { message } => return f.write_str(message),
         };
-        write!(f, "{feature}: {fate}")?;
-        details.iter().try_for_each(|text| write!(f, "; {text}"))
+        write!(f, "{feature}: {outcome}")?;
+        if let Some(details) = details {
+            write!(f, "; {details}")?;
+        }
+        Ok(())
     }
 }

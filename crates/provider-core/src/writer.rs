@@ -20,7 +20,7 @@ pub struct PartWriter {
     block: Option<(BlockKind, BlockId)>,
     /// Calls whose input is still arriving, by their handle.
     open_calls: Vec<Option<(BlockId, RawToolCall)>>,
-    /// Each call id in use, with the number of times that it was asked for again.
+    /// The call ids in use, each with the number of later calls that had the same id.
     call_ids: HashMap<String, usize>,
     source_urls: HashSet<String>,
     ids_made: u64,
@@ -53,7 +53,7 @@ impl PartWriter {
         }
     }
 
-    /// Says which response this is.
+    /// Writes the response's id, model and timestamp.
     pub fn response_metadata(&mut self, metadata: ResponseMetadata) {
         self.push(StreamPart::ResponseMetadata(metadata));
     }
@@ -76,8 +76,8 @@ impl PartWriter {
         }
     }
 
-    /// Closes the text block with what the provider needs back. If none is open, an empty one
-    /// carries the metadata.
+    /// Closes the text block and attaches `metadata`, such as a signature. If no block is open, an
+    /// empty one carries the metadata.
     pub fn end_text(&mut self, metadata: Metadata) {
         self.end(BlockKind::Text, metadata);
     }
@@ -194,7 +194,7 @@ impl PartWriter {
         self.finish_with(reason, usage, Metadata::new());
     }
 
-    /// Like [`finish`](Self::finish), with what the provider needs back with the whole message.
+    /// Like [`finish`](Self::finish), and attaches provider metadata to the whole message.
     pub fn finish_with(
         &mut self,
         reason: impl Into<FinishReason>,
@@ -285,6 +285,7 @@ impl PartWriter {
         format!("{prefix}_{}", self.ids_made)
     }
 
+    /// Gives `call` an id that is unique in this response, if its own is empty or already taken.
     fn claim_id(&mut self, call: &mut RawToolCall) {
         if call.tool_call_id.is_empty() {
             call.tool_call_id = self.make_id("call");
@@ -330,6 +331,7 @@ impl PartWriter {
     }
 }
 
+/// The error for a stream that ended without a `finish` part.
 pub(crate) fn unfinished() -> Error {
     Error::new(ErrorKind::Truncated, "the model's stream ended before it finished; try again")
 }

@@ -40,7 +40,7 @@ impl Body {
         let mut all = Vec::new();
         while let Some(chunk) = self.chunk().await? {
             if all.len() + chunk.len() > self.transport.0.max_event_size {
-                return Err(too_large(
+                return Err(event_too_large(
                     self.transport.0.service.name,
                     self.transport.0.max_event_size,
                 ));
@@ -55,7 +55,8 @@ impl Body {
         chunk.map_err(|_| stalled(self.transport.0.service.name, self.transport.0.timeouts.idle))?
     }
 
-    /// With no time limit. reqwest's future holds no state, so a new one for each poll will do.
+    /// Polls for the next chunk, with no timeout. reqwest's `chunk` future holds no state, so it is
+    /// safe to create a new one for each poll.
     pub(crate) fn poll_chunk(
         &mut self,
         cx: &mut Context<'_>,
@@ -70,20 +71,21 @@ impl Body {
         })
     }
 
-    /// As much of an error body as comes quickly. The status already says what matters most.
+    /// Reads the body of an error response, up to a small size and time limit. A partial body is
+    /// enough, since the status already gives the kind of error.
     pub(crate) async fn error_text(&mut self) -> String {
-        const MOST: usize = 64 << 10;
-        const PATIENCE: Duration = Duration::from_secs(5);
+        const MAX_BYTES: usize = 64 << 10;
+        const TIME_LIMIT: Duration = Duration::from_secs(5);
         let mut all = Vec::new();
         let read = async {
             while let Ok(Some(chunk)) = self.chunk().await {
                 all.extend_from_slice(&chunk);
-                if all.len() > MOST {
+                if all.len() > MAX_BYTES {
                     break;
                 }
             }
         };
-        timeout(PATIENCE, read).await.ok();
+        timeout(TIME_LIMIT, read).await.ok();
         String::from_utf8_lossy(&all).into_owned()
     }
 
@@ -91,7 +93,8 @@ impl Body {
         self.response.headers()
     }
 
-    /// Takes the headers out: they would keep the connection's first buffer alive.
+    /// Moves the headers out of the response. Left in place, they would keep the connection's first
+    /// read buffer allocated for as long as the stream lasts.
     pub(crate) fn take_headers(&mut self) -> Vec<(String, String)> {
         std::mem::take(self.response.headers_mut())
             .iter()
@@ -112,7 +115,7 @@ impl fmt::Debug for Body {
     }
 }
 
-pub(crate) fn too_large(name: &str, limit: usize) -> Error {
+pub(crate) fn event_too_large(name: &str, limit: usize) -> Error {
     let message = format!(
         "{name} sent more than {limit} bytes in one piece; check the base URL, or raise `max_event_size`"
     );
@@ -126,7 +129,7 @@ pub(crate) fn stalled(name: &str, limit: Duration) -> Error {
     Error::new(ErrorKind::Timeout, message)
 }
 
-pub(crate) fn endless(name: &str, limit: u64) -> Error {
+pub(crate) fn stream_too_large(name: &str, limit: u64) -> Error {
     let message = format!(
         "{name} sent more than {limit} bytes in one answer; limit the output tokens, or raise `max_stream_size`"
     );

@@ -62,7 +62,8 @@ pub fn finish_client(builder: ClientBuilder) -> Result<Client, Error> {
     })
 }
 
-/// reqwest takes any scheme, and then goes direct or fails at the first request.
+/// Parses a proxy URL. The scheme is checked here because reqwest accepts any, and then either
+/// bypasses the proxy or fails at the first request.
 fn proxy(url: &str) -> Result<Proxy, Error> {
     // Only a scheme is quoted: the rest may hold a password.
     let scheme = url.trim().split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());

@@ -6,22 +6,15 @@ use reqwest::header::HeaderMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Service;
-
 /// An error payload from a provider: a response with a failing status, or an error in mid-stream.
 #[derive(Debug)]
 pub struct Failure<'a> {
-    pub(crate) service: &'a Service,
+    pub(crate) service_name: &'static str,
+    pub(crate) key_var: Option<&'static str>,
+    pub(crate) auth_advice: Option<&'static str>,
     pub(crate) status: Option<u16>,
     pub(crate) headers: Option<&'a HeaderMap>,
     pub(crate) body: &'a str,
-}
-
-impl Service {
-    /// The error for a payload that arrived in mid-stream, read by [`Service::read_error`].
-    pub fn error_in_stream(&self, payload: &str) -> Error {
-        (self.read_error)(&Failure { service: self, status: None, headers: None, body: payload })
-    }
 }
 
 impl Failure<'_> {
@@ -43,7 +36,8 @@ impl Failure<'_> {
         }
     }
 
-    /// The provider's words, from wherever APIs usually put them, or else the payload itself.
+    /// The provider's error message, from the JSON fields where APIs usually put it. If there is
+    /// none, this is the start of the payload.
     pub fn message(&self) -> String {
         let json = self.json();
         let places = ["/error/message", "/error", "/message", "/detail"];
@@ -74,11 +68,12 @@ impl Failure<'_> {
         }
     }
 
-    /// An error of `kind` that quotes the provider's `words` and gives the kind's usual advice.
+    /// An error of `kind` that quotes the provider's message, `words`, and adds the usual advice
+    /// for that kind.
     pub fn error(&self, kind: ErrorKind, words: &str) -> Error {
         let check_key;
-        let advice = match (kind, self.service.key_var) {
-            (ErrorKind::Auth, _) if let Some(advice) = self.service.auth_advice => advice,
+        let advice = match (kind, self.key_var) {
+            (ErrorKind::Auth, _) if let Some(advice) = self.auth_advice => advice,
             (ErrorKind::Auth, Some(variable)) => {
                 check_key = format!("check the API key ({variable})");
                 &check_key
@@ -103,7 +98,7 @@ impl Failure<'_> {
 
     /// Like [`error`](Self::error), with the backend's own advice.
     pub fn error_with_advice(&self, kind: ErrorKind, words: &str, advice: &str) -> Error {
-        let (name, quoted) = (self.service.name, shorten(words, 2000));
+        let (name, quoted) = (self.service_name, shorten(words, 2000));
         let quoted = quoted.trim_end_matches('.');
         let error = match self.status {
             Some(status) => {
@@ -134,14 +129,14 @@ impl Failure<'_> {
 
 /// Parses JSON from the service `name`. If it is not what `T` expects, that is a protocol error.
 pub fn parse_event<'a, T: Deserialize<'a>>(name: &str, data: &'a str) -> Result<T, Error> {
-    // The cause can quote a whole value.
+    // serde's message can quote a whole value, so it is shortened too.
     serde_json::from_str(data).map_err(|cause| {
-        foreign(name, &format!("unexpected data ({})", excerpt(&cause.to_string())), data)
+        protocol_error(name, &format!("unexpected data ({})", excerpt(&cause.to_string())), data)
     })
 }
 
 /// The error for a reply that is not in the service's protocol.
-pub(crate) fn foreign(name: &str, what: &str, sample: &str) -> Error {
+pub(crate) fn protocol_error(name: &str, what: &str, sample: &str) -> Error {
     let sample = match excerpt(sample) {
         empty if empty.is_empty() => empty,
         sample => format!(": {sample}"),
@@ -156,8 +151,8 @@ fn excerpt(text: &str) -> String {
     shorten(text, 300)
 }
 
-/// The start of a text, on one line and with nothing that a terminal would obey. It ends between
-/// words, so that it never holds the first half of a secret, which redaction would miss.
+/// Shortens `text` to one line of about `length` bytes, with no control characters. It cuts between
+/// words, because redaction would miss the first half of a secret.
 fn shorten(text: &str, length: usize) -> String {
     let text = text.trim();
     let head = &text[..text.floor_char_boundary(length)];

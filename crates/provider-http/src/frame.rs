@@ -1,15 +1,16 @@
-//! Groups lines into events, and stands guard in front of the SSE parser: it bounds an event's
-//! size, and catches the errors that servers send outside the format.
+//! Groups lines into events. For SSE it also does what the parser does not: it limits the size of
+//! an event, and catches errors that servers send outside the SSE format.
 
 use std::borrow::Cow;
 
+use lariat_provider_core::text_file::without_bom;
 use lariat_provider_core::{Error, ErrorKind};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::Service;
-use crate::body::too_large;
-use crate::failure::foreign;
+use crate::body::event_too_large;
+use crate::failure::protocol_error;
 use crate::sse::SseParser;
 
 /// How a response is divided into events.
@@ -32,16 +33,28 @@ pub(crate) struct Framer {
     sse: Option<SseParser>,
     limit: usize,
     block: Block,
-    /// JSON that came with no `data:` before it, which is how Gemini fails in mid-stream.
-    bare: String,
-    /// The first line that is not blank, until an event shows that the body is a stream.
-    opening: Option<String>,
-    had_event: bool,
+    /// Lines of JSON that came without a `data:` prefix. Gemini reports a mid-stream error this
+    /// way.
+    bare_json: String,
+    seen: Seen,
+}
+
+/// What the body has held so far. It decides the error for a body that ends without an event.
+enum Seen {
+    /// Only blank lines.
+    Nothing,
+    /// Only lines that cannot be part of a stream. This is the start of the first of them.
+    OtherText(String),
+    /// The beginning of a stream, but no whole event.
+    StreamStart,
+    /// At least one whole event.
+    Event,
 }
 
 /// What is known of the SSE lines since the last blank one.
 #[derive(Default)]
 struct Block {
+    /// Whether any of the lines is not a comment.
     has_fields: bool,
     /// The size of all the lines, comments included.
     size: usize,
@@ -53,9 +66,8 @@ impl Framer {
             sse: (framing == Framing::Sse).then(SseParser::new),
             limit,
             block: Block::default(),
-            bare: String::new(),
-            opening: None,
-            had_event: false,
+            bare_json: String::new(),
+            seen: Seen::Nothing,
         }
     }
 
@@ -65,36 +77,62 @@ impl Framer {
         service: &Service,
         line: &'a [u8],
     ) -> Result<Option<Event<'a>>, Error> {
-        let line = std::str::from_utf8(line)
-            .map_err(|_| foreign(service.name, "bytes that are not UTF-8", ""))?
-            .trim_start_matches('\u{feff}');
-        let content = line.trim_start();
-        if !self.had_event && self.opening.is_none() && !content.is_empty() {
-            if content.starts_with('<') {
-                return Err(foreign(service.name, "an HTML page", content));
-            }
-            self.opening = Some(content.chars().take(400).collect());
-        }
-        let event = match self.sse {
-            Some(_) => self.sse_line(service, line)?,
-            None if content.is_empty() => None,
-            None => Some(Event { name: "message".into(), data: content.into() }),
-        };
+        let event = self.read_line(service, line)?;
         if event.is_some() {
-            (self.had_event, self.opening) = (true, None);
+            self.seen = Seen::Event;
         }
         Ok(event)
     }
 
+    fn read_line<'a>(
+        &mut self,
+        service: &Service,
+        line: &'a [u8],
+    ) -> Result<Option<Event<'a>>, Error> {
+        let line = std::str::from_utf8(line)
+            .map_err(|_| protocol_error(service.name, "bytes that are not UTF-8", ""))?;
+        // This is done for every line, since the SSE parser panics on a leading byte-order mark.
+        let line = without_bom(line);
+        let content = line.trim_start();
+        match self.seen {
+            Seen::StreamStart | Seen::Event => {}
+            _ if content.is_empty() => {}
+            _ if self.can_start_event(content) => self.seen = Seen::StreamStart,
+            Seen::Nothing if content.starts_with('<') => {
+                return Err(protocol_error(service.name, "an HTML page", content));
+            }
+            Seen::Nothing => self.seen = Seen::OtherText(content.chars().take(400).collect()),
+            Seen::OtherText(_) => {}
+        }
+        match self.sse {
+            Some(_) => self.sse_line(service, line),
+            None if content.is_empty() => Ok(None),
+            None => Ok(Some(Event { name: "message".into(), data: content.into() })),
+        }
+    }
+
+    /// Whether `line`, which may have been cut anywhere, can be the first line of an event.
+    fn can_start_event(&self, line: &str) -> bool {
+        match self.sse {
+            Some(_) => ["data:", "event:", "id:", "retry:", "error:", ":"]
+                .iter()
+                .any(|field| line.starts_with(field) || field.starts_with(line)),
+            None => line.starts_with(['{', '[', '"']),
+        }
+    }
+
     fn sse_line(&mut self, service: &Service, line: &str) -> Result<Option<Event<'static>>, Error> {
-        if self.block.size + self.bare.len() + line.len() > self.limit {
-            return Err(too_large(service.name, self.limit));
+        if self.block.size + self.bare_json.len() + line.len() > self.limit {
+            return Err(event_too_large(service.name, self.limit));
         }
         if line.is_empty() {
-            return self.bare_error(service).map_or_else(|| self.close_event(service), Err);
+            return match self.bare_json_error(service) {
+                Some(error) => Err(error),
+                None => self.close_event(service),
+            };
         }
-        if !self.bare.is_empty() || line.starts_with(['{', '[']) {
-            self.bare.extend([line, "\n"]);
+        if !self.bare_json.is_empty() || line.starts_with(['{', '[']) {
+            self.bare_json.extend([line, "\n"]);
             return Ok(None);
         }
         if let Some(error) = error_line(service, line) {
@@ -115,39 +153,46 @@ impl Framer {
         let Some(parser) = &mut self.sse else { return Ok(None) };
         let event = parser
             .line(line)
-            .map_err(|_| foreign(service.name, "text that is not an event", line))?;
+            .map_err(|_| protocol_error(service.name, "text that is not an event", line))?;
         let event = event.filter(|event| !event.data.trim_start().is_empty());
         Ok(event.map(|event| Event { name: event.event.into(), data: event.data.into() }))
     }
 
-    /// The provider's own error, if that was the last thing in a body that broke or stalled.
-    /// `rest` is what followed the last line ending.
-    pub(crate) fn broken(&mut self, service: &Service, rest: &[u8]) -> Option<Error> {
+    /// Returns the provider's error if one was the last thing received before the connection broke
+    /// or stalled, since it explains more than the network error. `rest` is what followed the last
+    /// line ending.
+    pub(crate) fn trailing_error(&mut self, service: &Service, rest: &[u8]) -> Option<Error> {
         if let Some(error) = error_line(service, str::from_utf8(rest).ok()?) {
             return Some(error);
         }
         let ended = if rest.is_empty() { None } else { self.line(service, rest).ok()? };
         let last = ended.or_else(|| self.close_event(service).ok()?);
-        let last = last.map_or_else(|| std::mem::take(&mut self.bare).into(), |event| event.data);
+        let last =
+            last.map_or_else(|| std::mem::take(&mut self.bare_json).into(), |event| event.data);
         let payload: Value = serde_json::from_str(&last).ok()?;
         let failed = !(payload["error"].is_null() && payload[0]["error"].is_null());
         failed.then(|| service.error_in_stream(&last))
     }
 
-    /// The error that bare JSON stands for, if there has been any.
-    fn bare_error(&self, service: &Service) -> Option<Error> {
-        if self.bare.is_empty() {
+    /// The error to report if JSON has arrived outside any SSE event.
+    fn bare_json_error(&self, service: &Service) -> Option<Error> {
+        if self.bare_json.is_empty() {
             return None;
         }
-        Some(match is_json(&self.bare) {
-            true if self.bare.contains("\"error\"") => service.error_in_stream(&self.bare),
-            true => foreign(service.name, "plain JSON in place of a stream", &self.bare),
+        Some(match is_json(&self.bare_json) {
+            true if self.bare_json.contains("\"error\"") => {
+                service.error_in_stream(&self.bare_json)
+            }
+            true => {
+                protocol_error(service.name, "plain JSON in place of a stream", &self.bare_json)
+            }
             false => truncated(service.name),
         })
     }
 
-    /// Takes what followed the last line ending of a body that ended cleanly. An event that
-    /// lacks only its closing line ends still counts.
+    /// Handles the clean end of the body. `rest` is what followed the last line ending. A last
+    /// event is returned if it lacks only its closing line endings, and is otherwise a truncation
+    /// error.
     pub(crate) fn end<'a>(
         &mut self,
         service: &Service,
@@ -159,26 +204,22 @@ impl Framer {
         if cut_character {
             return Err(truncated(name));
         }
-        let had_event = self.had_event;
-        let last = self.line(service, rest)?;
-        if let Some(error) = self.bare_error(service) {
+        let last = self.read_line(service, rest)?;
+        if let Some(error) = self.bare_json_error(service) {
             return Err(error);
         }
         let cut_inside = self.block.has_fields;
         let last = if last.is_some() { last } else { self.close_event(service)? };
-        match (last, &self.opening) {
+        match (last, &self.seen) {
             (Some(last), _) if is_json(&last.data) || last.data.trim() == "[DONE]" => {
                 Ok(Some(last))
             }
-            (Some(last), _) if !had_event && !last.data.starts_with(['{', '[', '"']) => {
-                Err(foreign(name, "text that is not an event", &last.data))
+            (None, Seen::Event) if !cut_inside => Ok(None),
+            (_, Seen::StreamStart | Seen::Event) => Err(truncated(name)),
+            (_, Seen::OtherText(text)) => {
+                Err(protocol_error(name, "text that is not an event", text))
             }
-            (Some(_), _) => Err(truncated(name)),
-            (None, _) if had_event && cut_inside => Err(truncated(name)),
-            (None, _) if had_event => Ok(None),
-            (None, Some(opening)) if starts_like_sse(opening) => Err(truncated(name)),
-            (None, Some(opening)) => Err(foreign(name, "text that is not an event", opening)),
-            (None, None) => Err(Error::new(
+            (_, Seen::Nothing) => Err(Error::new(
                 ErrorKind::Truncated,
                 format!("{name} answered with an empty body; try again, or check the base URL"),
             )),
@@ -199,12 +240,6 @@ fn error_line(service: &Service, line: &str) -> Option<Error> {
         Err(_) => json!({ "error": payload }),
     };
     Some(service.error_in_stream(&wrapped.to_string()))
-}
-
-fn starts_like_sse(line: &str) -> bool {
-    ["data:", "event:", "id:", "retry:", "error:", ":"]
-        .iter()
-        .any(|field| line.starts_with(field) || field.starts_with(line))
 }
 
 fn is_json(text: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Stands in for the network, so that a fuzz target drives a whole backend with no socket.
+//! Replaces the network, so that a fuzz target can drive a whole backend without a socket.
 
 use std::cell::Cell;
 

@@ -50,7 +50,7 @@ mod signing;
 mod sse;
 mod stream;
 mod transport;
-mod watch;
+mod watchdog;
 
 pub use body::Body;
 pub use failure::{Failure, parse_event};

@@ -6,6 +6,7 @@ use lariat_provider_core::{CallOptions, Error, ErrorKind, PartWriter, StreamResp
 use percent_encoding::percent_decode_str;
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder, Response, Url};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
@@ -13,7 +14,7 @@ use crate::body::stalled;
 use crate::client::{invalid, names_a_secret, set_header};
 use crate::settings::Credential;
 use crate::signing::{SignableRequest, Signer};
-use crate::{Body, Decode, Failure, Transport, parse_event, stream};
+use crate::{Body, Decode, Transport, parse_event, stream};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -26,12 +27,30 @@ pub struct Request {
     redirects: usize,
 }
 
+impl Transport {
+    /// A GET of `path` under the base URL. Each segment is escaped, and `.` and `..` are left out.
+    pub fn get(&self, path: &str) -> Request {
+        let mut url = self.0.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path.split('/').filter(|segment| !segment.is_empty()));
+        }
+        Request::new(self.clone(), url)
+    }
+
+    /// A POST of `body`, as JSON, to `path` under the base URL.
+    pub fn post(&self, path: &str, body: &impl Serialize) -> Result<Request, Error> {
+        let json = serde_json::to_vec(body)
+            .map_err(|cause| invalid(format!("the request cannot be written as JSON: {cause}")))?;
+        self.get(path).with_body(json.into()).header("content-type", "application/json")
+    }
+}
+
 impl Request {
-    pub(crate) fn new(transport: Transport, url: Url) -> Self {
+    fn new(transport: Transport, url: Url) -> Self {
         Self { transport, url, headers: HeaderMap::new(), body: None, redirects: 0 }
     }
 
-    pub(crate) fn with_body(self, body: Bytes) -> Self {
+    fn with_body(self, body: Bytes) -> Self {
         Self { body: Some(body), ..self }
     }
 
@@ -55,8 +74,8 @@ impl Request {
         self
     }
 
-    /// Says that this request acts on the world, as [`Service::effects`](crate::Service::effects)
-    /// says of every request to a service.
+    /// Marks this one request as having side effects. [`Service::effects`](crate::Service::effects)
+    /// does the same for every request to a service.
     #[must_use]
     pub fn with_effects(mut self) -> Self {
         Arc::make_mut(&mut self.transport.0).service.has_effects = true;
@@ -68,7 +87,8 @@ impl Request {
         self.send_in_place().await
     }
 
-    /// A busy server has thousands of these waiting, and each move into a future is a copy in it.
+    /// Takes `&mut self` to keep the future small. Taking `self` would store another copy of the
+    /// request in it, and a busy server holds thousands of these futures.
     async fn send_in_place(&mut self) -> Result<Body, Error> {
         self.headers = self.transport.headers(std::mem::take(&mut self.headers)).await?;
         if let Some(Credential::Signer(signer)) = self.transport.0.settings.credential.clone() {
@@ -80,15 +100,15 @@ impl Request {
             if let Some(response) = crate::fuzzing::take() {
                 break response;
             }
-            let request = self.attempt();
+            let request = self.build_attempt();
             let response = self.transport.exchange(request).await?;
             if !response.status().is_redirection() {
                 break response;
             }
-            let next = self.redirect(&response)?;
+            let next = self.redirect_target(&response)?;
             if next.origin() != self.url.origin() {
                 self.headers.clear();
-                self.transport = Box::pin(self.transport.moved_to(&next)).await?;
+                self.transport = Box::pin(self.transport.for_redirect(&next)).await?;
             }
             (self.url, self.redirects) = (next, self.redirects - 1);
         };
@@ -99,16 +119,15 @@ impl Request {
             return Ok(body);
         }
         let text = body.error_text().await;
-        let service = &transport.0.service;
-        let failure = Failure {
-            service,
-            status: Some(status.as_u16()),
-            headers: Some(body.headers()),
-            body: &text,
-        };
-        let error = body.redact((service.read_error)(&failure));
-        // A 4xx is a refusal: nothing was done.
-        Err(if status.is_client_error() && status != 408 { error } else { transport.sent(error) })
+        let error = transport.0.service.error_in_response(status.as_u16(), body.headers(), &text);
+        let error = body.redact(error);
+        // A 4xx other than a timeout means that the server refused the request, so it had no
+        // effects.
+        Err(if status.is_client_error() && status != 408 {
+            error
+        } else {
+            transport.mark_sent(error)
+        })
     }
 
     async fn sign(&mut self, signer: Signer) -> Result<(), Error> {
@@ -123,8 +142,8 @@ impl Request {
         Ok(())
     }
 
-    /// The headers are kept only if a redirect may need them again.
-    fn attempt(&mut self) -> RequestBuilder {
+    /// Builds one HTTP request. The headers are cloned only if a redirect may need them again.
+    fn build_attempt(&mut self) -> RequestBuilder {
         let headers = match self.redirects {
             0 => std::mem::take(&mut self.headers),
             _ => self.headers.clone(),
@@ -138,13 +157,17 @@ impl Request {
     }
 
     /// Where a redirect leads, if it may be followed.
-    fn redirect(&self, redirect: &Response) -> Result<Url, Error> {
+    fn redirect_target(&self, redirect: &Response) -> Result<Url, Error> {
         let location = redirect.headers().get("location");
         match location.and_then(|to| self.url.join(to.to_str().ok()?).ok()) {
             Some(next) if self.redirects > 0 && matches!(next.scheme(), "http" | "https") => {
                 Ok(next)
             }
-            to => Err(self.transport.sent(redirected(self.transport.0.service.name, redirect, to))),
+            to => Err(self.transport.mark_sent(redirected(
+                self.transport.0.service.name,
+                redirect,
+                to,
+            ))),
         }
     }
 
@@ -198,19 +221,21 @@ fn check_numbers(call: &CallOptions) -> Result<(), Error> {
         ("presence_penalty", call.presence_penalty),
         ("frequency_penalty", call.frequency_penalty),
     ];
-    numbers.into_iter().try_for_each(|(name, number)| match number {
-        Some(number) if !number.is_finite() => {
-            Err(invalid(format!("{name} is {number}; give a finite number")))
+    for (name, number) in numbers {
+        if let Some(number) = number
+            && !number.is_finite()
+        {
+            return Err(invalid(format!("{name} is {number}; give a finite number")));
         }
-        _ => Ok(()),
-    })
+    }
+    Ok(())
 }
 
-/// What a server could echo and an error must not repeat.
+/// The credentials in a request. They are redacted from errors, in case the server echoes them.
 fn secrets(headers: &HeaderMap, base: &Url) -> Vec<String> {
     // Local servers take placeholder keys such as "x" or "ollama", which are no secret and
     // would blank out ordinary words.
-    const SHORTEST: usize = 7;
+    const MIN_SECRET_LEN: usize = 7;
     let values = headers.values().filter(|value| value.is_sensitive());
     let in_headers =
         values.filter_map(|value| str::from_utf8(value.as_bytes()).ok()?.rsplit(' ').next());
@@ -219,7 +244,11 @@ fn secrets(headers: &HeaderMap, base: &Url) -> Vec<String> {
     let in_url = in_query.chain(base.password()).flat_map(|escaped| {
         [escaped.to_owned(), percent_decode_str(escaped).decode_utf8_lossy().into_owned()]
     });
-    in_headers.map(str::to_owned).chain(in_url).filter(|secret| secret.len() >= SHORTEST).collect()
+    in_headers
+        .map(str::to_owned)
+        .chain(in_url)
+        .filter(|secret| secret.len() >= MIN_SECRET_LEN)
+        .collect()
 }
 
 fn redirected(name: &str, response: &Response, location: Option<Url>) -> Error {

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use lariat_provider_core::Error;
+use reqwest::header::HeaderMap;
 
 use crate::Failure;
 
@@ -28,7 +29,7 @@ pub struct Service {
     pub(crate) timeout: Duration,
     pub(crate) has_effects: bool,
     pub(crate) unreachable_advice: &'static str,
-    pub(crate) read_error: fn(&Failure<'_>) -> Error,
+    read_error: fn(&Failure<'_>) -> Error,
 }
 
 impl Service {
@@ -87,14 +88,14 @@ impl Service {
         self
     }
 
-    /// Whether a request acts on the world. If so, any failure but a refused connection or a 4xx
-    /// is marked as having [possible effects](Error::with_possible_effects).
+    /// Whether requests have side effects. If so, any failure but a refused connection or a 4xx is
+    /// marked as having [possible effects](Error::with_possible_effects).
     pub const fn effects(mut self, has_effects: bool) -> Self {
         self.has_effects = has_effects;
         self
     }
 
-    /// What the user should do when nothing answers.
+    /// The advice in the error for a server that cannot be reached.
     pub const fn unreachable_advice(mut self, advice: &'static str) -> Self {
         self.unreachable_advice = advice;
         self
@@ -109,5 +110,20 @@ impl Service {
     /// The name in error messages.
     pub const fn name(&self) -> &'static str {
         self.name
+    }
+
+    /// The error for a payload that arrived in mid-stream, read by [`Service::read_error`].
+    pub fn error_in_stream(&self, payload: &str) -> Error {
+        self.read_failure(None, None, payload)
+    }
+
+    /// The error for a response with a failing status.
+    pub(crate) fn error_in_response(&self, status: u16, headers: &HeaderMap, body: &str) -> Error {
+        self.read_failure(Some(status), Some(headers), body)
+    }
+
+    fn read_failure(&self, status: Option<u16>, headers: Option<&HeaderMap>, body: &str) -> Error {
+        let Self { name, key_var, auth_advice, read_error, .. } = *self;
+        read_error(&Failure { service_name: name, key_var, auth_advice, status, headers, body })
     }
 }

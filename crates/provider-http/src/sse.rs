@@ -14,14 +14,14 @@ use futures::{FutureExt, Stream, StreamExt};
 
 /// The parser of one response.
 pub(crate) struct SseParser {
-    inbox: Inbox,
-    events: EventStream<Inbox>,
+    input: LineSlot,
+    events: EventStream<LineSlot>,
 }
 
 impl SseParser {
     pub(crate) fn new() -> Self {
-        let inbox = Inbox::default();
-        Self { events: EventStream::new(inbox.clone()), inbox }
+        let input = LineSlot::default();
+        Self { events: EventStream::new(input.clone()), input }
     }
 
     /// Takes one line, without its ending, and returns the event that it completes. The line must
@@ -35,7 +35,7 @@ impl SseParser {
         if line.starts_with("id:") {
             return Ok(None);
         }
-        self.inbox.replace(Some(match line {
+        self.input.replace(Some(match line {
             "" => Cow::Borrowed(b"\n"),
             _ => Cow::Owned([line.as_bytes(), b"\n"].concat()),
         }));
@@ -48,15 +48,15 @@ type Line = Cow<'static, [u8]>;
 /// The parser's input. It is shared because the parser gives no access to the stream that it owns.
 /// It needs no waker, since the parser is polled after each line.
 #[derive(Clone, Default)]
-struct Inbox(Arc<Mutex<Option<Line>>>);
+struct LineSlot(Arc<Mutex<Option<Line>>>);
 
-impl Inbox {
+impl LineSlot {
     fn replace(&self, line: Option<Line>) -> Option<Line> {
         std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), line)
     }
 }
 
-impl Stream for Inbox {
+impl Stream for LineSlot {
     type Item = Result<Line, Infallible>;
 
     fn poll_next(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Self::Item>> {

@@ -9,11 +9,11 @@ use lariat_provider_core::nesting::{MAX_DEPTH, text_is_too_deep};
 use lariat_provider_core::{Error, ErrorKind, PartWriter, StreamPart, Usage};
 use serde_json::Value;
 
-use crate::body::too_large;
+use crate::body::event_too_large;
 use crate::frame::{Event, Framer, truncated};
 use crate::lines::Lines;
 use crate::transport::Shared;
-use crate::watch::Watch;
+use crate::watchdog::Watchdog;
 use crate::{Body, Framing, Service};
 
 /// Turns one provider's events into parts: a synchronous state machine.
@@ -39,7 +39,7 @@ pub trait Decode: Send + 'static {
         Ok(())
     }
 
-    /// The tokens reported so far, which go with an error.
+    /// The token usage reported so far. It is attached to an error that ends the stream.
     fn usage(&self) -> Usage {
         Usage::default()
     }
@@ -49,20 +49,22 @@ pub trait Decode: Send + 'static {
         false
     }
 
-    /// Adds what only the decoder knows to an error that ends the stream, whatever its source.
+    /// Adjusts any error that ends the stream, including a network error. A decoder can use it to
+    /// mark that the request had side effects.
     fn amend(&self, error: Error) -> Error {
         error
     }
 }
 
+/// Reads a response body and feeds it to the parser, whenever the consumer asks for a part.
 struct Reader<D> {
-    /// `None` once the stream's ending is known.
-    source: Option<(Body, Watch)>,
+    /// It is `None` once the stream has finished or failed, which releases the connection.
+    source: Option<(Body, Watchdog)>,
     parser: Parser<D>,
     failure: Option<Error>,
 }
 
-/// The half that does no I/O: bytes to lines, to events, to parts.
+/// Turns bytes into lines, lines into events and events into parts. It does no I/O.
 struct Parser<D> {
     lines: Lines,
     framer: Framer,
@@ -77,10 +79,10 @@ pub(crate) fn parts<D: Decode>(
     out: PartWriter,
     include_raw: bool,
 ) -> impl Stream<Item = Result<StreamPart, Error>> {
-    let watch = Watch::new(&body.transport.0);
+    let watchdog = Watchdog::new(&body.transport.0);
     let framer = Framer::new(D::FRAMING, body.transport.0.max_event_size);
     let parser = Parser { lines: Lines::default(), framer, decoder, out, include_raw };
-    let mut reader = Reader { source: Some((body, watch)), parser, failure: None };
+    let mut reader = Reader { source: Some((body, watchdog)), parser, failure: None };
     stream::poll_fn(move |cx| reader.poll_next(cx))
 }
 
@@ -89,44 +91,46 @@ impl<D: Decode> Reader<D> {
         let Self { source, parser, failure } = self;
         loop {
             if let Some(part) = parser.out.pop() {
-                if let Some((_, watch)) = source
+                if let Some((_, watchdog)) = source
                     && !matches!(part, StreamPart::Raw { .. })
                 {
-                    watch.saw_part();
+                    watchdog.reset_output_timeout();
                 }
                 return Poll::Ready(Some(Ok(part)));
             }
-            let Some((body, watch)) = source else {
+            let Some((body, watchdog)) = source else {
                 return Poll::Ready(failure.take().map(Err));
             };
             let progress = match parser.line(&body.transport.0) {
                 Ok(true) => {
-                    watch.saw_line();
+                    watchdog.reset_idle_timeout();
                     Ok(())
                 }
                 Ok(false) => {
-                    let chunk = ready!(watch.poll_chunk(body, cx));
+                    let chunk = ready!(watchdog.poll_chunk(body, cx));
                     parser.chunk(&body.transport.0.service, chunk)
                 }
                 Err(error) => Err(error),
             };
             if let Some((body, _)) = source.take_if(|_| parser.out.is_finished()) {
-                release(body);
+                drain(body);
             } else if let Err(error) = progress
                 && let Some((body, _)) = source.take()
             {
                 let error = parser.decoder.amend(error.with_usage(parser.decoder.usage()));
-                *failure = Some(body.redact(body.transport.sent(error)));
+                *failure = Some(body.redact(body.transport.mark_sent(error)));
             }
         }
     }
 }
 
 impl<D: Decode> Parser<D> {
-    /// Handles one line. `false` if there is no whole one.
+    /// Handles the next buffered line. Returns `false` if no complete line is buffered.
     fn line(&mut self, shared: &Shared) -> Result<bool, Error> {
         let (service, limit) = (&shared.service, shared.max_event_size);
-        let Some(line) = self.lines.next(limit).map_err(|_| too_large(service.name, limit))? else {
+        let Some(line) =
+            self.lines.next(limit).map_err(|_| event_too_large(service.name, limit))?
+        else {
             return Ok(false);
         };
         if let Some(event) = self.framer.line(service, &line)? {
@@ -155,12 +159,15 @@ impl<D: Decode> Parser<D> {
                 }
                 Err(truncated(service.name))
             }
-            Err(error) => Err(self.framer.broken(service, &self.lines.rest()).unwrap_or(error)),
+            Err(error) => {
+                Err(self.framer.trailing_error(service, &self.lines.rest()).unwrap_or(error))
+            }
         }
     }
 
     fn decode(&mut self, event: &Event<'_>) -> Result<(), Error> {
         let data = &*event.data;
+        // Checking each event here spares every decoder a check of its own.
         if text_is_too_deep(data) {
             let message = format!(
                 "an event of the answer nests deeper than {MAX_DEPTH}; ask for flatter data"
@@ -174,10 +181,11 @@ impl<D: Decode> Parser<D> {
     }
 }
 
-/// Reads the end of a finished response, briefly, so that its connection can be used again.
-fn release(mut body: Body) {
-    const PATIENCE: Duration = Duration::from_millis(100);
+/// Reads the end of a finished response in the background, so that its connection returns to the
+/// pool.
+fn drain(mut body: Body) {
+    const TIME_LIMIT: Duration = Duration::from_millis(100);
     if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-        runtime.spawn(async move { body.chunk_within(PATIENCE).await.ok() });
+        runtime.spawn(async move { body.chunk_within(TIME_LIMIT).await.ok() });
     }
 }

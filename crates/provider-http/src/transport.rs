@@ -7,14 +7,13 @@ use lariat_provider_core::{Error, ErrorKind};
 use reqwest::header::HeaderMap;
 use reqwest::{RequestBuilder, Response, Url};
 use secrecy::ExposeSecret;
-use serde::Serialize;
 use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 
 use crate::client::{self, invalid, set_header};
 use crate::failure::root_cause;
 use crate::settings::Credential;
-use crate::{Auth, Request, Service, Settings};
+use crate::{Auth, Service, Settings};
 
 const MAX_EVENT_SIZE: usize = 64 << 20;
 const MAX_STREAM_SIZE: u64 = 1 << 30;
@@ -80,7 +79,7 @@ impl Transport {
 
     /// The transport for the origin that a redirect leads to. The certificates and the proxy that
     /// a client needs depend on its address, and a loopback client has neither.
-    pub(crate) async fn moved_to(&self, url: &Url) -> Result<Self, Error> {
+    pub(crate) async fn for_redirect(&self, url: &Url) -> Result<Self, Error> {
         let settings = self.0.settings.clone().base_url(url.origin().ascii_serialization());
         let service = self.0.service.clone();
         // This reads the system's certificates from disk.
@@ -88,7 +87,7 @@ impl Transport {
         built.map_err(|cause| invalid(format!("the HTTP client could not be set up: {cause}")))?
     }
 
-    /// The service that this reaches.
+    /// The service that this transport connects to.
     pub fn service(&self) -> &Service {
         &self.0.service
     }
@@ -97,22 +96,6 @@ impl Transport {
     pub fn address(&self) -> String {
         let base = &self.0.base;
         base.origin().ascii_serialization() + base.path().trim_end_matches('/')
-    }
-
-    /// A GET of `path` under the base URL. Each segment is escaped, and `.` and `..` are left out.
-    pub fn get(&self, path: &str) -> Request {
-        let mut url = self.0.base.clone();
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(path.split('/').filter(|segment| !segment.is_empty()));
-        }
-        Request::new(self.clone(), url)
-    }
-
-    /// A POST of `body`, as JSON, to `path` under the base URL.
-    pub fn post(&self, path: &str, body: &impl Serialize) -> Result<Request, Error> {
-        let json = serde_json::to_vec(body)
-            .map_err(|cause| invalid(format!("the request cannot be written as JSON: {cause}")))?;
-        self.get(path).with_body(json.into()).header("content-type", "application/json")
     }
 
     /// The headers of a request: the credential, then the service's and the settings', then `extra`.
@@ -168,15 +151,16 @@ impl Transport {
         })
     }
 
-    /// Not `async` from its start, so that no second copy of the request waits for the answer.
+    /// Sends `request` and waits for the response's headers. This is not an `async fn`, whose
+    /// future would hold a second copy of the request while it waits.
     pub(crate) fn exchange(
         &self,
         request: RequestBuilder,
     ) -> impl Future<Output = Result<Response, Error>> {
-        timeout(self.0.timeouts.response, request.send()).map(|answer| self.answered(answer))
+        timeout(self.0.timeouts.response, request.send()).map(|answer| self.check_response(answer))
     }
 
-    fn answered(
+    fn check_response(
         &self,
         answer: Result<reqwest::Result<Response>, Elapsed>,
     ) -> Result<Response, Error> {
@@ -185,11 +169,11 @@ impl Transport {
         match answer {
             Ok(Ok(response)) => Ok(response),
             Ok(Err(cause)) if cause.is_connect() => Err(self.not_connected(&root_cause(cause))),
-            Ok(Err(cause)) => Err(self.sent(Error::new(
+            Ok(Err(cause)) => Err(self.mark_sent(Error::new(
                 ErrorKind::Network,
                 format!("the connection to {name} at {} failed before an answer: {}; try again", self.address(), root_cause(cause)),
             ))),
-            Err(_) => Err(self.sent(Error::new(
+            Err(_) => Err(self.mark_sent(Error::new(
                 ErrorKind::Timeout,
                 format!("{name} did not answer within {response_timeout:?}; try again, or raise the response timeout"),
             ))),
@@ -209,8 +193,9 @@ impl Transport {
         Error::new(ErrorKind::Network, message).with_retryable(!is_untrusted)
     }
 
-    /// Marks an error that came after the request may have arrived.
-    pub(crate) fn sent(&self, error: Error) -> Error {
+    /// Marks an error that happened after the request may have reached the server. If the service
+    /// has side effects, this prevents a retry.
+    pub(crate) fn mark_sent(&self, error: Error) -> Error {
         match self.0.service.has_effects {
             true => error.with_possible_effects(),
             false => error,

@@ -6,12 +6,13 @@ use std::collections::{HashMap, HashSet};
 use lariat_provider_core::{
     CallHandle, CallOptions, Error, ErrorKind, Metadata, PartWriter, RawToolCall,
 };
-use lariat_provider_http::adapter::ToolNames;
+use lariat_provider_http::backend::ToolNames;
 
 use super::arguments::Arguments;
 use crate::functions::NAMES;
 use crate::repeats::{Repeats, fingerprint, is_json};
 
+/// One entry of a delta's `tool_calls`. A field that the server left out is empty.
 pub(super) struct Piece<'a> {
     pub(super) index: Option<i64>,
     pub(super) id: &'a str,
@@ -26,7 +27,7 @@ pub(super) struct Calls {
     calls: Vec<Call>,
     /// How many of `calls` are complete.
     written: usize,
-    /// The place in `calls` of the latest call with each id, and with each index.
+    /// The position in `calls` of the latest call with each id, and with each index.
     by_id: HashMap<String, usize>,
     by_index: HashMap<i64, usize>,
     repeats: Repeats,
@@ -50,20 +51,21 @@ struct Call {
     fingerprint: Option<u64>,
 }
 
-/// Only a `New` call is streamed, because a call whose start was announced cannot be taken back.
+/// How a call relates to earlier ones. Only a `New` call is streamed, because the others may turn
+/// out to be duplicates, and a start that was emitted cannot be taken back.
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     New,
     /// It has the id of an earlier call, and may turn out to be the same call again.
     SameId,
-    /// It names the tool of the whole call before it, and is nothing unless arguments follow.
+    /// It repeats the name of the complete call before it. It is dropped unless arguments follow.
     SameName,
-    /// It is more arguments for the call at this place, which was already whole.
-    Surplus(usize),
+    /// It holds more arguments for the call at this position, which was already complete.
+    ExtraArguments(usize),
 }
 
-/// Where a piece goes.
-enum Place {
+/// Whether a piece continues the call at a position or starts a new one.
+enum Destination {
     Within(usize),
     Starts(Kind),
 }
@@ -83,15 +85,15 @@ impl Calls {
     }
 
     pub(super) fn add(&mut self, piece: Piece<'_>, out: &mut PartWriter) -> Result<(), Error> {
-        let known = self.known(&piece);
-        let place = match known {
-            Some(at) if piece.name.is_empty() => self.place_unnamed(at, &piece),
-            Some(at) => self.place_named(at, &piece),
-            None => Place::Starts(Kind::New),
+        let known = self.find_call(&piece);
+        let destination = match known {
+            Some(at) if piece.name.is_empty() => self.route_unnamed(at, &piece),
+            Some(at) => self.route_named(at, &piece),
+            None => Destination::Starts(Kind::New),
         };
-        let at = match place {
-            Place::Within(at) => at,
-            Place::Starts(kind) => self.start(kind, known, &piece),
+        let at = match destination {
+            Destination::Within(at) => at,
+            Destination::Starts(kind) => self.start(kind, known, &piece),
         };
         let call = &mut self.calls[at];
         if at < self.written {
@@ -119,7 +121,7 @@ impl Calls {
     }
 
     /// The call that the piece's id and index point at.
-    fn known(&self, piece: &Piece<'_>) -> Option<usize> {
+    fn find_call(&self, piece: &Piece<'_>) -> Option<usize> {
         let latest = self.calls.len().checked_sub(1);
         let with_id = self.by_id.get(piece.id).copied();
         let Some(index) = piece.index else { return with_id.or(latest) };
@@ -129,59 +131,60 @@ impl Calls {
             return known;
         }
         // Some servers count the index up with every piece.
-        let unfinished = latest.filter(|at| !self.is_settled(*at) && piece.id.is_empty());
+        let unfinished = latest.filter(|at| !self.is_closed(*at) && piece.id.is_empty());
         known.or(with_id).or(unfinished)
     }
 
     /// Whether more arguments cannot belong to the call at `at`.
-    fn is_settled(&self, at: usize) -> bool {
+    fn is_closed(&self, at: usize) -> bool {
         let arguments = &self.calls[at].arguments;
         at < self.written || arguments.is_whole() && !arguments.may_be_placeholder()
     }
 
-    fn place_unnamed(&self, at: usize, piece: &Piece<'_>) -> Place {
+    fn route_unnamed(&self, at: usize, piece: &Piece<'_>) -> Destination {
         let call = &self.calls[at];
         // A new id starts a call, unless the one before it is still unfinished.
         if !piece.id.is_empty() && call.id != piece.id && call.arguments.is_whole() {
-            Place::Starts(Kind::New)
-        } else if self.is_settled(at) && !piece.arguments.trim().is_empty() {
-            Place::Starts(Kind::Surplus(at))
+            Destination::Starts(Kind::New)
+        } else if self.is_closed(at) && !piece.arguments.trim().is_empty() {
+            Destination::Starts(Kind::ExtraArguments(at))
         } else {
-            Place::Within(at)
+            Destination::Within(at)
         }
     }
 
-    fn place_named(&mut self, at: usize, piece: &Piece<'_>) -> Place {
+    fn route_named(&mut self, at: usize, piece: &Piece<'_>) -> Destination {
         let call = &self.calls[at];
         if !piece.id.is_empty() && call.id != piece.id {
-            return Place::Starts(Kind::New);
+            return Destination::Starts(Kind::New);
         }
         let is_same_name = call.name == piece.name;
         // Without an id, a call that follows `{}` is a second call.
-        let is_over = self.is_settled(at) || call.arguments.is_whole() && piece.id.is_empty();
+        let is_over = self.is_closed(at) || call.arguments.is_whole() && piece.id.is_empty();
         if is_over && !call.name.is_empty() {
             return match piece.arguments.trim() {
-                _ if !is_same_name => Place::Starts(Kind::New),
-                "" if !piece.metadata.is_empty() => Place::Within(at),
-                "" => Place::Starts(Kind::SameName),
-                text if text.starts_with('{') => Place::Starts(Kind::SameName),
-                _ => Place::Starts(Kind::Surplus(at)),
+                _ if !is_same_name => Destination::Starts(Kind::New),
+                "" if !piece.metadata.is_empty() => Destination::Within(at),
+                "" => Destination::Starts(Kind::SameName),
+                text if text.starts_with('{') => Destination::Starts(Kind::SameName),
+                _ => Destination::Starts(Kind::ExtraArguments(at)),
             };
         }
         if !is_same_name {
             match self.longer_name(call, piece.name) {
                 Some(name) => self.calls[at].name = name,
-                None => return Place::Starts(Kind::New),
+                None => return Destination::Starts(Kind::New),
             }
         }
-        Place::Within(at)
+        Destination::Within(at)
     }
 
     /// The name of `call` after `piece`, unless the piece is the name of another call.
     fn longer_name(&self, call: &Call, piece: &str) -> Option<String> {
-        // Far above any tool's name, and it keeps the copying below from growing without end.
-        const LONGEST: usize = 1024;
-        if call.name.len() > LONGEST {
+        // This is far above any tool's name. It bounds the copying below if a server sends pieces
+        // of a name without end.
+        const MAX_NAME_LEN: usize = 1024;
+        if call.name.len() > MAX_NAME_LEN {
             return None;
         }
         let joined = format!("{}{piece}", call.name);
@@ -223,13 +226,13 @@ impl Calls {
 
     fn next_is_complete(&self) -> bool {
         let Some(call) = self.calls.get(self.written) else { return false };
-        let is_named = !call.name.is_empty() || matches!(call.kind, Kind::Surplus(_));
+        let is_named = !call.name.is_empty() || matches!(call.kind, Kind::ExtraArguments(_));
         let has_successor = self.written + 1 < self.calls.len();
-        is_named && (self.is_settled(self.written) || call.arguments.is_whole() && has_successor)
+        is_named && (self.is_closed(self.written) || call.arguments.is_whole() && has_successor)
     }
 
-    /// Shows what is new in an unfinished call. A name can come in pieces, so the call is
-    /// announced only when its arguments begin.
+    /// Emits the new arguments of an unfinished call. A name can come in pieces, so the call's
+    /// start is emitted only when its arguments begin.
     fn stream(&mut self, at: usize, out: &mut PartWriter) {
         let call = &mut self.calls[at];
         let Some(text) = call.arguments.streamable() else { return };
@@ -250,15 +253,15 @@ impl Calls {
         let is_last = self.written == self.calls.len();
         let call = &mut self.calls[at];
         let input = call.arguments.take(was_cut);
-        let (print, is_blank) = (fingerprint(&input), input.trim().is_empty());
-        call.fingerprint = Some(print);
+        let (hash, is_blank) = (fingerprint(&input), input.trim().is_empty());
+        call.fingerprint = Some(hash);
         match call.kind {
-            Kind::Surplus(whole) => return self.check_surplus(at, whole, &input),
+            Kind::ExtraArguments(whole) => return self.check_extra_arguments(at, whole, &input),
             Kind::SameName if is_blank => return Ok(()),
             _ if is_blank && call.name.is_empty() => return Ok(()),
             _ => {}
         }
-        if self.repeats.is_repeat(&call.id, &call.name, print) {
+        if self.repeats.is_repeat(&call.id, &call.name, hash) {
             return Ok(());
         }
         let name = self.names.original(&call.name);
@@ -282,10 +285,10 @@ impl Calls {
 
     /// Arguments after a whole call are harmless if they repeat it or only close it again.
     /// Anything else means that the call was written with the wrong arguments.
-    fn check_surplus(&mut self, at: usize, whole: usize, surplus: &str) -> Result<(), Error> {
+    fn check_extra_arguments(&mut self, at: usize, whole: usize, extra: &str) -> Result<(), Error> {
         let expected = self.calls[whole].fingerprint;
         let found = std::mem::replace(&mut self.calls[at].fingerprint, expected);
-        if found == expected || surplus.chars().all(|c| c.is_whitespace() || "{}\"".contains(c)) {
+        if found == expected || extra.chars().all(|c| c.is_whitespace() || "{}\"".contains(c)) {
             return Ok(());
         }
         let message = "the server sent more arguments for a call that was complete; try again";

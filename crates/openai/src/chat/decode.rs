@@ -21,7 +21,7 @@ pub(super) struct Decoder {
     provider: &'static str,
     model: String,
     stage: Stage,
-    /// The name that the open block of reasoning came under.
+    /// The field that the open block of reasoning came in. It must be sent back in the same one.
     reasoning_field: Option<&'static str>,
     details: Details,
     think: Think,
@@ -34,7 +34,7 @@ pub(super) struct Decoder {
 #[derive(PartialEq)]
 enum Stage {
     Waiting,
-    /// Azure's first chunk has an empty id and model.
+    /// Chunks have come, but with an empty id and model, as Azure's first chunk has.
     Anonymous,
     Identified,
 }
@@ -49,7 +49,8 @@ impl Decode for Decoder {
         let service = self.transport.service();
         let chunk: wire::Chunk<'_> = parse_event(service.name(), data)?;
         let (groq_usage, groq_error) = chunk.x_groq.map_or((None, None), |x| (x.usage, x.error));
-        // Reports are totals, and Groq repeats them.
+        // Each usage report is a total that replaces the one before. Groq also sends it under
+        // `x_groq`.
         self.usage =
             chunk.usage.or(groq_usage).map_or(self.usage, |report| report.usage(self.provider));
         let mut choices = chunk.choices.iter().flatten();
@@ -67,13 +68,13 @@ impl Decode for Decoder {
             return Err(Error::new(ErrorKind::Protocol, message));
         }
         if self.stage != Stage::Identified {
-            self.identify(chunk.id, chunk.model, out);
+            self.write_response_metadata(chunk.id, chunk.model, out);
         }
         for choice in chunk.choices.into_iter().flatten() {
             if let Some(delta) = choice.delta {
                 self.delta(delta, out)?;
             }
-            // Usage comes after the reason, so the stream goes on.
+            // The stream is not finished here, because usage arrives after the finish reason.
             if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty()) {
                 self.finish_reason = Some(reason);
             }
@@ -110,7 +111,12 @@ impl Decoder {
         }
     }
 
-    fn identify(&mut self, id: Option<Str<'_>>, model: Option<Str<'_>>, out: &mut PartWriter) {
+    fn write_response_metadata(
+        &mut self,
+        id: Option<Str<'_>>,
+        model: Option<Str<'_>>,
+        out: &mut PartWriter,
+    ) {
         let present = |text: Option<Str<'_>>| Some(text?.0.into_owned()).filter(|t| !t.is_empty());
         self.stage = match (present(id), present(model)) {
             (None, None) => Stage::Anonymous,
@@ -124,8 +130,8 @@ impl Decoder {
     fn delta(&mut self, delta: wire::Delta<'_>, out: &mut PartWriter) -> Result<(), Error> {
         // Some servers send the same text under both names.
         match delta.reasoning_content.filter(|text| !text.is_empty()) {
-            Some(text) => self.reason("reasoning_content", text, out),
-            None => self.reason("reasoning", delta.reasoning.unwrap_or_default(), out),
+            Some(text) => self.write_reasoning("reasoning_content", text, out),
+            None => self.write_reasoning("reasoning", delta.reasoning.unwrap_or_default(), out),
         }
         delta.reasoning_details.into_iter().flatten().for_each(|piece| self.details.add(piece));
         match delta.content {
@@ -136,9 +142,9 @@ impl Decoder {
             Some(wire::Content::Parts(parts)) => parts.iter().for_each(|part| self.part(part, out)),
             None => {}
         }
-        self.say(delta.refusal.unwrap_or_default(), out);
+        self.write_text(delta.refusal.unwrap_or_default(), out);
         if let Some(audio) = delta.audio {
-            self.say(audio.transcript.unwrap_or_default(), out);
+            self.write_text(audio.transcript.unwrap_or_default(), out);
             self.audio.add(audio.data.unwrap_or_default())?;
         }
         for cited in delta.annotations.iter().flatten().map(|one| &one["url_citation"]) {
@@ -147,20 +153,23 @@ impl Decoder {
                 out.source(Source::url(url, title.map(str::to_owned)));
             }
         }
-        delta.tool_calls.into_iter().flatten().try_for_each(|call| self.call(call, out))
+        for call in delta.tool_calls.into_iter().flatten() {
+            self.call(call, out)?;
+        }
+        Ok(())
     }
 
     fn part(&mut self, part: &Value, out: &mut PartWriter) {
         let text = |part: &Value| part["text"].as_str().unwrap_or_default().to_owned();
         for thought in part["thinking"].as_array().into_iter().flatten() {
-            self.reason("content", text(thought), out);
+            self.write_reasoning("content", text(thought), out);
         }
-        self.say(text(part), out);
+        self.write_text(text(part), out);
     }
 
     fn write(&mut self, split: Split, out: &mut PartWriter) {
-        self.reason("think", split.reasoning, out);
-        self.say(split.text, out);
+        self.write_reasoning("think", split.reasoning, out);
+        self.write_text(split.text, out);
     }
 
     /// Ends the content, before a call or the end of the response.
@@ -170,14 +179,14 @@ impl Decoder {
         self.close_reasoning(out);
     }
 
-    fn say(&mut self, text: String, out: &mut PartWriter) {
+    fn write_text(&mut self, text: String, out: &mut PartWriter) {
         if !text.is_empty() {
             self.close_reasoning(out);
             out.text(text);
         }
     }
 
-    fn reason(&mut self, field: &'static str, text: String, out: &mut PartWriter) {
+    fn write_reasoning(&mut self, field: &'static str, text: String, out: &mut PartWriter) {
         if !text.is_empty() {
             self.reasoning_field = Some(field);
             out.reasoning(text);
@@ -186,11 +195,11 @@ impl Decoder {
 
     fn close_reasoning(&mut self, out: &mut PartWriter) {
         if let Some(field) = self.reasoning_field.take() {
-            out.end_reasoning(self.own("field", field));
+            out.end_reasoning(self.metadata("field", field));
         }
     }
 
-    fn own(&self, name: &str, value: impl Into<Value>) -> Metadata {
+    fn metadata(&self, name: &str, value: impl Into<Value>) -> Metadata {
         Metadata::new().with(self.provider, "model", &*self.model).with(self.provider, name, value)
     }
 
@@ -219,10 +228,11 @@ impl Decoder {
     fn finish(&mut self, out: &mut PartWriter) -> Result<(), Error> {
         self.close_content(out);
         self.audio.write(out);
-        // A signature can come after the answer has begun, so these get a block of their own.
+        // `reasoning_details` can gain a signature after the answer has begun, so they are written
+        // last, in an empty block of their own.
         let details = std::mem::take(&mut self.details.entries);
         if !details.is_empty() {
-            out.end_reasoning(self.own("details", details));
+            out.end_reasoning(self.metadata("details", details));
         }
         let raw = self.finish_reason.take();
         let unified = finish::unified(raw.as_deref().unwrap_or_default());

@@ -1,4 +1,4 @@
-//! The many words that servers have for the end of an answer.
+//! Maps the finish reasons of all compatible servers to [`Finish`].
 
 use lariat_provider_core::Finish;
 

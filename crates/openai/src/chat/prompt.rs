@@ -1,18 +1,19 @@
-//! Turns a conversation, which any provider may have had a part in, into chat messages.
+//! Converts a conversation into chat messages. Earlier messages may come from other providers.
 
 use std::borrow::Cow;
 
 use lariat_provider_core::{
     Content, File, FileData, Message, Role, Text, ToolCall, ToolResult, Warning,
 };
-use lariat_provider_http::adapter::{image_type, left_out, warn_once};
+use lariat_provider_http::adapter::warn_once;
+use lariat_provider_http::backend::{image_type, left_out};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::think;
 use crate::encode::{media_type, pdf_name, quoted, url};
 use crate::functions::NAMES;
-use crate::rules::{Pdf, Recall};
+use crate::rules::{Pdf, ReasoningReplay};
 use crate::target::Target;
 
 #[derive(Default, Serialize)]
@@ -114,7 +115,7 @@ impl<'a> Turn<'a> {
         Self { role, ..Self::default() }
     }
 
-    fn saying(role: &'static str, text: impl Into<Cow<'a, str>>) -> Self {
+    fn with_text(role: &'static str, text: impl Into<Cow<'a, str>>) -> Self {
         Self { content: vec![Part::Text { text: text.into() }], ..Self::new(role) }
     }
 
@@ -123,11 +124,11 @@ impl<'a> Turn<'a> {
     }
 
     fn add(&mut self, part: Part<'a>) {
-        let between = if self.role == "assistant" { "" } else { "\n\n" };
+        let separator = if self.role == "assistant" { "" } else { "\n\n" };
         match (self.content.last_mut(), part) {
             (_, Part::Text { text }) if text.is_empty() => {}
             (Some(Part::Text { text }), Part::Text { text: more }) => {
-                text.to_mut().extend([between, &more])
+                text.to_mut().extend([separator, &more])
             }
             (_, part) => self.content.push(part),
         }
@@ -150,7 +151,7 @@ pub(super) fn turns<'a>(
         (Some(text), Some(first)) if first.role == rules.system_role => {
             first.add(Part::Text { text: text.into() })
         }
-        (Some(text), _) => turns.insert(0, Turn::saying(rules.system_role, text)),
+        (Some(text), _) => turns.insert(0, Turn::with_text(rules.system_role, text)),
     }
     if let Some(last) = turns.last_mut() {
         last.prefix = rules.strict_order && last.role == "assistant";
@@ -162,7 +163,8 @@ struct Builder<'a, 'b> {
     target: &'b Target,
     warnings: &'b mut Vec<Warning>,
     turns: Vec<Turn<'a>>,
-    /// Tool messages take only text, and nothing may come between them, so their files wait here.
+    /// The files of tool results. Tool messages take only text and must be consecutive, so the
+    /// files follow them in a user message.
     media: Turn<'a>,
 }
 
@@ -178,10 +180,14 @@ impl<'a> Builder<'a, '_> {
             match (role, content) {
                 (_, Content::Text(piece)) => turn.add(Part::Text { text: (&*piece.text).into() }),
                 (Role::User | Role::Tool, Content::File(file)) => {
-                    self.file(file).into_iter().for_each(|part| turn.add(part))
+                    if let Some(part) = self.file(file) {
+                        turn.add(part);
+                    }
                 }
                 (Role::User | Role::Tool, Content::ToolResult(result)) => self.result(result),
-                (Role::Assistant, Content::Reasoning(piece)) => self.recall(piece, &mut turn),
+                (Role::Assistant, Content::Reasoning(piece)) => {
+                    self.replay_reasoning(piece, &mut turn)
+                }
                 (Role::Assistant, Content::ToolCall(call)) if !call.provider_executed => {
                     turn.tool_calls.push(self.call(call, message))
                 }
@@ -202,11 +208,13 @@ impl<'a> Builder<'a, '_> {
             }
             return;
         }
-        if role == Role::Assistant && self.target.rules.recall == Recall::Required {
+        if role == Role::Assistant
+            && self.target.rules.reasoning_replay == ReasoningReplay::Required
+        {
             turn.reasoning_content.get_or_insert_default();
         }
         if !turn.reasoning_details.is_empty() {
-            // The details repeat the text.
+            // `reasoning_details` already holds the reasoning text, so it is not sent twice.
             turn.reasoning = "".into();
         }
         if !turn.thoughts.is_empty() {
@@ -230,7 +238,7 @@ impl<'a> Builder<'a, '_> {
                     && last.role == "tool"
                     && turn.role != "assistant" =>
             {
-                self.turns.push(Turn::saying("assistant", "I have the results."));
+                self.turns.push(Turn::with_text("assistant", "I have the results."));
                 let how = "a short assistant message was put between results and the next message";
                 warn_once(self.warnings, Warning::compatibility("message order", how));
             }
@@ -246,12 +254,14 @@ impl<'a> Builder<'a, '_> {
         }
     }
 
-    fn recall(&mut self, piece: &'a Text, turn: &mut Turn<'a>) {
+    fn replay_reasoning(&mut self, piece: &'a Text, turn: &mut Turn<'a>) {
         let stored = |name| piece.provider_options.get(self.target.provider, name);
-        let is_own = match self.target.rules.recall {
-            Recall::Never => false,
-            Recall::Own => stored("model").is_some_and(|model| *model == self.target.model),
-            Recall::Required => true,
+        let is_own = match self.target.rules.reasoning_replay {
+            ReasoningReplay::Never => false,
+            ReasoningReplay::Own => {
+                stored("model").is_some_and(|model| *model == self.target.model)
+            }
+            ReasoningReplay::Required => true,
         };
         match (stored("details"), stored("field").and_then(Value::as_str)) {
             (Some(Value::Array(details)), _) if is_own => turn.reasoning_details.extend(details),
@@ -288,7 +298,7 @@ impl<'a> Builder<'a, '_> {
 
     fn result(&mut self, result: &'a ToolResult) {
         let id = self.target.rules.ids.legal(&result.tool_call_id);
-        let mut turn = Turn::saying("tool", result.output.to_flagged_text());
+        let mut turn = Turn::with_text("tool", result.output.to_flagged_text());
         for file in result.output.media() {
             match self.file(file) {
                 Some(text @ Part::Text { .. }) => turn.add(text),

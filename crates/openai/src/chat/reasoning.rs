@@ -1,7 +1,7 @@
 //! Writes a reasoning level in each server's form, and warns where Chat Completions loses it.
 
 use lariat_provider_core::{Reasoning, Warning};
-use lariat_provider_http::adapter::Fields;
+use lariat_provider_http::backend::Fields;
 use serde_json::{Value, json};
 
 use crate::catalog::Apis;
@@ -69,7 +69,9 @@ fn write_level(
             fields.set("reasoning_effort", nearest(rules.efforts, level, warnings))
         }
         EffortField::Object => {
-            // A budget or a switch beside an effort is refused, or wins over it.
+            // OpenRouter refuses `max_tokens` or `enabled` beside an effort, or lets them override
+            // it. So the call's own are kept without an effort, and the model's defaults are
+            // removed.
             let amounts = ["max_tokens", "enabled"];
             let own = fields.of_call("reasoning");
             if own.is_some_and(|own| amounts.iter().any(|key| own.get(key).is_some())) {

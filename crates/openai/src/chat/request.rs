@@ -3,9 +3,8 @@
 use lariat_provider_core::{
     CallOptions, Error, JsonFormat, OrderedSchema, Setting, ToolChoice, Warning,
 };
-use lariat_provider_http::adapter::{
-    Fields, check_last_message, check_tool_choice, with_output_order,
-};
+use lariat_provider_http::adapter::with_output_order;
+use lariat_provider_http::backend::{Fields, check_last_message, check_tool_choice};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -36,7 +35,8 @@ const HANDLED: &[Setting] = &[
     Setting::IncludeRawChunks,
     Setting::IncludeRequestBody,
 ];
-/// With `n`, several answers would be mixed in one stream.
+/// The fields that options may not set. `n` is one, since it would mix several answers in one
+/// stream.
 const RESERVED: &[&str] = &["model", "messages", "tools", "stream", "n"];
 
 #[derive(Serialize)]
@@ -106,7 +106,7 @@ fn provider_tools_left_out(target: &Target, call: &CallOptions) -> Option<Warnin
     (!call.provider_tools.is_empty()).then(|| Warning::unsupported("providerTools", why))
 }
 
-/// Writes the call's settings into the small fields of the body.
+/// Writes the call's settings into the fields of the body other than messages and tools.
 struct Settings<'a> {
     fields: Fields<'a>,
     rules: &'a Rules,
@@ -116,7 +116,7 @@ struct Settings<'a> {
 }
 
 impl Settings<'_> {
-    fn refuse(&mut self, feature: &str, why: &str) {
+    fn warn_unsupported(&mut self, feature: &str, why: &str) {
         self.warnings.push(Warning::unsupported(feature, why));
     }
 
@@ -129,7 +129,10 @@ impl Settings<'_> {
         self.fields.set(rules.seed_field, call.seed);
         let stops: Vec<_> = call.stop_sequences.iter().take(rules.max_stops).cloned().collect();
         if stops.len() < call.stop_sequences.len() {
-            self.refuse("stopSequences", &format!("this model takes at most {}", stops.len()));
+            self.warn_unsupported(
+                "stopSequences",
+                &format!("this model takes at most {}", stops.len()),
+            );
         }
         self.fields.set("stop", (!stops.is_empty()).then_some(stops));
     }
@@ -151,19 +154,21 @@ impl Settings<'_> {
             ("frequency_penalty", "frequencyPenalty", call.frequency_penalty),
         ] {
             match value {
-                Some(_) if !allowed => self.refuse(feature, self.rules.why_no_sampling()),
+                Some(_) if !allowed => self.warn_unsupported(feature, self.rules.why_no_sampling()),
                 value => self.fields.set(name, value),
             }
         }
         match call.top_k {
-            Some(_) if !self.rules.takes_top_k => self.refuse("topK", "it is not in this API"),
+            Some(_) if !self.rules.takes_top_k => {
+                self.warn_unsupported("topK", "it is not in this API")
+            }
             value => self.fields.set("top_k", value),
         }
     }
 
     fn tool_choice(&mut self) {
         if !self.has_tools {
-            // Either is a 400 without tools.
+            // OpenAI answers 400 to either field in a request without tools.
             self.fields.remove("tool_choice");
             self.fields.remove("parallel_tool_calls");
             return;
@@ -174,7 +179,8 @@ impl Settings<'_> {
         self.fields.set("tool_choice", choice);
     }
 
-    /// Returns words for the system text, if the request's field is not enough.
+    /// Sets the output format. If that is not enough, this also returns an instruction for the
+    /// system text.
     fn format(&mut self, format: &JsonFormat) -> Option<String> {
         let may_call = self.has_tools && self.call.tool_choice != ToolChoice::None;
         let plan = format::plan(self.rules, format, may_call, self.warnings);

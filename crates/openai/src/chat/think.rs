@@ -67,7 +67,7 @@ impl Think {
         }
     }
 
-    /// Gives up what is held back, once it is clear that no tag will complete it.
+    /// Returns the buffered text, once it is clear that it is not the start of a tag.
     pub(super) fn flush(&mut self) -> Split {
         match std::mem::replace(self, Self::Answer) {
             Self::Undecided { space, tag } => Split { text: space + &tag, ..Split::default() },

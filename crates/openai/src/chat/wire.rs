@@ -62,13 +62,13 @@ pub(super) struct Audio {
     pub(super) transcript: Option<String>,
 }
 
-/// Mistral sends a list when it thinks.
+/// A delta's `content`. It is usually text, but Mistral sends a list of parts when it reasons.
 pub(super) enum Content {
     Text(String),
     Parts(Vec<Value>),
 }
 
-// By hand, because `untagged` would buffer every token before trying each variant.
+// This is not derived, because `untagged` would buffer each value before trying the variants.
 impl<'de> Deserialize<'de> for Content {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Either;

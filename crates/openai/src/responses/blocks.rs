@@ -4,7 +4,7 @@ use lariat_provider_core::PartWriter;
 use serde_json::Value;
 
 use super::slots::{Address, Slots};
-use super::stored::{Origin, Seal, stub};
+use super::stored::{Checksum, Origin, kept_fields};
 use super::wire::{list, text};
 
 /// What a block holds.
@@ -19,36 +19,39 @@ pub(super) enum Channel {
 
 #[derive(Default)]
 struct Item {
-    /// The fields that a later request needs, until a block has carried them.
-    stub: Value,
+    /// The item's fields that a later request needs. They move into the metadata of the next block
+    /// that closes.
+    kept_fields: Value,
     is_encrypted: bool,
     has_text: bool,
     has_raw_reasoning: bool,
 }
 
-/// A block is closed here, with its metadata, before anything else is written. Some servers send
-/// an item's `done` event only after later items, and the writer would close it without any.
+/// The text and reasoning blocks of a response. This closes each block itself, with its metadata,
+/// before anything else is written. Some servers send an item's `done` event only after later
+/// items, by which time the writer would have closed the block without metadata.
 pub(super) struct Blocks {
     origin: Origin,
     messages: Slots<Item>,
     reasoning: Slots<Item>,
     /// The open block, and the place of its item.
     open: Option<(Channel, usize)>,
-    pub(super) seal: Seal,
+    pub(super) checksum: Checksum,
 }
 
 impl Blocks {
     pub(super) fn new(origin: Origin) -> Self {
         let (messages, reasoning) = Default::default();
-        Self { origin, messages, reasoning, open: None, seal: Seal::default() }
+        Self { origin, messages, reasoning, open: None, checksum: Checksum::default() }
     }
 
     /// Starts a message if `channel` is text, and otherwise reasoning.
     pub(super) fn added(&mut self, channel: Channel, address: Address<'_>, item: &Value) {
-        let mut stub = stub(item);
+        let mut kept_fields = kept_fields(item);
         // Only the copy in the `done` event is sure to be whole.
-        stub.remove("encrypted_content");
-        self.slots(channel).add(address, Item { stub: stub.into(), ..Item::default() });
+        kept_fields.remove("encrypted_content");
+        self.slots(channel)
+            .add(address, Item { kept_fields: kept_fields.into(), ..Item::default() });
     }
 
     pub(super) fn delta(
@@ -108,9 +111,9 @@ impl Blocks {
     }
 
     /// Writes an item that has no text, but must go back, as an empty block of reasoning.
-    pub(super) fn opaque(&mut self, item: &Value, out: &mut PartWriter) {
+    pub(super) fn write_opaque(&mut self, item: &Value, out: &mut PartWriter) {
         self.close(out);
-        self.seal.add_part();
+        self.checksum.add_part();
         let mut metadata = self.origin.metadata(item);
         if item["type"] == "compaction" {
             // This tells the agent loop to keep the item through a compaction of its own.
@@ -122,9 +125,9 @@ impl Blocks {
     pub(super) fn close(&mut self, out: &mut PartWriter) {
         let Some((channel, place)) = self.open.take() else { return };
         let slots = if channel == Channel::Text { &mut self.messages } else { &mut self.reasoning };
-        let stub = slots.at(place).state.stub.take();
-        let metadata = self.origin.block_metadata(&stub, place, channel == Channel::Raw);
-        self.seal.add_part();
+        let kept_fields = slots.at(place).state.kept_fields.take();
+        let metadata = self.origin.block_metadata(&kept_fields, place, channel == Channel::Raw);
+        self.checksum.add_part();
         match channel {
             Channel::Text => out.end_text(metadata),
             _ => out.end_reasoning(metadata),
@@ -133,7 +136,7 @@ impl Blocks {
 
     /// Whether every item can go back in a stateless request. OpenAI would look up the id of
     /// reasoning that has no encrypted content, whereas other servers take its text.
-    pub(super) fn can_go_back(&self, is_openai: bool) -> bool {
+    pub(super) fn can_be_replayed(&self, is_openai: bool) -> bool {
         let mut reasoning = self.reasoning.all().iter().map(|slot| &slot.state);
         self.messages.all().iter().all(|slot| slot.state.has_text)
             && reasoning.all(|item| item.is_encrypted || item.has_raw_reasoning && !is_openai)
@@ -149,12 +152,12 @@ impl Blocks {
         slots.find(address).unwrap_or_else(|| slots.add(address, Item::default()))
     }
 
-    /// Takes in the whole item, and says whether its text has been written already.
+    /// Records the item of a `done` event, and returns whether its text has already been written.
     fn complete(&mut self, channel: Channel, place: usize, item: &Value) -> bool {
         let slot = self.slots(channel).at(place);
         slot.is_done = true;
-        slot.state.stub = stub(item).into();
-        slot.state.is_encrypted = slot.state.stub["encrypted_content"].is_string();
+        slot.state.kept_fields = kept_fields(item).into();
+        slot.state.is_encrypted = slot.state.kept_fields["encrypted_content"].is_string();
         slot.state.has_text
     }
 
@@ -170,7 +173,7 @@ impl Blocks {
         item.has_text = true;
         item.has_raw_reasoning |= channel == Channel::Raw;
         if channel == Channel::Text {
-            self.seal.add_text(&delta);
+            self.checksum.add_text(&delta);
             out.text(delta);
         } else {
             out.reasoning(delta);

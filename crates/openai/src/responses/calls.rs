@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use lariat_provider_core::{CallHandle, CallOptions, PartWriter, RawToolCall};
-use lariat_provider_http::adapter::ToolNames;
+use lariat_provider_http::backend::ToolNames;
 use serde_json::Value;
 
 use super::slots::{Address, Slots};
@@ -13,17 +13,17 @@ use crate::functions::NAMES;
 use crate::repeats::{Repeats, fingerprint, is_json};
 
 pub(super) struct Calls {
-    /// A call has no handle while it may be the repeat of an earlier one, because a call whose
-    /// start was announced cannot be taken back.
+    /// Each call's handle in the writer. A call has none while it may be a duplicate, because a
+    /// start that was emitted cannot be taken back.
     slots: Slots<Option<CallHandle>>,
     names: ToolNames,
     origin: Origin,
     ids: HashSet<String>,
     repeats: Repeats,
-    /// A call that is done, with its final arguments, which are not JSON or are not the ones that
-    /// were streamed. llama.cpp reports a call that the token limit cut as completed, so only
-    /// what follows tells whether it was cut.
-    doubtful: Option<(CallHandle, String)>,
+    /// A call that the server reported as done, with final arguments that are not valid JSON or
+    /// differ from the streamed ones. llama.cpp reports a call that the token limit cut as
+    /// completed, so the call stays open until later events show whether it was cut.
+    unconfirmed: Option<(CallHandle, String)>,
     /// How many calls have been started in the writer.
     pub(super) count: usize,
 }
@@ -36,7 +36,7 @@ impl Calls {
             origin,
             ids: HashSet::new(),
             repeats: Repeats::default(),
-            doubtful: None,
+            unconfirmed: None,
             count: 0,
         }
     }
@@ -74,7 +74,7 @@ impl Calls {
         if self.repeats.is_repeat(address.call_id, name, fingerprint(&input)) && started.is_none() {
             return;
         }
-        self.settle(false, out);
+        self.end_unconfirmed(false, out);
         let handle = started.unwrap_or_else(|| self.start(item, out));
         let rest = input.strip_prefix(&streamed);
         out.tool_input(handle, rest.unwrap_or_default());
@@ -88,14 +88,14 @@ impl Calls {
         }
         match is_cut || rest.is_some() && is_json(&input) {
             true => out.end_tool_call(handle),
-            false => self.doubtful = Some((handle, input)),
+            false => self.unconfirmed = Some((handle, input)),
         }
     }
 
-    /// Completes the doubtful call. In a response that `was_cut` it stays open, and the writer
+    /// Completes the unconfirmed call. In a response that `was_cut` it stays open, and the writer
     /// marks it as incomplete when it finishes.
-    pub(super) fn settle(&mut self, was_cut: bool, out: &mut PartWriter) {
-        if let Some((handle, input)) = self.doubtful.take().filter(|_| !was_cut)
+    pub(super) fn end_unconfirmed(&mut self, was_cut: bool, out: &mut PartWriter) {
+        if let Some((handle, input)) = self.unconfirmed.take().filter(|_| !was_cut)
             && let Some(open) = out.open_tool_call(handle)
         {
             open.input = input;

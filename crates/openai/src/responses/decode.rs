@@ -4,7 +4,7 @@ use lariat_provider_core::{
     CallOptions, Error, ErrorKind, Finish, FinishReason, Metadata, PartWriter, ResponseMetadata,
     Usage,
 };
-use lariat_provider_http::adapter::doubtful_ending;
+use lariat_provider_http::adapter::finish_for_unknown_reason;
 use lariat_provider_http::{Decode, Framing, Transport, parse_event};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -30,8 +30,9 @@ pub(super) struct Decoder {
     calls: Calls,
     hosted: Hosted,
     usage: Usage,
-    /// An item came that a stateless request cannot return, so the others lose their ids.
-    has_gap: bool,
+    /// The response has an item that a stateless request cannot send back. The other items must
+    /// then be sent without their ids.
+    has_unreplayable_item: bool,
     has_refusal: bool,
     /// OpenAI may have called a remote MCP server, which a retry would call again.
     has_effects: bool,
@@ -41,7 +42,7 @@ pub(super) struct Decoder {
 enum Stage {
     Waiting,
     /// Only events of some other API have come, or keep-alives.
-    Foreign,
+    OtherEvents,
     Started,
     /// Output has come in events, so the copy of it in the last event is not needed.
     Streaming,
@@ -51,7 +52,8 @@ impl Decode for Decoder {
     const FRAMING: Framing = Framing::Sse;
 
     fn event(&mut self, data: &str, out: &mut PartWriter) -> Result<(), Error> {
-        // Some gateways add this. It does not say that the response is whole.
+        // Some gateways end the stream with `[DONE]`, which does not show that the response is
+        // complete.
         if data.trim_end() == "[DONE]" {
             return Ok(());
         }
@@ -64,18 +66,18 @@ impl Decode for Decoder {
             return Err(service.error_in_stream(data));
         }
         match name {
-            Some(name) => self.take(name, &event, out),
+            Some(name) => self.handle_event(name, &event, out),
             None if self.stage >= Stage::Started => Ok(()),
             None if kind.is_none() => Err(not_responses()),
             None => {
-                self.stage = Stage::Foreign;
+                self.stage = Stage::OtherEvents;
                 Ok(())
             }
         }
     }
 
     fn end(&mut self, _out: &mut PartWriter) -> Result<(), Error> {
-        if self.stage == Stage::Foreign { Err(not_responses()) } else { Ok(()) }
+        if self.stage == Stage::OtherEvents { Err(not_responses()) } else { Ok(()) }
     }
 
     fn usage(&self) -> Usage {
@@ -101,14 +103,19 @@ impl Decoder {
             hosted: Hosted::new(target.provider, origin.clone(), call),
             origin,
             usage: Usage::default(),
-            has_gap: false,
+            has_unreplayable_item: false,
             has_refusal: false,
             has_effects: false,
         }
     }
 
     /// Handles the event `response.NAME`. One of an unknown type is skipped.
-    fn take(&mut self, name: &str, event: &Event<'_>, out: &mut PartWriter) -> Result<(), Error> {
+    fn handle_event(
+        &mut self,
+        name: &str,
+        event: &Event<'_>,
+        out: &mut PartWriter,
+    ) -> Result<(), Error> {
         if self.stage < Stage::Started {
             self.stage = Stage::Started;
             let response: Response = self.parse(event.response)?;
@@ -174,7 +181,7 @@ impl Decoder {
                 self.blocks.message_done(address, item, out);
             }
             "reasoning" => self.blocks.reasoning_done(address, item, out),
-            "compaction" => self.blocks.opaque(item, out),
+            "compaction" => self.blocks.write_opaque(item, out),
             "function_call" => {
                 self.blocks.close(out);
                 self.calls.done(address, item, out);
@@ -183,11 +190,11 @@ impl Decoder {
             "mcp_list_tools" if item["error"].is_null() => {}
             APPROVAL_REQUEST => {
                 self.blocks.close(out);
-                self.blocks.seal.add_part();
+                self.blocks.checksum.add_part();
                 self.hosted.approval_request(item, out);
             }
             kind => {
-                self.has_gap = true;
+                self.has_unreplayable_item = true;
                 self.has_effects |= kind == "mcp_call";
                 self.blocks.close(out);
                 self.hosted.done(item, out);
@@ -202,7 +209,8 @@ impl Decoder {
         out: &mut PartWriter,
     ) -> Result<(), Error> {
         self.usage = response.usage.map_or(self.usage, |report| report.usage(self.provider));
-        // Some gateways end every response with `completed`, and tell the truth in its status.
+        // Some gateways end every response with a `completed` event, and put the real outcome in
+        // `status`.
         let status = response.status.as_deref().filter(|_| event == "completed").unwrap_or(event);
         if matches!(status, "failed" | "cancelled") || !response.error.is_null() {
             let unexplained = json!({ "message": format!("the response's status is '{status}'") });
@@ -219,13 +227,14 @@ impl Decoder {
         }
         self.blocks.close(out);
         let reason = self.reason(status, &response);
-        self.calls.settle(reason.unified.is_cut(), out);
+        self.calls.end_unconfirmed(reason.unified.is_cut(), out);
         let is_whole = reason.unified == Finish::Stop
-            && !self.has_gap
-            && self.blocks.can_go_back(self.is_openai);
-        let mut seal = self.blocks.seal;
-        (0..self.calls.count).for_each(|_| seal.add_part());
-        let metadata = if is_whole { self.origin.seal(seal) } else { Metadata::new() };
+            && !self.has_unreplayable_item
+            && self.blocks.can_be_replayed(self.is_openai);
+        let mut checksum = self.blocks.checksum;
+        (0..self.calls.count).for_each(|_| checksum.add_part());
+        let metadata =
+            if is_whole { self.origin.checksum_metadata(checksum) } else { Metadata::new() };
         out.finish_with(reason, self.usage, metadata);
         Ok(())
     }
@@ -237,7 +246,7 @@ impl Decoder {
         let (unified, raw) = match (status, why.unwrap_or(status)) {
             ("incomplete", why @ "content_filter") => (Finish::ContentFilter, why),
             ("incomplete", why @ "max_output_tokens") => (Finish::Length, why),
-            ("incomplete", why) => (doubtful_ending(self.calls.count > 0), why),
+            ("incomplete", why) => (finish_for_unknown_reason(self.calls.count > 0), why),
             // llama.cpp and Ollama report `completed` even when the limit ended the answer.
             _ if is_at_limit && !self.is_openai => (Finish::Length, status),
             _ if self.has_refusal => (Finish::Stop, "refusal"),

@@ -14,12 +14,34 @@ use crate::repeats::is_json;
 
 pub(super) const APPROVAL_REQUEST: &str = "mcp_approval_request";
 
-/// For each type of item, the fields that are the call's input and those that are its result.
-const TOOLS: &[(&str, &[&str], &[&str])] = &[
-    ("web_search", &["action"], &["status", "results"]),
-    ("file_search", &["queries"], &["status", "results"]),
-    ("code_interpreter", &["code", "container_id"], &["status", "outputs"]),
-    ("image_generation", &["revised_prompt"], &["status"]),
+/// A tool that OpenAI runs. One output item holds both its input and its result.
+struct HostedTool {
+    kind: &'static str,
+    input_fields: &'static [&'static str],
+    result_fields: &'static [&'static str],
+}
+
+const TOOLS: &[HostedTool] = &[
+    HostedTool {
+        kind: "web_search",
+        input_fields: &["action"],
+        result_fields: &["status", "results"],
+    },
+    HostedTool {
+        kind: "file_search",
+        input_fields: &["queries"],
+        result_fields: &["status", "results"],
+    },
+    HostedTool {
+        kind: "code_interpreter",
+        input_fields: &["code", "container_id"],
+        result_fields: &["status", "outputs"],
+    },
+    HostedTool {
+        kind: "image_generation",
+        input_fields: &["revised_prompt"],
+        result_fields: &["status"],
+    },
 ];
 
 pub(super) struct Hosted {
@@ -59,15 +81,15 @@ impl Hosted {
         if kind.starts_with("mcp_") {
             return self.mcp(item, out);
         }
-        let known = TOOLS.iter().find(|(tool, ..)| kind.strip_suffix("_call") == Some(tool));
-        let Some((tool, input, output)) = known else { return };
-        let declared = self.declared.iter().find(|(kind, _)| kind.starts_with(tool));
-        let name = declared.map_or(*tool, |(_, name)| name);
-        let id = self.call(item, name, pick(item, input).to_string(), out);
-        let mut result = ProviderToolResult::new(id, name, pick(item, output));
+        let known = TOOLS.iter().find(|tool| kind.strip_suffix("_call") == Some(tool.kind));
+        let Some(tool) = known else { return };
+        let declared = self.declared.iter().find(|(kind, _)| kind.starts_with(tool.kind));
+        let name = declared.map_or(tool.kind, |(_, name)| name);
+        let id = self.call(item, name, pick(item, tool.input_fields).to_string(), out);
+        let mut result = ProviderToolResult::new(id, name, pick(item, tool.result_fields));
         result.is_error = item["status"] == "failed";
         out.tool_result(result);
-        if let ("image_generation", Some(image)) = (*tool, item["result"].as_str()) {
+        if let ("image_generation", Some(image)) = (tool.kind, item["result"].as_str()) {
             let format = item["output_format"].as_str().unwrap_or("png");
             out.file(format!("image/{format}"), image, Metadata::new());
         }

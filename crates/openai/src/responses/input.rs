@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{File, FileData, Warning};
-use lariat_provider_http::adapter::{image_type, left_out};
+use lariat_provider_http::backend::{image_type, left_out};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 

@@ -27,7 +27,7 @@ const NESTED: &[(&str, &str, &str)] = &[
 ];
 
 /// `options` as Responses spells them. Where they have both spellings, that of Responses wins.
-pub(super) fn respell(
+pub(super) fn translate(
     provider: &str,
     options: &Map<String, Value>,
     warnings: &mut Vec<Warning>,

@@ -1,4 +1,4 @@
-//! Turns a conversation, which any provider may have had a part in, into input items.
+//! Converts a conversation into input items. Earlier messages may come from other providers.
 //!
 //! Ids tie a reasoning item to the item after it, and OpenAI refuses either one alone. So a turn
 //! goes back with its reasoning and all its ids if it is intact, and otherwise with none of them.
@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use lariat_provider_core::{
     Content, File, Message, Role, Text, ToolCall, ToolOutput, ToolResult, Warning,
 };
-use lariat_provider_http::adapter::left_out;
+use lariat_provider_http::backend::left_out;
 
 use super::hosted::APPROVAL_REQUEST;
 use super::input::{Item, Part};
@@ -47,12 +47,17 @@ pub(super) fn build<'a>(
     }
     let mut items = builder.items;
     let is_system = |item: &Item<'_>| item.role() == Some(target.rules.system_role);
-    let mut places = 0..;
-    items.retain(|item| places.next() >= Some(builder.compacted) || is_system(item));
+    // A compaction item replaces everything before it, except the system text.
+    let mut position = 0;
+    items.retain(|item| {
+        position += 1;
+        position > builder.compacted || is_system(item)
+    });
 
     let leading = items.iter().take_while(|item| is_system(item)).count();
     let mut texts: Vec<_> = items.drain(..leading).flat_map(texts_of).collect();
-    // The JSON mode is refused unless the input itself speaks of JSON, and the input cannot be empty.
+    // OpenAI refuses JSON mode unless `input` itself mentions JSON, and refuses an empty `input`.
+    // In both cases the system text goes there instead of in `instructions`.
     let is_input = instruction.is_some() || items.is_empty();
     texts.extend(instruction.filter(|_| leading > 0 || !items.is_empty()).map(Cow::from));
     let mut instructions = (!texts.is_empty()).then(|| texts.join("\n\n"));
@@ -84,7 +89,8 @@ struct Builder<'a, 'b> {
     origin: Origin,
     warnings: &'b mut Vec<Warning>,
     items: Vec<Item<'a>>,
-    /// How many items a compaction item stands for. They would still be read and billed.
+    /// How many leading items the latest compaction item replaces. They are left out, since OpenAI
+    /// would still read and bill them.
     compacted: usize,
     /// The calls that a provider ran, by their ids.
     hosted_calls: HashMap<&'a str, &'a ToolCall>,
@@ -98,8 +104,8 @@ struct Builder<'a, 'b> {
 /// The assistant message that is being added.
 struct Turn {
     is_intact: bool,
-    /// Where in the input the item is that each block belongs to, by the place of the item in the
-    /// response and whether it is reasoning.
+    /// Maps an item of the original response to its position in the input. The key is the item's
+    /// stored `place`, and whether it is reasoning.
     places: HashMap<(u64, bool), usize>,
     has_calls: bool,
 }
@@ -236,7 +242,7 @@ impl<'a> Builder<'a, '_> {
 
     fn compaction(&mut self, stored: Stored<'a>, turn: &Turn) {
         let Some(encrypted_content) = stored.text("encrypted_content") else { return };
-        // A result that is still to come needs its call.
+        // After a tool call nothing is dropped, because the result that follows needs its call.
         if !turn.has_calls {
             self.compacted = self.items.len();
         }
@@ -257,7 +263,8 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn result(&mut self, result: &'a ToolResult) {
-        // The answer to its approval request tells the model about a call that was denied.
+        // The result of a denied provider call is not sent. The approval response already tells the
+        // model.
         if self.hosted_calls.contains_key(&*result.tool_call_id) {
             return;
         }

@@ -3,14 +3,13 @@
 use lariat_provider_core::{
     CallOptions, Error, JsonFormat, OrderedSchema, Setting, ToolChoice, Warning,
 };
-use lariat_provider_http::adapter::{
-    Fields, check_last_message, check_tool_choice, with_output_order,
-};
+use lariat_provider_http::adapter::with_output_order;
+use lariat_provider_http::backend::{Fields, check_last_message, check_tool_choice};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::input::Item;
-use super::options::respell;
+use super::options::translate;
 use super::prompt::{self, Prompt};
 use super::tools::{self, Tool};
 use crate::effort::nearest;
@@ -71,8 +70,8 @@ pub(super) fn build<'a>(
 ) -> Result<(Body<'a>, Vec<Warning>), Error> {
     check_tool_choice(call)?;
     let mut warnings = call.warnings_except(HANDLED);
-    let defaults = respell(target.provider, defaults, &mut warnings);
-    let options = respelled_options(target.provider, call, &mut warnings);
+    let defaults = translate(target.provider, defaults, &mut warnings);
+    let options = translated_options(target.provider, call, &mut warnings);
     let fields = Fields::new(target.provider, &defaults, &options, RESERVED, &mut warnings);
     let (tools, choice) = tools::declare(target, call, &mut warnings)?;
 
@@ -94,7 +93,7 @@ pub(super) fn build<'a>(
 }
 
 /// A call that holds nothing but the provider options of `call`, as Responses spells them.
-fn respelled_options(
+fn translated_options(
     provider: &str,
     call: &CallOptions,
     warnings: &mut Vec<Warning>,
@@ -104,16 +103,16 @@ fn respelled_options(
         let why = format!("both APIs take their options under `{provider}`");
         warnings.push(Warning::unsupported(format!("providerOptions.{misplaced}"), why));
     }
-    let mut respelled = CallOptions::default();
+    let mut translated = CallOptions::default();
     if let Some(options) = call.provider_options.provider(provider) {
-        for (name, value) in respell(provider, options, warnings) {
-            respelled.provider_options.insert(provider, &name, value);
+        for (name, value) in translate(provider, options, warnings) {
+            translated.provider_options.insert(provider, &name, value);
         }
     }
-    respelled
+    translated
 }
 
-/// Writes the call's settings into the small fields of the body.
+/// Writes the call's settings into the fields of the body other than input and tools.
 struct Settings<'a> {
     fields: Fields<'a>,
     rules: &'a Rules,
@@ -145,7 +144,8 @@ impl Settings<'_> {
     /// Turns storage off, and asks for what would otherwise be only in the stored response.
     fn storage(&mut self) {
         self.fields.fill("store", false);
-        // A model that does not reason refuses this, and a deployment's name may not tell.
+        // A model that does not reason refuses `reasoning.encrypted_content`. An Azure deployment's
+        // name may not show that it reasons, so a requested effort counts too.
         let may_reason = !self.rules.is_openai
             || self.rules.sampling != Sampling::Always
             || self.effort().is_some();
@@ -203,7 +203,8 @@ impl Settings<'_> {
         }
     }
 
-    /// Returns words for the system text, if the request's field is not enough.
+    /// Sets the output format. If that is not enough, this also returns an instruction for the
+    /// system text.
     fn format(&mut self, format: &JsonFormat, tools: &[Tool<'_>]) -> Option<String> {
         let may_call = !tools.is_empty() && self.call.tool_choice != ToolChoice::None;
         let plan = format::plan(self.rules, format, may_call, self.warnings);

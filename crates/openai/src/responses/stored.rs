@@ -1,10 +1,12 @@
-//! What an answer keeps in its metadata, so that a stateless request can return it.
+//! The metadata that lets a stateless request send an earlier answer back.
 //!
-//! Each part keeps the fields of its output item that the part has no place for, and which model
-//! wrote it. The message keeps a seal, which shows whether its parts are still as they came.
+//! Each part stores the fields of its output item that it has no other place for, and which model
+//! wrote it. The message stores a checksum, under the key `seal`, which shows whether its parts
+//! have been edited. These keys are in saved journals, so they must not be renamed.
 
 use lariat_provider_core::{Content, Message, Metadata, Role};
-use lariat_provider_http::adapter::{NameRules, fnv};
+use lariat_provider_http::adapter::fnv;
+use lariat_provider_http::backend::NameRules;
 use serde_json::{Map, Value};
 
 use crate::target::{Target, host};
@@ -32,18 +34,20 @@ impl Origin {
         Metadata::new().with(self.provider, "origin", &*self.mark).with(
             self.provider,
             "item",
-            stub(item),
+            kept_fields(item),
         )
     }
 
-    /// The metadata of a block of text or reasoning. Blocks with one `place` are one item.
-    /// `is_raw` tells the model's own reasoning text from a summary of it.
+    /// The metadata of a block of text or reasoning. `place` is its item's position, which blocks
+    /// of the same item share. `is_raw` is true for the model's own reasoning, and false for a
+    /// summary.
     pub(super) fn block_metadata(&self, item: &Value, place: usize, is_raw: bool) -> Metadata {
         let metadata = self.metadata(item).with(self.provider, "place", place);
         if is_raw { metadata.with(self.provider, "raw", true) } else { metadata }
     }
 
-    /// What a part keeps, if it came through Responses from any model of this provider.
+    /// Reads a part's stored metadata, if it came through Responses from any model of this
+    /// provider.
     pub(super) fn read<'a>(&self, options: &'a Metadata) -> Option<Stored<'a>> {
         let get = |name| options.get(self.provider, name);
         Some(Stored {
@@ -54,8 +58,8 @@ impl Origin {
         })
     }
 
-    pub(super) fn seal(&self, seal: Seal) -> Metadata {
-        Metadata::new().with(self.provider, "seal", self.seal_text(seal))
+    pub(super) fn checksum_metadata(&self, checksum: Checksum) -> Metadata {
+        Metadata::new().with(self.provider, "seal", self.checksum_text(checksum))
     }
 
     /// Whether `message` is a whole answer of this model that nobody has edited.
@@ -63,22 +67,22 @@ impl Origin {
         let Some(expected) = message.provider_options().get_str(self.provider, "seal") else {
             return false;
         };
-        let mut seal = Seal::default();
+        let mut checksum = Checksum::default();
         for content in message.content() {
             let Some(options) = options_of(content) else { continue };
             if self.read(options).is_none() {
                 return false;
             }
-            seal.add_part();
+            checksum.add_part();
             if let Content::Text(piece) = content {
-                seal.add_text(&piece.text);
+                checksum.add_text(&piece.text);
             }
         }
-        self.seal_text(seal) == expected
+        self.checksum_text(checksum) == expected
     }
 
-    fn seal_text(&self, seal: Seal) -> String {
-        format!("{}-{}-{:x}", self.mark, seal.parts, seal.text)
+    fn checksum_text(&self, checksum: Checksum) -> String {
+        format!("{}-{}-{:x}", self.mark, checksum.parts, checksum.text)
     }
 }
 
@@ -99,12 +103,12 @@ impl<'a> Stored<'a> {
 
 /// How many parts an answer has, and a hash of its text.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Seal {
+pub(super) struct Checksum {
     parts: usize,
     text: u64,
 }
 
-impl Seal {
+impl Checksum {
     pub(super) fn add_part(&mut self) {
         self.parts += 1;
     }
@@ -115,7 +119,7 @@ impl Seal {
 }
 
 /// `item` with only the fields that are kept.
-pub(super) fn stub(item: &Value) -> Map<String, Value> {
+pub(super) fn kept_fields(item: &Value) -> Map<String, Value> {
     let present = |name: &&str| {
         let value = item.get(name).filter(|value| !value.is_null() && *value != "")?;
         Some(((*name).to_owned(), value.clone()))

@@ -1,7 +1,8 @@
 //! What servers send. Any field can be absent or null, and an event of an unknown type can use
 //! the same names for other things.
 
-use lariat_provider_http::adapter::{Str, count, lenient};
+use lariat_provider_http::adapter::{Str, lenient};
+use lariat_provider_http::backend::count;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;

@@ -1,13 +1,13 @@
-//! What this workspace's backends share, and others must not rely on. The helpers that have
-//! settled are in `backend`.
+//! Helpers that this workspace's backends share. They are not a stable API; the stable ones are in
+//! `backend`.
 
 mod order;
 mod reading;
 mod setup;
 
 pub use order::{format_instruction, with_output_order};
-pub use reading::{Str, all_pages, doubtful_ending, lenient, with_retry_hint};
-pub use setup::{SettingsExt, join_url, standing_header, with_service, with_shared_client};
+pub use reading::{Str, all_pages, finish_for_unknown_reason, lenient, with_retry_hint};
+pub use setup::{SettingsExt, default_header, join_url, with_service, with_shared_client};
 
 pub use crate::backend::image::ANY_IMAGE;
 pub use crate::backend::names::fnv;

@@ -13,7 +13,7 @@ pub fn with_output_order(call: &CallOptions, fields: Map<String, Value>) -> Orde
     order.apply(Cow::Owned(fields.into()))
 }
 
-/// Words that ask for JSON, for a model that cannot be held to `format`.
+/// An instruction that asks for JSON, for a model that cannot enforce `format`.
 pub fn format_instruction(format: &JsonFormat) -> String {
     let ask = "Give your final answer as JSON alone, with no other text and no code fence.";
     match format.schema.as_deref() {

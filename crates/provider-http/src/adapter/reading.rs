@@ -22,8 +22,8 @@ impl Deref for Str<'_> {
     }
 }
 
-/// For `deserialize_with`: a field that is `None` if it has another shape than `T`, for figures
-/// that are not worth failing an answer for. The JSON must be read from text.
+/// For `deserialize_with`. A field that does not parse as `T` becomes `None`, so that a malformed
+/// statistic does not fail the answer. The JSON must be deserialised from text.
 pub fn lenient<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
 where
     D: Deserializer<'de>,
@@ -32,9 +32,10 @@ where
     Ok(serde_json::from_str(<&RawValue>::deserialize(deserializer)?.get()).ok())
 }
 
-/// The ending for a reason that is known neither to be good nor to be a cut. Calls would start
-/// after [`Finish::Other`], so a response that has some counts as unusable.
-pub fn doubtful_ending(has_client_calls: bool) -> Finish {
+/// Maps a finish reason that the backend does not recognise. An agent runs tool calls after
+/// [`Finish::Other`], which is unsafe if the response was cut. So with calls this gives
+/// [`Finish::Error`], and the step is tried again.
+pub fn finish_for_unknown_reason(has_client_calls: bool) -> Finish {
     if has_client_calls { Finish::Error } else { Finish::Other }
 }
 
@@ -48,7 +49,8 @@ pub fn with_retry_hint(failure: &Failure<'_>, error: Error) -> Error {
     }
 }
 
-/// Every model of a list. `page` takes a cursor, and gives the models there and the next cursor.
+/// Fetches every page of a list of models. `page` takes a cursor, and returns that page's models
+/// and the next cursor.
 pub async fn all_pages<T, Page>(
     service: &Service,
     page: impl Fn(Option<String>) -> Page,

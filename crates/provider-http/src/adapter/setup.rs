@@ -9,7 +9,8 @@ use crate::settings::Credential;
 use crate::transport::{Shared, Timeouts};
 use crate::{Service, Settings, Transport, client};
 
-/// The same pool and settings, for routes whose failures or default timeouts differ.
+/// A transport with the same pool and settings but another `service`, for routes whose error format
+/// or default timeouts differ.
 pub fn with_service(transport: &Transport, service: Service) -> Transport {
     let mut shared = Shared::clone(&transport.0);
     shared.timeouts = Timeouts::new(&service, &shared.settings);
@@ -18,7 +19,7 @@ pub fn with_service(transport: &Transport, service: Service) -> Transport {
 }
 
 /// The header of this name that goes with every request.
-pub fn standing_header<'a>(transport: &'a Transport, name: &str) -> Option<&'a str> {
+pub fn default_header<'a>(transport: &'a Transport, name: &str) -> Option<&'a str> {
     transport.0.headers.get(name)?.to_str().ok()
 }
 

@@ -69,12 +69,13 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// Writes the backend's own choice, which any option replaces.
+    /// Sets a field to the backend's default, unless an option or a setting has already set it.
     pub fn fill(&mut self, name: &str, value: impl Into<Value>) {
         self.all.entry(name).or_insert(value.into());
     }
 
-    /// Takes out a model's option that a setting of the call contradicts.
+    /// Removes the model's default for `name`, for when a setting of the call contradicts it. The
+    /// call's own option of that name stays.
     pub fn drop_default(&mut self, name: &str) {
         if self.of_call(name).is_none() {
             self.all.remove(name);

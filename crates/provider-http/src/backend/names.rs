@@ -49,7 +49,7 @@ impl NameRules {
     }
 }
 
-/// Carries a [`NameRules::hash`] on over more bytes.
+/// Continues a [`NameRules::hash`] with more bytes.
 pub fn fnv(hash: u64, bytes: &[u8]) -> u64 {
     bytes.iter().fold(hash, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
 }
@@ -68,7 +68,7 @@ impl ToolNames {
         Self(changed.collect())
     }
 
-    /// The tool that the model means by `name`.
+    /// The real name of the tool that the model called as `name`.
     pub fn original<'a>(&'a self, name: &'a str) -> &'a str {
         self.0.get(name).map_or(name, String::as_str)
     }

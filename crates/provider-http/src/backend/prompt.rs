@@ -1,4 +1,4 @@
-//! What a request cannot hold of a conversation.
+//! Warnings and errors for the parts of a conversation that a provider cannot take.
 
 use lariat_provider_core::{Content, Error, Message, Role, Warning};
 

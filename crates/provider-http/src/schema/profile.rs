@@ -23,19 +23,20 @@ pub struct SchemaProfile {
     pub(super) references: References,
     pub(super) all_of: AllOf,
     pub(super) booleans: Booleans,
-    /// If not, `oneOf` is written as `anyOf`.
+    /// Whether the provider reads `oneOf`. If not, it is written as `anyOf`.
     pub(super) takes_one_of: bool,
-    /// If not, `const` is written as an `enum` of one value.
+    /// Whether the provider reads `const`. If not, it is written as an `enum` of one value.
     pub(super) takes_const: bool,
     /// Every array must have one schema object as its `items`.
     pub(super) needs_items: bool,
     /// An `anyOf` of plain values is written as one `enum`.
     pub(super) folds_choices: bool,
-    /// `None` if the provider takes every keyword.
+    /// Decides what becomes of each keyword. It is `None` if the provider takes them all.
     pub(super) keyword: Option<fn(&str, &Value) -> Keyword>,
     pub(super) strictness: Strictness,
 }
 
+/// What becomes of `$ref`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum References {
     Keep,
@@ -47,10 +48,11 @@ pub(super) enum References {
     Inline,
 }
 
+/// Whether the parts of an `allOf` are merged into the schema that holds it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum AllOf {
     Keep,
-    /// Older drafts put a lone reference in an `allOf` to give it a description.
+    /// Merges an `allOf` of one part, which is how older drafts give a reference a description.
     MergeIfLone,
     Merge,
 }
@@ -75,6 +77,7 @@ pub(super) enum Keyword {
     Report,
 }
 
+/// What constrained decoding demands of objects.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Strictness {
     Open,

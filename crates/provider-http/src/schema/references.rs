@@ -16,7 +16,7 @@ const MAX_GROWTH: usize = 1 << 20;
 pub fn inline_refs(schema: &Value) -> Result<(Value, bool), Error> {
     let mut inliner = Inliner {
         root: schema,
-        inside: vec!["#".to_owned()],
+        expanding: vec!["#".to_owned()],
         growth: 0,
         lossy: false,
         too_large: false,
@@ -34,7 +34,8 @@ pub fn inline_refs(schema: &Value) -> Result<(Value, bool), Error> {
 
 struct Inliner<'a> {
     root: &'a Value,
-    inside: Vec<String>,
+    /// The references that are being expanded. Meeting one of them again means recursion.
+    expanding: Vec<String>,
     growth: usize,
     lossy: bool,
     too_large: bool,
@@ -53,12 +54,12 @@ impl Inliner<'_> {
             return;
         };
         let target = match resolve(self.root, &reference) {
-            Some(target) if !self.inside.contains(&reference) => {
+            Some(target) if !self.expanding.contains(&reference) => {
                 self.growth += target.to_string().len();
                 let mut target = target.clone();
-                self.inside.push(reference);
+                self.expanding.push(reference);
                 self.expand(&mut target, depth + 1);
-                self.inside.pop();
+                self.expanding.pop();
                 target
             }
             target => {

@@ -122,7 +122,7 @@ impl SchemaProfile {
             _ => {}
         }
         let Value::Object(object) = schema else { return !is_strict };
-        self.respell(object);
+        self.replace_unsupported_keywords(object);
         if is_strict && !strict::can_close(object) {
             return false;
         }
@@ -145,8 +145,8 @@ impl SchemaProfile {
         keeps_meaning
     }
 
-    /// Writes what the provider does not read in keywords that it does.
-    fn respell(&self, schema: &mut Map<String, Value>) {
+    /// Replaces keywords that the provider does not read with equivalents that it does.
+    fn replace_unsupported_keywords(&self, schema: &mut Map<String, Value>) {
         merge_all_of(schema, self.all_of);
         if !self.takes_const
             && let Some(only) = schema.remove("const")

@@ -1,6 +1,7 @@
 //! Makes the root of a schema a plain object, which every provider demands of a tool's input.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use lariat_provider_core::Error;
 use serde_json::{Map, Value};
@@ -46,21 +47,30 @@ fn fold(schema: Value) -> Map<String, Value> {
         let branches = branches.into_iter().map(fold);
         match keyword {
             "allOf" => branches.for_each(|branch| merge(&mut schema, branch)),
-            _ => merge(&mut schema, either(branches.collect())),
+            _ => merge(&mut schema, union_of(branches.collect())),
         }
     }
     schema
 }
 
+/// What the alternatives of a schema say about one property.
+#[derive(Default)]
+struct Property<'a> {
+    /// Its schema in each alternative that has it.
+    forms: Vec<&'a Value>,
+    /// How many alternatives require it.
+    required_by: usize,
+}
+
 /// An object that any of `branches` fits: each property takes any of its forms, and is required
 /// only if all of them require it.
-fn either(branches: Vec<Map<String, Value>>) -> Map<String, Value> {
-    let mut forms = std::collections::BTreeMap::<&str, (Vec<&Value>, usize)>::new();
+fn union_of(branches: Vec<Map<String, Value>>) -> Map<String, Value> {
+    let mut forms = BTreeMap::<&str, Property<'_>>::new();
     for branch in &branches {
         for (name, form) in
             branch.get("properties").and_then(Value::as_object).into_iter().flatten()
         {
-            forms.entry(name).or_default().0.push(form);
+            forms.entry(name).or_default().forms.push(form);
         }
         for name in branch
             .get("required")
@@ -69,11 +79,11 @@ fn either(branches: Vec<Map<String, Value>>) -> Map<String, Value> {
             .flatten()
             .filter_map(Value::as_str)
         {
-            forms.entry(name).or_default().1 += 1;
+            forms.entry(name).or_default().required_by += 1;
         }
     }
     let (mut properties, mut required) = (Map::new(), Vec::new());
-    for (name, (mut forms, required_by)) in forms {
+    for (name, Property { mut forms, required_by }) in forms {
         forms.dedup();
         match forms[..] {
             [] => {}

@@ -1,4 +1,4 @@
-use lariat_provider_http::adapter::image_type;
+use lariat_provider_http::backend::image_type;
 
 use super::*;
 

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use lariat_provider_http::adapter::{NameRules, ToolNames};
+use lariat_provider_http::backend::{NameRules, ToolNames};
 
 use super::*;
 
