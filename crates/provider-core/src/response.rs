@@ -15,7 +15,8 @@ pub struct StreamResponse {
     pub stream: PartStream,
     /// Its HTTP headers, with names in lower case.
     pub headers: Vec<(String, String)>,
-    /// The body that was sent, if [`CallOptions::include_request_body`] asked for it.
+    /// The body that was sent, if the call set
+    /// [`include_request_body`](crate::CallOptions::include_request_body).
     pub request_body: Option<String>,
 }
 
