@@ -80,10 +80,23 @@ pub(crate) fn step(protocol: Protocol, number: usize, name: &str, result: &str) 
             ]
         }
         Protocol::Responses => {
-            let arguments = arguments.to_string();
+            // The service wants its output items back as it sent them, ids included.
+            let message = json!({
+                "id": format!("msg_{number:050}"),
+                "type": "message",
+                "role": "assistant",
+                "content": [{ "type": "output_text", "text": text, "annotations": [] }],
+            });
+            let call = json!({
+                "id": format!("fc_{number:050}"),
+                "type": "function_call",
+                "call_id": id,
+                "name": name,
+                "arguments": arguments.to_string(),
+            });
             vec![
-                json!({ "role": "assistant", "content": text }),
-                json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments }),
+                message,
+                call,
                 json!({ "type": "function_call_output", "call_id": id, "output": result }),
             ]
         }
