@@ -127,7 +127,7 @@ fn the_ollama_backend_imports_nothing_hidden() {
     for file in std::fs::read_dir(folder).unwrap() {
         let path = file.unwrap().path();
         let source = std::fs::read_to_string(&path).unwrap();
-        for hidden in ["adapter::", "schema::", "nesting::", "text_file::"] {
+        for hidden in ["adapter::", "schema::", "nesting::", "text_file::", "text_too_long"] {
             assert!(!source.contains(hidden), "{} uses {hidden}", path.display());
         }
     }

@@ -19,6 +19,8 @@ mod formats;
 #[cfg(test)]
 mod giselle_runs;
 #[cfg(test)]
+mod history_reuse;
+#[cfg(test)]
 mod layout;
 #[cfg(test)]
 mod live;

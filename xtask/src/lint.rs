@@ -36,7 +36,8 @@ fn each_feature_alone() -> Result {
 /// The clients for rig and genai would take longer to build than everything else together, so
 /// they are only checked for format here. `cargo xtask bench` builds them.
 fn benchmark() -> Result {
-    let peers = ["bench-rig", "bench-genai", "footprint-rig", "footprint-genai"];
+    let peers =
+        ["bench-rig", "bench-genai", "footprint-rig", "footprint-genai", "footprint-agent-rig"];
     let excluded = peers.map(|peer| format!("--exclude={peer}")).join(" ");
     outside("xtask/bench", &format!("--target-dir target --workspace {excluded}"), &[])
 }

@@ -27,7 +27,7 @@ impl Run {
     pub(crate) fn new(config: Arc<Config>, input: RunInput) -> Self {
         let (events, cancel) = (Events::default(), input.cancel.clone());
         let steering = Steering::default();
-        let driver = driver::drive(config, input, events.clone(), steering.clone());
+        let driver = driver::drive(config, Box::new(input), events.clone(), steering.clone());
         Self { driver: Some(driver.boxed()), events, cancel, steering }
     }
 

@@ -87,19 +87,24 @@ impl LanguageModel for AnthropicModel {
     }
 
     async fn do_stream(&self, call: &CallOptions) -> Result<StreamResponse, Error> {
-        let mut built = request::build(&self.id, self.rules, &self.options, call)?;
-        let request = match self.route {
-            Route::Messages => self.transport.post("messages", &built.body)?,
-            Route::Vertex => {
-                built.body.replace_model_with_version(VERTEX_VERSION);
-                self.transport.post(&format!("models/{}:streamRawPredict", self.id), &built.body)?
-            }
+        let with_betas;
+        // The block keeps the body out of the future, of which a server may hold thousands.
+        let response = {
+            let mut built = request::build(&self.id, self.rules, &self.options, call)?;
+            let request = match self.route {
+                Route::Messages => self.transport.post("messages", &built.body)?,
+                Route::Vertex => {
+                    built.body.replace_model_with_version(VERTEX_VERSION);
+                    self.transport
+                        .post(&format!("models/{}:streamRawPredict", self.id), &built.body)?
+                }
+            };
+            let only_compacts = built.body.only_compacts();
+            with_betas = built.betas.map(|betas| self.with_betas(call, betas));
+            let call = with_betas.as_deref().unwrap_or(call);
+            let decoder = Decoder::new(call, built.keys, built.prefix, only_compacts);
+            request.stream(call, built.warnings, decoder)
         };
-        let only_compacts = built.body.only_compacts();
-        drop(built.body);
-        let with_betas = built.betas.map(|betas| self.with_betas(call, betas));
-        let call = with_betas.as_deref().unwrap_or(call);
-        let decoder = Decoder::new(call, built.keys, built.prefix, only_compacts);
-        request.stream(call, built.warnings, decoder).await
+        response.await
     }
 }

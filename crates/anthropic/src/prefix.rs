@@ -14,7 +14,7 @@ use lariat_provider_http::backend::NameRules;
 use serde::Serialize;
 
 /// 64-bit FNV-1a, which is the same in every process and release.
-pub(crate) struct PrefixHash(u64);
+pub(crate) struct PrefixHash(pub(crate) u64);
 
 impl PrefixHash {
     pub(crate) fn new() -> Self {

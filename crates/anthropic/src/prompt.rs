@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
+use lariat_provider_core::run_cache::RunCache;
 use lariat_provider_core::{
-    Content, File, FileData, Message, Role, Text, ToolCall, ToolContent, ToolOutput, ToolResult,
-    Warning,
+    Content, Error, File, FileData, Message, Role, Text, ToolCall, ToolContent, ToolOutput,
+    ToolResult, Warning,
 };
-use lariat_provider_http::adapter::warn_once;
-use lariat_provider_http::backend::left_out;
+use lariat_provider_http::adapter::{Plan, warn_once};
+use lariat_provider_http::backend::{History, left_out};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -63,21 +65,58 @@ fn copy_cache_mark_to_last<'a>(blocks: &mut [Cacheable<'a, Block<'a>>], message:
 }
 
 /// Whether the model is in the middle of a turn that it did not begin by thinking. Thinking with a
-/// budget is refused there.
-pub(crate) fn turn_began_without_thinking(turns: &[Turn<'_>]) -> bool {
+/// budget is refused there. This must see every turn, so none may have been reused.
+pub(crate) fn turn_began_without_thinking(turns: &History<Turn<'_>>) -> bool {
     let is_user_prompt = |turn: &Turn<'_>| {
         turn.role == Role::User && !turn.content.iter().any(|block| block.item.is_result())
     };
-    let open_turn = turns.iter().rev().take_while(|turn| !is_user_prompt(turn));
+    let open_turn = turns.fresh().rev().take_while(|turn| !is_user_prompt(turn));
     let opening = open_turn.filter(|turn| turn.role == Role::Assistant).last();
     opening.and_then(|turn| turn.content.first()).is_some_and(|first| !first.item.is_thinking())
 }
 
-pub(crate) struct Builder<'a, 'b> {
+/// The turns for `prompt`. `prefix` has the hash of the tools and system text, and gains that of
+/// the turns.
+pub(crate) fn turns<'a>(
+    rules: Rules,
+    keys: &ArgumentAliases,
+    prompt: &'a [Message],
+    cache: Option<&RunCache>,
+    prefix: &mut PrefixHash,
+    warnings: &mut Vec<Warning>,
+) -> Result<History<Turn<'a>>, Error> {
+    let mut builder = Builder::new(rules, keys, prompt);
+    // The hash covers the tools, and so the aliases of their arguments.
+    let key = &format!("{} {}", rules.is_claude, rules.takes_system_turns);
+    let plan = Plan { cache, prompt, key, is_independent: &is_independent };
+    History::encode_with_state(plan, &mut prefix.0, warnings, |piece, hash, warnings| {
+        builder.prefix = PrefixHash(*hash);
+        let turns = builder.build(prompt, piece);
+        *hash = builder.prefix.0;
+        warnings.append(&mut builder.warnings);
+        Ok(turns)
+    })
+}
+
+/// Cache marks are counted over the whole request, and a compaction block adds a header to it.
+fn is_independent(message: &Message) -> bool {
+    let of_parts = message.content().iter().filter_map(|content| match content {
+        Content::Text(piece) | Content::Reasoning(piece) => Some(&piece.provider_options),
+        Content::ToolCall(call) => Some(&call.provider_options),
+        Content::ToolResult(result) => Some(&result.provider_options),
+        _ => None,
+    });
+    of_parts.chain([message.provider_options()]).all(|options| {
+        cache_mark(options).is_none() && options.get(PROVIDER, "compaction").is_none()
+    })
+}
+
+struct Builder<'a, 'b> {
     rules: Rules,
     keys: &'b ArgumentAliases,
-    warnings: &'b mut Vec<Warning>,
-    prefix: &'b mut PrefixHash,
+    warnings: Vec<Warning>,
+    prefix: PrefixHash,
+    last_user_message: Option<usize>,
     turns: Vec<Turn<'a>>,
     /// User blocks since the model last spoke. They are not hashed until their order is final.
     pending: Vec<Cacheable<'a, Block<'a>>>,
@@ -92,47 +131,42 @@ pub(crate) struct Builder<'a, 'b> {
 }
 
 impl<'a, 'b> Builder<'a, 'b> {
-    pub(crate) fn new(
-        rules: Rules,
-        keys: &'b ArgumentAliases,
-        prefix: &'b mut PrefixHash,
-        warnings: &'b mut Vec<Warning>,
-    ) -> Self {
-        let (turns, pending, pending_system, toolsets, answered, documents) = Default::default();
+    fn new(rules: Rules, keys: &'b ArgumentAliases, prompt: &'a [Message]) -> Self {
+        let replies = prompt.iter().filter(|message| message.role() == Role::Assistant);
+        let results = replies.flat_map(Message::tool_results);
         Self {
             rules,
             keys,
-            warnings,
-            prefix,
-            turns,
-            pending,
-            pending_system,
-            toolsets,
-            answered,
-            documents,
+            warnings: Vec::new(),
+            prefix: PrefixHash::new(),
+            last_user_message: prompt.iter().rposition(|message| message.role() == Role::User),
+            turns: Vec::new(),
+            pending: Vec::new(),
+            pending_system: Vec::new(),
+            toolsets: HashMap::new(),
+            answered: results.map(|result| &*result.tool_call_id).collect(),
+            documents: 0,
         }
     }
 
-    pub(crate) fn build(mut self, prompt: &'a [Message]) -> Vec<Turn<'a>> {
-        let replies = prompt.iter().filter(|message| message.role() == Role::Assistant);
-        self.answered =
-            replies.flat_map(Message::tool_results).map(|result| &*result.tool_call_id).collect();
-        let last_user_message = prompt.iter().rposition(|message| message.role() == Role::User);
-        for (at, message) in prompt.iter().enumerate() {
+    /// The turns for the messages at `piece`.
+    fn build(&mut self, prompt: &'a [Message], piece: Range<usize>) -> Vec<Turn<'a>> {
+        for at in piece {
+            let message = &prompt[at];
             match message.role() {
                 Role::System if self.rules.takes_system_turns => {
-                    self.pending_system.extend(system_blocks(message, self.warnings))
+                    self.pending_system.extend(system_blocks(message, &mut self.warnings))
                 }
                 Role::Assistant => {
                     let next = prompt.get(at + 1);
                     let continued = next.is_none_or(|next| next.role() == Role::Assistant);
-                    self.add_assistant(message, Some(at) > last_user_message, continued)
+                    self.add_assistant(message, Some(at) > self.last_user_message, continued)
                 }
                 _ => self.add_user(message),
             }
         }
         self.flush();
-        self.turns
+        std::mem::take(&mut self.turns)
     }
 
     fn add_user(&mut self, message: &'a Message) {
@@ -204,7 +238,7 @@ impl<'a, 'b> Builder<'a, 'b> {
     /// that would change the prefix that caching and thinking depend on.
     fn warn_of_system_as_user(&mut self) {
         let how = "one that follows other messages was sent as user text";
-        warn_once(self.warnings, Warning::compatibility("system messages", how));
+        warn_once(&mut self.warnings, Warning::compatibility("system messages", how));
     }
 
     fn push(&mut self, role: Role, content: Vec<Cacheable<'a, Block<'a>>>) {
@@ -346,7 +380,7 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     fn leave_out(&mut self, feature: &str, why: &str) -> Option<Block<'a>> {
-        left_out(self.warnings, feature, why);
+        left_out(&mut self.warnings, feature, why);
         None
     }
 }

@@ -7,7 +7,7 @@ use lariat_provider_core::{
     Warning,
 };
 use lariat_provider_http::adapter::{format_instruction, warn_once, with_output_order};
-use lariat_provider_http::backend::{Fields, check_last_message, check_tool_choice};
+use lariat_provider_http::backend::{Fields, History, check_last_message, check_tool_choice};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -51,7 +51,7 @@ pub(crate) struct Body<'a> {
     tools: Vec<Cacheable<'a, Tool<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     system: Vec<Cacheable<'a, Block<'a>>>,
-    messages: Vec<Turn<'a>>,
+    messages: History<Turn<'a>>,
     stream: bool,
     #[serde(flatten)]
     settings: OrderedSchema<'a>,
@@ -87,12 +87,14 @@ pub(crate) fn build<'a>(
     let mut prefix = PrefixHash::new();
     tools.iter().for_each(|tool| tool.item.add_to(&mut prefix));
     system.iter().for_each(|block| prefix.add(&block.item));
-    let messages = prompt::Builder::new(rules, &keys, &mut prefix, settings.warnings).build(rest);
-    if messages.is_empty() {
+    let cache = call.values.get().filter(|_| !settings.may_think_on_a_budget());
+    let messages = prompt::turns(rules, &keys, rest, cache, &mut prefix, settings.warnings)?;
+    let last = messages.fresh().next_back();
+    if last.is_none() {
         let message = "the prompt is empty; give at least one user message that is not blank";
         return Err(Error::new(ErrorKind::InvalidRequest, message));
     }
-    let model_ends = messages.last().is_some_and(|last| last.role == Role::Assistant);
+    let model_ends = last.is_some_and(|last| last.role == Role::Assistant);
     check_last_message(&call.prompt, model_ends)?;
 
     let betas = settings.betas(&messages);
@@ -135,7 +137,7 @@ impl Body<'_> {
     fn place_cache_marks(&mut self, warnings: &mut Vec<Warning>) {
         let automatic = self.settings.get("cache_control");
         let opening = self.tools.len() + self.system.len();
-        let blocks = self.messages.iter_mut().flat_map(|turn| &mut turn.content);
+        let blocks = self.messages.fresh_mut().flat_map(|turn| &mut turn.content);
         let blocks = self.system.iter_mut().chain(blocks).map(|block| &mut block.cache_control);
         let mut marks: Vec<_> =
             self.tools.iter_mut().map(|tool| &mut tool.cache_control).chain(blocks).collect();
@@ -186,13 +188,13 @@ impl Settings<'_> {
         Some(format_instruction(format))
     }
 
-    fn betas(&mut self, messages: &[Turn<'_>]) -> Option<String> {
+    fn betas(&mut self, messages: &History<Turn<'_>>) -> Option<String> {
         let betas = match self.fields.remove("betas").unwrap_or_default() {
             Value::Array(list) => list,
             one => vec![one],
         };
         let mut names: Vec<_> = betas.iter().filter_map(Value::as_str).collect();
-        let mut blocks = messages.iter().flat_map(|turn| &turn.content);
+        let mut blocks = messages.fresh().flat_map(|turn| &turn.content);
         if !names.contains(&SIGNED_COMPACTION_BETA)
             && blocks.any(|block| block.item.is_signed_compaction())
         {
@@ -223,6 +225,12 @@ impl Settings<'_> {
             self.warnings.push(Warning::compatibility("maxOutputTokens", how));
         }
         self.fields.set("max_tokens", tokens);
+    }
+
+    /// Whether [`thinking`](Self::thinking) may need to know how the model began its turn.
+    fn may_think_on_a_budget(&self) -> bool {
+        self.type_of("thinking") == Some("enabled")
+            || self.call.reasoning.is_some() && self.rules.thinking == Thinking::Budget
     }
 
     fn thinking(&mut self, turn_began_without_thinking: bool) {

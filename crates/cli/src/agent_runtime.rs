@@ -165,8 +165,8 @@ fn project(config: &Config, args: &AgentArgs, pass_env: &[String]) -> Result<Pro
     if let Some(limit) = args.command_timeout.or(config.command_timeout) {
         project = project.command_timeout(limit);
     }
-    for name in providers::CLOUD_SECRETS {
-        project = project.hide_env(*name);
+    for &name in providers::CLOUD_SECRETS {
+        project = project.hide_env(name);
     }
     for name in &config.hide_env {
         project = project.hide_env(name.trim());

@@ -4,7 +4,8 @@ use lariat_provider_core::{
     CallOptions, Content, Error, JsonFormat, Message, PropertyOrder, Reasoning, Role, Setting,
     ToolChoice, ToolSpec, Warning,
 };
-use lariat_provider_http::adapter::{self, warn_once};
+use lariat_provider_http::adapter::warn_once;
+use lariat_provider_http::backend;
 use lariat_provider_http::schema::inline_refs;
 use serde_json::Value;
 
@@ -93,13 +94,13 @@ fn offered_tools(call: &CallOptions) -> Result<(Vec<String>, Option<String>), Er
     // Provider tools are never offered to this model, so check the tool choice without them.
     let mut own = CallOptions::default();
     (own.tools, own.tool_choice) = (call.tools.clone(), call.tool_choice.clone());
-    adapter::check_tool_choice(&own)?;
+    backend::check_tool_choice(&own)?;
     let start = match &call.tool_choice {
         ToolChoice::Required => Some(String::new()),
         ToolChoice::Tool(name) => Some(call_start(name)),
         _ => None,
     };
-    Ok((adapter::offered_tools(call, true).map(declare).collect(), start))
+    Ok((backend::offered_tools(call, true).map(declare).collect(), start))
 }
 
 fn declare(tool: &ToolSpec) -> String {

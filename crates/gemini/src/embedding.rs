@@ -4,12 +4,12 @@ use lariat_provider_core::{
     BatchLimits, EmbedOptions, EmbedPurpose, EmbeddingModel, Embeddings, Error, ErrorKind, Usage,
     async_trait,
 };
-use lariat_provider_http::adapter::count;
+use lariat_provider_http::backend::count;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{Gemini, PROVIDER, VERTEX_ENDING};
+use crate::{Gemini, VERTEX_ENDING};
 
 /// How Vertex AI says that a text or a batch has too many tokens, beyond what it says for chat.
 const TOO_LONG: &[&str] = &["maximum number of tokens", "input token count"];
@@ -63,7 +63,7 @@ enum Method {
 #[async_trait]
 impl EmbeddingModel for GeminiEmbeddingModel {
     fn provider(&self) -> &str {
-        PROVIDER
+        self.api.name
     }
 
     fn model_id(&self) -> &str {

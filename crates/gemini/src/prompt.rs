@@ -6,10 +6,10 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use lariat_provider_core::{
-    Content, Error, ErrorKind, File, Message, Role, ToolCall, ToolResult, Warning,
+    CallOptions, Content, Error, ErrorKind, File, Message, Role, ToolCall, ToolResult, Warning,
 };
-use lariat_provider_http::adapter::warn_once;
-use lariat_provider_http::backend::{check_last_message, image_type, left_out};
+use lariat_provider_http::adapter::{Plan, warn_once};
+use lariat_provider_http::backend::{History, check_last_message, image_type, left_out};
 use serde::Serialize;
 
 use crate::part::{Data, Part};
@@ -23,10 +23,10 @@ const MODEL: &str = "model";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct History<'a> {
+pub(crate) struct Contents<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     system_instruction: Option<Turn<'a>>,
-    contents: Vec<Turn<'a>>,
+    contents: History<Turn<'a>>,
 }
 
 #[derive(Serialize)]
@@ -35,14 +35,14 @@ struct Turn<'a> {
     parts: Vec<Part<'a>>,
 }
 
-impl History<'_> {
+impl Contents<'_> {
     /// Takes the system instruction out, and says whether there was one.
     pub(crate) fn drop_system(&mut self) -> bool {
         self.system_instruction.take().is_some()
     }
 
     pub(crate) fn has_server_calls(&self) -> bool {
-        self.contents.iter().flat_map(|turn| &turn.parts).any(|part| part.data.is_server_call())
+        self.contents.fresh().flat_map(|turn| &turn.parts).any(|part| part.data.is_server_call())
     }
 }
 
@@ -58,25 +58,31 @@ struct Builder<'a, 'w> {
 
 pub(crate) fn build<'a>(
     rules: Rules,
+    call: &CallOptions,
     prompt: &'a [Message],
     warnings: &mut Vec<Warning>,
-) -> Result<History<'a>, Error> {
+) -> Result<Contents<'a>, Error> {
     let (system, turns, calls, results) = Default::default();
-    let mut builder = Builder { rules, system, turns, calls, results, warnings };
-    for message in prompt {
-        builder.message(message)?;
-    }
-    builder.write_results()?;
-    let Builder { mut system, mut turns, .. } = builder;
-    if turns.is_empty() {
+    let mut builder = Builder { rules, system, turns, calls, results, warnings: &mut Vec::new() };
+    let key = &format!("{} {}", rules.is_3_or_later, rules.is_vertex);
+    let plan = Plan { cache: call.values.get(), prompt, key, is_independent: &|_| true };
+    let mut contents = History::encode_with_state(plan, &mut 0, warnings, |piece, _, warnings| {
+        prompt[piece].iter().try_for_each(|message| builder.message(message))?;
+        builder.write_results()?;
+        warnings.append(builder.warnings);
+        let mut turns = std::mem::take(&mut builder.turns);
+        // Vertex AI refuses these ids, and pairs calls with responses by their order.
+        if rules.is_vertex {
+            let parts = turns.iter_mut().flat_map(|turn| &mut turn.parts);
+            parts.for_each(|part| part.data.drop_function_id());
+        }
+        Ok(turns)
+    })?;
+    let Some(last) = contents.fresh().next_back() else {
         return Err(invalid("the prompt is empty; give at least one user message".into()));
-    }
-    check_last_message(prompt, turns.last().is_some_and(|last| last.role == MODEL))?;
-    // Vertex AI refuses these ids, and pairs calls with responses by their order.
-    if rules.is_vertex {
-        let parts = turns.iter_mut().flat_map(|turn| &mut turn.parts);
-        parts.for_each(|part| part.data.drop_function_id());
-    }
+    };
+    check_last_message(prompt, last.role == MODEL)?;
+    let (mut system, turns) = (builder.system, contents.opening_mut());
     // Gemma refuses a system instruction.
     if rules.is_gemma && !system.is_empty() {
         system.push(Data::Text("\n\n".into()).into_part());
@@ -87,7 +93,7 @@ pub(crate) fn build<'a>(
         turns.insert(0, Turn { role: USER, parts });
     }
     let system_instruction = (!system.is_empty()).then_some(Turn { role: USER, parts: system });
-    Ok(History { system_instruction, contents: turns })
+    Ok(Contents { system_instruction, contents })
 }
 
 impl<'a> Builder<'a, '_> {

@@ -5,7 +5,7 @@ use lariat_provider_http::adapter::with_output_order;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::prompt::{self, History};
+use crate::prompt::{self, Contents};
 use crate::rules::Rules;
 use crate::tools::{self, ToolFields};
 use crate::{GOOGLE, PROVIDER, key, schema};
@@ -50,7 +50,7 @@ const MAX_STOP_SEQUENCES: usize = 5;
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Body<'a> {
     #[serde(flatten)]
-    history: History<'a>,
+    history: Contents<'a>,
     #[serde(flatten)]
     tool_fields: ToolFields<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -81,7 +81,7 @@ pub(crate) fn build<'a>(
     if let Some(token) = token {
         options.insert(key::CONTINUATION.into(), token.into());
     }
-    let history = prompt::build(rules, prompt, &mut warnings)?;
+    let history = prompt::build(rules, call, prompt, &mut warnings)?;
     let mut tool_fields = tools::declare(rules, call, &mut options, &mut warnings)?;
     if history.has_server_calls() {
         tool_fields.show_server_calls(rules);

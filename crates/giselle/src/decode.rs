@@ -6,7 +6,7 @@ use lariat_provider_core::{
     Error, ErrorKind, Finish, FinishReason, Metadata, PartWriter, RawToolCall, ResponseMetadata,
     Usage,
 };
-use lariat_provider_http::adapter::not_this_api;
+use lariat_provider_http::backend::not_this_api;
 use lariat_provider_http::{Decode, Framing, parse_event};
 use serde_json::json;
 

@@ -2,7 +2,7 @@
 
 use lariat_provider_core::{Error, ErrorKind};
 use lariat_provider_http::Failure;
-use lariat_provider_http::adapter::says_prompt_is_too_long;
+use lariat_provider_http::backend::says_prompt_is_too_long;
 
 use crate::form::DEADLINE;
 

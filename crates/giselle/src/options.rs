@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use lariat_provider_core::Error;
 use lariat_provider_http::Settings;
-use lariat_provider_http::adapter::env_var;
+use lariat_provider_http::backend::env_var;
 use serde::Serialize;
 
 use crate::error::invalid;

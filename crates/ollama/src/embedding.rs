@@ -1,10 +1,10 @@
 //! Embeddings through `POST /api/embed`.
 
 use lariat_provider_core::{
-    BatchLimits, EmbedOptions, EmbeddingModel, Embeddings, Error, Usage, async_trait,
+    BatchLimits, EmbedOptions, EmbeddingModel, Embeddings, Error, ErrorKind, Usage, async_trait,
 };
 use lariat_provider_http::Transport;
-use lariat_provider_http::adapter::count;
+use lariat_provider_http::backend::count;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -73,8 +73,21 @@ impl EmbeddingModel for OllamaEmbeddingModel {
             body["options"] = json!({ "num_ctx": tokens });
         }
         let response = self.transport.post("api/embed", &body)?.json::<Response>().await;
-        let response = response.map_err(|error| error.or_text_too_long(&[]))?;
+        let response = response.map_err(advise_on_overflow)?;
         let usage = Usage::new(response.prompt_eval_count, None);
         Embeddings::new(response.embeddings, usage).checked(self, texts.len(), options)
+    }
+}
+
+/// The usual advice for a context overflow is about conversations.
+fn advise_on_overflow(error: Error) -> Error {
+    match error.provider_message().filter(|_| error.kind() == ErrorKind::ContextOverflow) {
+        Some(words) => {
+            let message = format!(
+                "Ollama refused a text: {words}; split the text into shorter ones, or allow `truncate`"
+            );
+            error.with_message(message)
+        }
+        None => error,
     }
 }

@@ -4,9 +4,9 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{
-    Content, Error, ErrorKind, File, FileData, Message, Role, ToolCall, Warning,
+    CallOptions, Content, Error, ErrorKind, File, FileData, Message, Role, ToolCall, Warning,
 };
-use lariat_provider_http::backend::{check_last_message, image_type, left_out};
+use lariat_provider_http::backend::{History, check_last_message, image_type, left_out};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -39,17 +39,21 @@ struct Invocation<'a> {
 }
 
 pub(crate) fn turns<'a>(
-    prompt: &'a [Message],
+    call: &'a CallOptions,
     warnings: &mut Vec<Warning>,
-) -> Result<Vec<Turn<'a>>, Error> {
-    let mut turns = Vec::with_capacity(prompt.len());
-    prompt.iter().for_each(|message| add_turns(message, &mut turns, warnings));
+) -> Result<History<Turn<'a>>, Error> {
+    // Every model takes the same form, so the key is empty.
+    let turns = History::encode(call, "", warnings, |messages, warnings| {
+        let mut turns = Vec::with_capacity(messages.len());
+        messages.iter().for_each(|message| add_turns(message, &mut turns, warnings));
+        Ok(turns)
+    })?;
     // Given no messages, Ollama only loads the model and reports success.
-    let Some(last) = turns.last() else {
+    let Some(last) = turns.fresh().next_back() else {
         let message = "the prompt is empty; give at least one message";
         return Err(Error::new(ErrorKind::InvalidRequest, message));
     };
-    check_last_message(prompt, last.role == "assistant")?;
+    check_last_message(&call.prompt, last.role == "assistant")?;
     Ok(turns)
 }
 

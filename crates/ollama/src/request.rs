@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use lariat_provider_core::{
     CallOptions, Error, ErrorKind, OrderedSchema, Reasoning, Setting, Warning,
 };
-use lariat_provider_http::backend::Fields;
+use lariat_provider_http::backend::{Fields, History};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -35,7 +35,7 @@ const HANDLED: &[Setting] = &[
 #[derive(Serialize)]
 pub(crate) struct Body<'a> {
     model: &'a str,
-    messages: Vec<Turn<'a>>,
+    messages: History<Turn<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,7 +53,7 @@ pub(crate) struct Body<'a> {
 
 impl Body<'_> {
     pub(crate) fn has_images(&self) -> bool {
-        self.messages.iter().any(|turn| !turn.images.is_empty())
+        self.messages.fresh().any(|turn| !turn.images.is_empty())
     }
 }
 
@@ -64,7 +64,7 @@ pub(crate) fn build<'a>(
     call: &'a CallOptions,
 ) -> Result<(Body<'a>, Vec<Warning>), Error> {
     let mut warnings = call.warnings_except(HANDLED);
-    let messages = prompt::turns(&call.prompt, &mut warnings)?;
+    let messages = prompt::turns(call, &mut warnings)?;
     let tools = tools::declare(call, &mut warnings)?;
     let format = call.response_format.as_ref().map(|format| match &format.schema {
         Some(schema) => format.property_order.apply(Cow::Borrowed(&**schema)),

@@ -4,7 +4,8 @@ use lariat_provider_core::{
     BatchLimits, EmbedOptions, EmbeddingModel, Embeddings, Error, ErrorKind, Usage, async_trait,
 };
 use lariat_provider_http::Transport;
-use lariat_provider_http::adapter::{count, lenient};
+use lariat_provider_http::adapter::lenient;
+use lariat_provider_http::backend::count;
 use serde::Deserialize;
 use serde_json::json;
 

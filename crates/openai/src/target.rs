@@ -12,6 +12,13 @@ pub(crate) struct Target {
     pub(crate) rules: Rules,
 }
 
+impl Target {
+    /// What the encoding of a message depends on. The rules follow from these three.
+    pub(crate) fn history_key(&self) -> String {
+        format!("{} {} {}", self.provider, self.transport.address(), self.model)
+    }
+}
+
 /// The name of the provider that reaches the dialect `provider` through Responses.
 pub(crate) fn responses_name(provider: &str) -> String {
     format!("{provider}-responses")

@@ -131,8 +131,8 @@ impl EmbedOptions {
         Self { purpose, dimensions: None, truncate: false }
     }
 
-    /// Refuses input that only some providers would refuse, so that all backends behave alike.
-    #[doc(hidden)]
+    /// Refuses an empty text, and zero dimensions. A backend calls this first, because only some
+    /// providers would refuse them.
     pub fn check(&self, texts: &[&str]) -> Result<(), Error> {
         let message = if self.dimensions == Some(0) {
             "dimensions is 0; ask for at least 1, or leave it unset".to_owned()
@@ -161,8 +161,8 @@ impl Embeddings {
         Self { vectors, usage }
     }
 
-    /// Returns `self` if it is a valid answer of `model` to `count` texts.
-    #[doc(hidden)]
+    /// Returns `self` if it is a valid answer of `model` to `count` texts: one vector for each, all
+    /// finite and of one length, which is the one asked for. A backend calls this last.
     pub fn checked(
         self,
         model: &dyn EmbeddingModel,

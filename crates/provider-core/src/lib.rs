@@ -49,6 +49,8 @@ mod registry;
 mod reply;
 mod response;
 mod rewrite;
+#[doc(hidden)]
+pub mod run_cache;
 mod source;
 #[doc(hidden)]
 pub mod text_file;

@@ -56,5 +56,5 @@ pub fn in_bounded_time<T>(work: impl Future<Output = T>) -> T {
 
 /// Choices that depend only on the input, so that a finding repeats.
 fn rng_of(data: &[u8]) -> fastrand::Rng {
-    fastrand::Rng::with_seed(lariat_provider_http::adapter::NameRules::hash(data))
+    fastrand::Rng::with_seed(lariat_provider_http::backend::NameRules::hash(data))
 }

@@ -56,10 +56,11 @@ enum Polled {
     Runner(Path, Next),
 }
 
-/// Drives a run, and returns its last event.
+/// Drives a run, and returns its last event. `input` is boxed, because the future would otherwise
+/// keep room for it beside its fields.
 pub(crate) async fn drive(
     config: Arc<Config>,
-    input: RunInput,
+    input: Box<RunInput>,
     events: Events,
     steering: Steering,
 ) -> Event {
@@ -72,7 +73,7 @@ pub(crate) async fn drive(
         store_retry_time,
         conversation_id,
         deadline,
-    } = input;
+    } = *input;
     let span = spans::agent(&config);
     span.record("gen_ai.conversation.id", conversation_id);
     let opened = open(&config, &mut journal, messages);

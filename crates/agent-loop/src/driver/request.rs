@@ -32,6 +32,10 @@ pub(super) fn prepare(
     call.prompt =
         config.system.iter().cloned().chain(state.prompt(progress.attempt.without)).collect();
     call.values.merge(setup.run.values());
+    // Many runs have only one step, and would gain nothing from a copy of their history.
+    if plan.number > 1 {
+        call.values.insert(setup.cache.get_or_init(Default::default).clone());
+    }
     if plan.number > 1 && call.tool_choice != ToolChoice::None {
         call.tool_choice = ToolChoice::Auto;
     }

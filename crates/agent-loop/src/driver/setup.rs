@@ -1,8 +1,9 @@
 //! An agent's settings together with what it inherits from the agents above it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use lariat_provider_core::Prices;
+use lariat_provider_core::run_cache::RunCache;
 use lariat_tools::ToolHook;
 
 use crate::config::Config;
@@ -14,6 +15,8 @@ pub(super) struct Setup {
     pub(super) config: Arc<Config>,
     pub(super) run: RunInfo,
     pub(super) prices: Option<Arc<dyn Prices>>,
+    /// Lets the model's backend encode each message once, and not at every step.
+    pub(super) cache: OnceLock<RunCache>,
     /// Outermost first.
     tool_hooks: Vec<Arc<dyn ToolHook>>,
     output_limit: Option<usize>,
@@ -26,6 +29,7 @@ impl Setup {
             prices: config.prices.clone().or_else(|| parent?.prices.clone()),
             tool_hooks: inherited.chain(&config.tool_hooks).cloned().collect(),
             output_limit: config.tool_output_limit.or_else(|| parent?.output_limit),
+            cache: OnceLock::new(),
             config,
             run,
         }

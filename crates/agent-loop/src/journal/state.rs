@@ -245,6 +245,10 @@ impl State {
                     cost: self.cost,
                     view: self.view.clone(),
                 };
+                // Most journals have one run, and a first push would make room for four.
+                if self.runs.is_empty() {
+                    self.runs.reserve_exact(1);
+                }
                 self.runs.push(RunRecord {
                     id: run_id.clone(),
                     input: messages.clone(),

@@ -42,16 +42,13 @@ async fn no_variable_that_lariat_reads_reaches_the_model() {
     // These name an account or a place, and hold no secret. The clouds' own tools read them too.
     let shared = "AWS_DEFAULT_REGION AWS_PROFILE AWS_REGION AZURE_CLIENT_ID AZURE_TENANT_ID \
         AZURE_FEDERATED_TOKEN_FILE GOOGLE_APPLICATION_CREDENTIALS GOOGLE_CLOUD_QUOTA_PROJECT";
-    names.retain(|name| {
-        let is_read = match &**name {
-            "AWS_ACCESS_KEY_ID" | "AWS_SECRET_ACCESS_KEY" | "AWS_SESSION_TOKEN" => {
-                cfg!(feature = "aws-auth")
-            }
-            "AZURE_CLIENT_SECRET" => cfg!(feature = "azure-auth"),
-            _ => true,
-        };
-        is_read && !shared.split(' ').any(|other| other == name)
-    });
+    names.retain(|name| !shared.split(' ').any(|other| other == name));
+    for (is_read, secrets) in [
+        (cfg!(feature = "aws-auth"), "AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN"),
+        (cfg!(feature = "azure-auth"), "AZURE_CLIENT_SECRET"),
+    ] {
+        names.retain(|name| is_read || !secrets.split(' ').any(|secret| secret == name));
+    }
     // Root can read any process's environment.
     let line = "printenv; [ $(id -u) = 0 ] || cat /proc/$PPID/environ; true";
     let script = [calls("shell", json!({"command": line})), calls("own", json!({})), says("Done.")];

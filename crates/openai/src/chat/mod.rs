@@ -28,10 +28,12 @@ pub(crate) async fn stream(
     defaults: &Map<String, Value>,
     call: &CallOptions,
 ) -> Result<StreamResponse, Error> {
-    let (body, warnings) = request::build(target, defaults, call)?;
-    let request = target.transport.post(path, &body)?;
-    let decoder = decode::Decoder::new(target, call, &body);
-    drop(body);
-    let response = request.stream(call, warnings, decoder).await;
-    response.map_err(|error| advise_omitting(error, target.provider, ADDED_FIELDS))
+    // The block keeps the body out of the future, of which a server may hold thousands.
+    let response = {
+        let (body, warnings) = request::build(target, defaults, call)?;
+        let request = target.transport.post(path, &body)?;
+        let decoder = decode::Decoder::new(target, call, &body);
+        request.stream(call, warnings, decoder)
+    };
+    response.await.map_err(|error| advise_omitting(error, target.provider, ADDED_FIELDS))
 }

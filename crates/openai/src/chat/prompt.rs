@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use lariat_provider_core::{
-    Content, File, FileData, Message, Role, Text, ToolCall, ToolResult, Warning,
+    CallOptions, Content, Error, File, FileData, Message, Role, Text, ToolCall, ToolResult, Warning,
 };
 use lariat_provider_http::adapter::warn_once;
-use lariat_provider_http::backend::{image_type, left_out};
+use lariat_provider_http::backend::{History, image_type, left_out};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -138,14 +138,19 @@ impl<'a> Turn<'a> {
 /// The messages of a request. `instruction` is added to the system text.
 pub(super) fn turns<'a>(
     target: &Target,
-    prompt: &'a [Message],
+    call: &'a CallOptions,
     instruction: Option<String>,
     warnings: &mut Vec<Warning>,
-) -> Vec<Turn<'a>> {
-    let mut builder = Builder { target, warnings, turns: Vec::new(), media: Turn::new("user") };
-    prompt.iter().for_each(|message| builder.add(message));
-    builder.flush_media();
-    let (mut turns, rules) = (builder.turns, &target.rules);
+) -> Result<History<Turn<'a>>, Error> {
+    let mut history =
+        History::encode(call, &target.history_key(), warnings, |messages, warnings| {
+            let mut builder =
+                Builder { target, warnings, turns: Vec::new(), media: Turn::new("user") };
+            messages.iter().for_each(|message| builder.add(message));
+            builder.flush_media();
+            Ok(builder.turns)
+        })?;
+    let (turns, rules) = (history.opening_mut(), &target.rules);
     match (instruction, turns.first_mut()) {
         (None, _) | (_, None) => {}
         (Some(text), Some(first)) if first.role == rules.system_role => {
@@ -153,10 +158,10 @@ pub(super) fn turns<'a>(
         }
         (Some(text), _) => turns.insert(0, Turn::with_text(rules.system_role, text)),
     }
-    if let Some(last) = turns.last_mut() {
+    if let Some(last) = history.fresh_mut().next_back() {
         last.prefix = rules.strict_order && last.role == "assistant";
     }
-    turns
+    Ok(history)
 }
 
 struct Builder<'a, 'b> {

@@ -4,7 +4,7 @@ use lariat_provider_core::{
     CallOptions, Error, JsonFormat, OrderedSchema, Setting, ToolChoice, Warning,
 };
 use lariat_provider_http::adapter::with_output_order;
-use lariat_provider_http::backend::{Fields, check_last_message, check_tool_choice};
+use lariat_provider_http::backend::{Fields, History, check_last_message, check_tool_choice};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -42,7 +42,7 @@ const RESERVED: &[&str] = &["model", "messages", "tools", "stream", "n"];
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
     model: &'a str,
-    messages: Vec<Turn<'a>>,
+    messages: History<Turn<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     stream: bool,
@@ -88,11 +88,12 @@ pub(super) fn build<'a>(
     let instruction = call.response_format.as_ref().and_then(|format| settings.format(format));
     let settings = with_output_order(call, settings.fields.finish());
 
-    let messages = prompt::turns(target, &call.prompt, instruction, &mut warnings);
-    if messages.is_empty() {
+    let messages = prompt::turns(target, call, instruction, &mut warnings)?;
+    let last = messages.fresh().next_back();
+    if last.is_none() {
         return Err(empty_prompt());
     }
-    check_last_message(&call.prompt, messages.last().is_some_and(Turn::is_assistant))?;
+    check_last_message(&call.prompt, last.is_some_and(Turn::is_assistant))?;
     let has_think_tags = think_tags.unwrap_or(rules.has_think_tags);
     let model = &target.model;
     Ok((Body { model, messages, tools, stream: true, settings, has_think_tags }, warnings))

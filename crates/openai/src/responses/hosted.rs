@@ -62,7 +62,7 @@ impl Hosted {
             .filter_map(|tool| Some((provider_tools::kind(tool)?.to_owned(), tool.name.clone())));
         let approvals = call.prompt.iter().flat_map(Message::content).filter_map(|content| {
             let Content::ToolCall(call) = content else { return None };
-            let stored = origin.read(&call.provider_options)?;
+            let stored = call.provider_executed.then(|| origin.read(&call.provider_options))??;
             let id = stored.text("id").filter(|_| stored.item["type"] == APPROVAL_REQUEST)?;
             Some((id.to_owned(), call.tool_call_id.clone()))
         });

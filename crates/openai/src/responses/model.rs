@@ -64,13 +64,15 @@ pub(crate) async fn stream(
     defaults: &Map<String, Value>,
     call: &CallOptions,
 ) -> Result<StreamResponse, Error> {
-    let (body, warnings) = request::build(target, defaults, call)?;
-    let mut request = target.transport.post("responses", &body)?;
-    if body.approves_a_call() {
-        request = request.with_effects();
-    }
-    let decoder = Decoder::new(target, call, body.output_limit());
-    drop(body);
-    let response = request.stream(call, warnings, decoder).await;
-    response.map_err(|error| advise_omitting(error, target.provider, ADDED_FIELDS))
+    // The block keeps the body out of the future, of which a server may hold thousands.
+    let response = {
+        let (body, warnings) = request::build(target, defaults, call)?;
+        let mut request = target.transport.post("responses", &body)?;
+        if body.approves_a_call() {
+            request = request.with_effects();
+        }
+        let decoder = Decoder::new(target, call, body.output_limit());
+        request.stream(call, warnings, decoder)
+    };
+    response.await.map_err(|error| advise_omitting(error, target.provider, ADDED_FIELDS))
 }

@@ -7,9 +7,11 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use lariat_provider_core::{
-    Content, File, Message, Role, Text, ToolCall, ToolOutput, ToolResult, Warning,
+    CallOptions, Content, Error, File, Message, Role, Text, ToolCall, ToolOutput, ToolResult,
+    Warning,
 };
-use lariat_provider_http::backend::left_out;
+use lariat_provider_http::adapter::Plan;
+use lariat_provider_http::backend::{History, left_out};
 
 use super::hosted::APPROVAL_REQUEST;
 use super::input::{Item, Part};
@@ -19,33 +21,41 @@ use crate::target::Target;
 
 pub(super) struct Prompt<'a> {
     pub(super) instructions: Option<String>,
-    pub(super) input: Vec<Item<'a>>,
+    pub(super) input: History<Item<'a>>,
 }
 
 /// `instruction` is added to the system text.
 pub(super) fn build<'a>(
     target: &'a Target,
-    prompt: &'a [Message],
+    call: &'a CallOptions,
     instruction: Option<String>,
     warnings: &mut Vec<Warning>,
-) -> Prompt<'a> {
+) -> Result<Prompt<'a>, Error> {
+    let prompt = &call.prompt[..];
     let last_answer = prompt.iter().rposition(|message| message.role() == Role::Assistant);
     let latest = prompt.iter().skip(last_answer.unwrap_or_default()).flat_map(Message::content);
     let mut builder = Builder {
         target,
         origin: Origin::of(target),
-        warnings,
+        warnings: &mut Vec::new(),
         items: Vec::new(),
         compacted: 0,
         hosted_calls: HashMap::new(),
         approvals: HashMap::new(),
         pending: latest.filter_map(approval_id).collect(),
     };
-    prompt.iter().for_each(|message| builder.add(message));
+    let key = &target.history_key();
+    let is_independent = &|message: &Message| has_no_compaction(target, message);
+    let plan = Plan { cache: call.values.get(), prompt, key, is_independent };
+    let mut input = History::encode_with_state(plan, &mut 0, warnings, |piece, _, warnings| {
+        prompt[piece].iter().for_each(|message| builder.add(message));
+        warnings.append(builder.warnings);
+        Ok(std::mem::take(&mut builder.items))
+    })?;
     if !builder.approvals.is_empty() {
-        left_out(builder.warnings, "a request for approval", "it was never answered");
+        left_out(warnings, "a request for approval", "it was never answered");
     }
-    let mut items = builder.items;
+    let items = input.opening_mut();
     let is_system = |item: &Item<'_>| item.role() == Some(target.rules.system_role);
     // A compaction item replaces everything before it, except the system text.
     let mut position = 0;
@@ -65,7 +75,19 @@ pub(super) fn build<'a>(
         let content = vec![Part::InputText { text: text.into() }];
         items.insert(0, Item::message(target.rules.system_role, content));
     }
-    Prompt { instructions, input: items }
+    Ok(Prompt { instructions, input })
+}
+
+/// A compaction item replaces the items before it, so it must be in the opening piece with them.
+fn has_no_compaction(target: &Target, message: &Message) -> bool {
+    let is_compaction = |piece: &Text| {
+        let stored = piece.provider_options.get(target.provider, "item");
+        stored.is_some_and(|item| item["type"] == "compaction")
+    };
+    !message
+        .content()
+        .iter()
+        .any(|it| matches!(it, Content::Reasoning(piece) if is_compaction(piece)))
 }
 
 fn texts_of(item: Item<'_>) -> Vec<Cow<'_, str>> {

@@ -4,7 +4,7 @@ use lariat_provider_core::{
     CallOptions, Error, JsonFormat, OrderedSchema, Setting, ToolChoice, Warning,
 };
 use lariat_provider_http::adapter::with_output_order;
-use lariat_provider_http::backend::{Fields, check_last_message, check_tool_choice};
+use lariat_provider_http::backend::{Fields, History, check_last_message, check_tool_choice};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -42,7 +42,7 @@ pub(super) struct Body<'a> {
     model: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     instructions: Option<String>,
-    input: Vec<Item<'a>>,
+    input: History<Item<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     stream: bool,
@@ -58,7 +58,7 @@ impl Body<'_> {
     /// Whether it approves a call to a remote MCP server, which OpenAI makes as soon as it arrives.
     pub(super) fn approves_a_call(&self) -> bool {
         self.input
-            .iter()
+            .fresh()
             .any(|item| matches!(item, Item::McpApprovalResponse { approve: true, .. }))
     }
 }
@@ -84,9 +84,8 @@ pub(super) fn build<'a>(
     let instruction = call.response_format.as_ref().and_then(|json| settings.format(json, &tools));
     let settings = with_output_order(call, settings.finish());
 
-    let Prompt { instructions, input } =
-        prompt::build(target, &call.prompt, instruction, &mut warnings);
-    let last = input.last().ok_or_else(empty_prompt)?;
+    let Prompt { instructions, input } = prompt::build(target, call, instruction, &mut warnings)?;
+    let last = input.fresh().next_back().ok_or_else(empty_prompt)?;
     check_last_message(&call.prompt, last.role() == Some("assistant"))?;
     let body = Body { model: &target.model, instructions, input, tools, stream: true, settings };
     Ok((body, warnings))

@@ -3,6 +3,7 @@
 
 mod faults;
 mod framing;
+mod history;
 mod images;
 mod names;
 mod schemas;

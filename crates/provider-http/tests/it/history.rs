@@ -1,0 +1,35 @@
+use lariat_provider_core::run_cache::RunCache;
+use lariat_provider_http::backend::History;
+
+use super::*;
+
+/// The JSON of `texts` as alternating messages, and the texts that had to be encoded for it.
+fn encode(cache: &RunCache, key: &str, texts: &str) -> (Value, String) {
+    let roles = [Role::User, Role::Assistant].into_iter().cycle();
+    let messages =
+        texts.chars().zip(roles).map(|(c, role)| Message::new(role, [c.to_string().into()]));
+    let mut call = CallOptions::from_messages(messages);
+    call.values.insert(cache.clone());
+    let mut encoded = String::new();
+    let history = History::encode(&call, key, &mut Vec::new(), |messages, _| {
+        encoded.extend(messages.iter().map(Message::text));
+        Ok(messages.iter().map(Message::text).collect())
+    });
+    (serde_json::from_str(&serde_json::to_string(&history.unwrap()).unwrap()).unwrap(), encoded)
+}
+
+#[test]
+fn a_round_is_encoded_again_only_if_it_or_an_earlier_one_or_the_key_changed() {
+    let cache = RunCache::default();
+    for (key, texts, encoded) in [
+        ("m", "abcde", "abcde"),
+        ("m", "abcdefg", "adefg"),
+        ("m", "abcdefghi", "afghi"),
+        ("m", "abcdXfghi", "adXfghi"),
+        ("m", "abcdX", "adX"),
+        ("other", "abcdX", "abcdX"),
+    ] {
+        let whole = Value::from_iter(texts.chars().map(String::from));
+        assert_eq!(encode(&cache, key, texts), (whole, encoded.to_owned()), "{texts}");
+    }
+}
