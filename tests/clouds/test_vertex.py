@@ -101,3 +101,10 @@ class Vertex(CloudTest):
         )
         error = self.lariat_error("vertex", MODEL, **self.account(type="external_account"))
         self.assertIn('its type is "external_account"', error)
+
+    def test_a_key_in_place_of_its_path_is_not_quoted(self):
+        env = self.account() | {"GOOGLE_CLOUD_PROJECT": "acme"}
+        env["GOOGLE_APPLICATION_CREDENTIALS"] = json.dumps({"private_key": "made-up-key"})
+        error = self.lariat_error("vertex", MODEL, **env)
+        self.assertIn("is not the path of a usable key file", error)
+        self.assertNotIn("made-up-key", error)

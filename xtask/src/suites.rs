@@ -12,7 +12,7 @@ pub const NPM_PEERS: [&str; 3] =
 
 const TESTS: &str = "test --workspace --tests --no-fail-fast -- --ignored";
 
-/// Parts of the names of the tests that hang on a small model's words. Each run draws new
+/// Parts of the names of the tests that depend on a small model's answers. Each run draws new
 /// numbers and the model slips on a few, so these alone get a second try.
 const ON_THE_MODEL: [&str; 5] =
     ["::providers::", "::models::", "::a_real_", "::it_makes_two_calls", "::it_picks_the_tool"];

@@ -52,6 +52,36 @@ pub(crate) fn responses_url(base_url: &str) -> String {
     }
 }
 
+/// Whether `url` is Azure's own model service, and so may be sent the user's Entra ID token
+/// unasked. Anyone can rent other hosts under `azure.com`.
+#[cfg(any(feature = "azure-auth", test))]
+pub(crate) fn is_own_service(url: &str) -> bool {
+    const DOMAINS: [&str; 3] =
+        [".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"];
+    let url = url.trim().to_ascii_lowercase();
+    let host =
+        url.strip_prefix("https://").and_then(|rest| rest.split(['/', '\\', '?', '#']).next());
+    host.is_some_and(|host| DOMAINS.iter().any(|domain| host.ends_with(domain)))
+}
+
 pub(crate) fn is_hosted(url: &str) -> bool {
     url.split('/').nth(2).is_some_and(|host| host.to_ascii_lowercase().ends_with(".azure.com"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_azures_own_service_is_signed_in_to_unasked() {
+        assert!(is_own_service(" https://Mine.openai.azure.com/?api-version=1"));
+        for url in [
+            "http://mine.openai.azure.com",
+            "https://rented.westus.cloudapp.azure.com",
+            "https://gateway.example?.openai.azure.com",
+            "https://mine.openai.azure.com@gateway.example",
+        ] {
+            assert!(!is_own_service(url), "{url}");
+        }
+    }
 }

@@ -53,7 +53,7 @@ pub fn with_entra_id(settings: Settings) -> Settings {
 /// credentials, so it is signed in to only if the environment names an identity.
 #[doc(hidden)]
 pub fn with_entra_id_if_keyless(settings: Settings) -> Settings {
-    let is_wanted = settings.configured_base_url().is_some_and(crate::azure::is_hosted)
+    let is_wanted = settings.configured_base_url().is_some_and(crate::azure::is_own_service)
         || env_var(&["AZURE_CLIENT_SECRET", "AZURE_FEDERATED_TOKEN_FILE"]).is_some();
     if is_wanted && !settings.has_credential() { with_entra_id(settings) } else { settings }
 }

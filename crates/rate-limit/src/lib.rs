@@ -1,7 +1,7 @@
 //! Keeps calls to language models under a provider's rate limits.
 //!
 //! A [`RateLimit`] holds one account's limits: requests a minute, tokens a minute and calls at
-//! once. [`RateLimit::wrap`] puts any number of models under it. A call that would pass a limit
+//! once. [`RateLimit::wrap`] puts any number of models under it. A call that would exceed a limit
 //! waits its turn.
 //!
 //! ```

@@ -59,7 +59,12 @@ async fn find(file: Option<String>) -> Result<Identity, Error> {
             let quota_project = login.project_id().await.ok();
             return Ok(Identity { tokens: Box::new(login), quota_project });
         }
-        Err(cause) => cause,
+        Err(gcp_auth::Error::Io(_, cause)) if cause.kind() == std::io::ErrorKind::NotFound => {
+            cause.to_string()
+        }
+        Err(_) if std::env::home_dir().is_none() => "there is no home folder".to_owned(),
+        // A login that has expired must not give way to the machine's identity.
+        Err(cause) => return Err(no_token(cause)),
     };
     match MetadataServiceAccount::new().await {
         Ok(machine) => Ok(Identity { tokens: Box::new(machine), quota_project: None }),
@@ -70,9 +75,10 @@ async fn find(file: Option<String>) -> Result<Identity, Error> {
 }
 
 fn service_account(file: &str) -> Result<CustomServiceAccount, Error> {
+    // The variable is never quoted, since people put the key itself in it by mistake.
     let unusable = |why: String| {
         refused(format!(
-            "GOOGLE_APPLICATION_CREDENTIALS names {file:?}, which cannot be used: {why}"
+            "GOOGLE_APPLICATION_CREDENTIALS is not the path of a usable key file: {why}"
         ))
     };
     let json = read(file).map_err(unusable)?;

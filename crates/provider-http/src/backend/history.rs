@@ -69,6 +69,8 @@ impl<T: Serialize> History<T> {
         warnings: &mut Vec<Warning>,
         mut encode: impl FnMut(&'a [Message], &mut Vec<Warning>) -> Result<Vec<T>, Error>,
     ) -> Result<Self, Error> {
+        // Two backends in one run may have the same item type and key, but not the same encoder.
+        let key = &format!("{} {key}", std::any::type_name_of_val(&encode));
         let prompt = &call.prompt[..];
         let plan = Plan { cache: call.values.get(), prompt, key, is_independent: &|_| true };
         Self::encode_with_state(plan, &mut 0, warnings, |piece, _, warnings| {

@@ -33,3 +33,18 @@ fn a_round_is_encoded_again_only_if_it_or_an_earlier_one_or_the_key_changed() {
         assert_eq!(encode(&cache, key, texts), (whole, encoded.to_owned()), "{texts}");
     }
 }
+
+#[test]
+fn another_backend_with_the_same_key_and_item_type_reuses_nothing() {
+    let cache = RunCache::default();
+    encode(&cache, "m", "abcde");
+    let roles = [Role::User, Role::Assistant].into_iter().cycle();
+    let messages = ["a", "b", "c", "d", "e"].into_iter().zip(roles);
+    let mut call =
+        CallOptions::from_messages(messages.map(|(it, role)| Message::new(role, [it.into()])));
+    call.values.insert(cache);
+    let history = History::encode(&call, "m", &mut Vec::new(), |messages, _| {
+        Ok(vec![std::borrow::Cow::Borrowed("other"); messages.len()])
+    });
+    assert_eq!(json!(history.unwrap()), json!(vec!["other"; 5]));
+}
