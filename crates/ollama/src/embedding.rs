@@ -81,13 +81,12 @@ impl EmbeddingModel for OllamaEmbeddingModel {
 
 /// The usual advice for a context overflow is about conversations.
 fn advise_on_overflow(error: Error) -> Error {
-    match error.provider_message().filter(|_| error.kind() == ErrorKind::ContextOverflow) {
-        Some(words) => {
-            let message = format!(
-                "Ollama refused a text: {words}; split the text into shorter ones, or allow `truncate`"
-            );
-            error.with_message(message)
-        }
-        None => error,
-    }
+    let (ErrorKind::ContextOverflow, Some(status), Some(words)) =
+        (error.kind(), error.status(), error.provider_message())
+    else {
+        return error;
+    };
+    let advice = "split the text into shorter ones, or allow `truncate`";
+    let message = format!("Ollama answered {status}: {words}; {advice}");
+    error.with_message(message)
 }
