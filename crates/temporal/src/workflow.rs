@@ -4,6 +4,7 @@
 //! may change only behind `ctx.patched`. The test at its end replays saved histories. Decisions
 //! belong in the activities, which can change freely.
 #![allow(unreachable_pub, reason = "the SDK's macros make public items")]
+#![allow(clippy::unimplemented, reason = "the SDK demands it as the body of a definition")]
 
 use std::time::Duration;
 
@@ -57,7 +58,6 @@ pub(crate) enum Next {
 /// What the workflows ask of a worker. `worker::activities` implements these.
 pub struct Activities;
 
-// The SDK's macro demands these bodies, and does not keep them.
 #[activity_definitions]
 impl Activities {
     #[activity(name = "lariat.advance")]
@@ -75,6 +75,9 @@ impl Activities {
         unimplemented!()
     }
 }
+
+// The macro makes a type for each definition, in a private module.
+pub(crate) use activities::{Advance, Cancel, Sweep};
 
 /// What Temporal's UI shows.
 #[derive(Clone, PartialEq)]

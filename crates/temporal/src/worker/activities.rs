@@ -1,5 +1,5 @@
 //! What the workflows ask a worker to do. Each activity is safe to repeat.
-#![allow(unreachable_pub, reason = "the SDK's macros make public items")]
+#![allow(unreachable_pub, dead_code, reason = "the SDK's macros make public and unused items")]
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
 use super::slice::{Setback, Slice};
 use super::{OnDrop, Worker, sweep};
-use crate::workflow::{Next, Report, activities};
+use crate::workflow::{Advance, Cancel, Next, Report, Sweep};
 
 pub struct WorkerActivities {
     worker: Worker,
@@ -20,7 +20,7 @@ pub struct WorkerActivities {
 
 #[temporalio_macros::activities]
 impl WorkerActivities {
-    #[activity(definition = activities::Advance)]
+    #[activity(definition = Advance)]
     pub async fn advance(
         self: Arc<Self>,
         ctx: ActivityContext,
@@ -43,7 +43,7 @@ impl WorkerActivities {
         }
     }
 
-    #[activity(definition = activities::Cancel)]
+    #[activity(definition = Cancel)]
     pub async fn cancel(
         self: Arc<Self>,
         ctx: ActivityContext,
@@ -53,7 +53,7 @@ impl WorkerActivities {
         stopped.map_err(|error| failure(&key, &error))
     }
 
-    #[activity(definition = activities::Sweep)]
+    #[activity(definition = Sweep)]
     pub async fn sweep(
         self: Arc<Self>,
         ctx: ActivityContext,
