@@ -39,6 +39,7 @@ impl Translator {
             translator.replay_message(message, &calls);
         }
         translator.set_artifacts(run.artifacts());
+        translator.stored_calls = calls.results.keys().map(|id| (*id).to_owned()).collect();
         translator
     }
 
@@ -92,6 +93,42 @@ impl Translator {
             self.introduce(&record::call_of(request));
             self.details(request);
             self.end_call(&request.tool_call_id, &record::approved(), true);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::StreamExt;
+    use lariat_agent_loop::{Agent, Artifact, Event, Tool, ToolReply};
+    use lariat_artifacts::Collector;
+    use lariat_testkit::{Script, ScriptedModel};
+
+    use super::*;
+
+    // Not through a server, where only a race lets the journal get ahead of the events.
+    #[tokio::test]
+    async fn an_artifact_that_is_both_stored_and_in_an_event_is_shown_once() {
+        let reply =
+            || ToolReply::text("saved").with_artifact(Artifact::new("text/plain", "A", "a"));
+        let save = Tool::new("save", "Saves", move |(): ()| async move { Ok(reply()) });
+        let scripts =
+            [Script::new().call("save", serde_json::json!({})), Script::new().text("Done")];
+        let agent = Agent::builder(ScriptedModel::new(scripts)).tool(save).build().unwrap();
+        let mut events: Vec<Event> = agent.stream("Go").collect().await;
+        let Some(Event::RunEnd(result)) = events.pop() else { panic!("the run has no ending") };
+        let run = result.journal().runs().last().unwrap();
+
+        let first_end = events.iter().position(|it| matches!(it, Event::StepEnd { .. })).unwrap();
+        for (steps, seen) in [(0, 0), (1, first_end + 1)] {
+            let mut translator =
+                Translator::after_steps(&Presenter::new(Collector::new()), run, steps);
+            events[seen..].iter().for_each(|event| translator.event(event.clone()));
+            translator.end(run, &[]);
+            let items = translator.take();
+            let sent =
+                String::from_iter(items.iter().map(|it| String::from_utf8_lossy(&it.events)));
+            assert!(sent.contains("artifact-0") && !sent.contains("artifact-1"), "{sent}");
         }
     }
 }

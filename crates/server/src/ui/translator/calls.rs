@@ -124,8 +124,9 @@ impl Translator {
     /// Sends the result of a call of this step. Its artifacts are held until the step's end, so
     /// that they appear in the order of the calls.
     pub(in crate::ui) fn reply(&mut self, id: &str, reply: ToolReply) {
+        let is_stored = self.stored_calls.contains(id);
         if let Some(open) = self.open_call(id) {
-            open.artifacts = reply.artifacts;
+            open.artifacts = if is_stored { Vec::new() } else { reply.artifacts };
             self.end_call(id, &reply.output, true);
         }
     }

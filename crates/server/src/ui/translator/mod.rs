@@ -31,6 +31,9 @@ pub(crate) struct Translator {
     /// The approvals that a person refused, by call id.
     denied: HashMap<String, Pending>,
     artifacts: Vec<Artifact>,
+    /// The calls whose artifacts came from the journal. A journal that is read while another
+    /// process drives the run can be ahead of that driver's events, which bring them again.
+    pub(super) stored_calls: HashSet<String>,
     /// How many of `artifacts` went into `merged`.
     merged_from: usize,
     merged: Vec<Artifact>,
@@ -55,6 +58,7 @@ impl Translator {
             ended_in_step: Vec::new(),
             denied,
             artifacts: Vec::new(),
+            stored_calls: HashSet::new(),
             merged_from: 0,
             merged: Vec::new(),
             shows_object: false,
