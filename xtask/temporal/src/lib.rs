@@ -19,7 +19,7 @@ pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Sen
 pub type Workflow = WorkflowHandle<temporalio_client::Client, UntypedWorkflow>;
 
 /// Long enough for a machine that is busy with something else.
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIME_LIMIT: Duration = Duration::from_secs(90);
 
 pub fn postgres_url() -> Result<String> {
     let advice = "set LARIAT_POSTGRES_URL; `.ci/postgres` starts a server and prints its URL";
@@ -29,13 +29,13 @@ pub fn postgres_url() -> Result<String> {
 /// Waits until `probe` gives a value. `what` names it in the error.
 pub async fn until<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> Result<T> {
     let began = Instant::now();
-    while began.elapsed() < PATIENCE {
+    while began.elapsed() < TIME_LIMIT {
         if let Some(value) = probe().await {
             return Ok(value);
         }
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
-    Err(format!("waited {PATIENCE:?} for {what}").into())
+    Err(format!("waited {TIME_LIMIT:?} for {what}").into())
 }
 
 /// Dropping it stops the dev server.
@@ -50,7 +50,19 @@ pub struct Rig {
 }
 
 impl Rig {
+    /// The dev server binds its ports some time after they were picked, and another process may
+    /// take one first. So a server that does not come up is replaced, twice at most.
     pub async fn start() -> Result<Self> {
+        for _ in 0..2 {
+            match tokio::time::timeout(TIME_LIMIT / 3, Self::start_once()).await {
+                Ok(started) => return started,
+                Err(_) => eprintln!("Temporal's dev server did not come up; starting another"),
+            }
+        }
+        Self::start_once().await
+    }
+
+    async fn start_once() -> Result<Self> {
         let store = lariat_store::open(&postgres_url()?).await?;
         let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         let server = Command::new("temporal")
