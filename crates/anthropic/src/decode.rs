@@ -106,7 +106,7 @@ impl Decode for Decoder {
                 self.stop_block(event.index, event.incomplete == Some(true), out)
             }
             "message_delta" => {
-                self.usage.update(event.usage);
+                self.usage.update(event.usage.map(|counts| *counts));
                 let wire::Delta { stop_reason, stop_sequence, stop_details, container, .. } =
                     event.delta.unwrap_or_default();
                 self.ending.update(stop_reason, stop_sequence, stop_details, container);

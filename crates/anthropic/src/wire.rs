@@ -21,7 +21,7 @@ pub(crate) struct Event<'a> {
     pub(crate) content_block: Option<Value>,
     pub(crate) message: Option<Box<Start>>,
     #[serde(default, deserialize_with = "lenient")]
-    pub(crate) usage: Option<Counts>,
+    pub(crate) usage: Option<Box<Counts>>,
     /// On `content_block_stop`: the response stopped, or a fallback model took over, in mid-block.
     pub(crate) incomplete: Option<bool>,
     #[serde(borrow)]

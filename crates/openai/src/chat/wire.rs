@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::usage::Report;
 
+/// Rare fields are boxed, because serde copies a struct several times as it builds it.
 #[derive(Deserialize)]
 pub(super) struct Chunk<'a> {
     #[serde(borrow)]
@@ -22,15 +23,15 @@ pub(super) struct Chunk<'a> {
     #[serde(borrow)]
     pub(super) choices: Option<Vec<Choice<'a>>>,
     #[serde(default, deserialize_with = "lenient")]
-    pub(super) usage: Option<Report>,
-    pub(super) x_groq: Option<Groq>,
+    pub(super) usage: Option<Box<Report>>,
+    pub(super) x_groq: Option<Box<Groq>>,
     pub(super) error: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
 pub(super) struct Groq {
     #[serde(default, deserialize_with = "lenient")]
-    pub(super) usage: Option<Report>,
+    pub(super) usage: Option<Box<Report>>,
     pub(super) error: Option<Value>,
 }
 
@@ -51,7 +52,7 @@ pub(super) struct Delta<'a> {
     pub(super) reasoning: Option<String>,
     pub(super) reasoning_details: Option<Vec<Map<String, Value>>>,
     pub(super) annotations: Option<Vec<Value>>,
-    pub(super) audio: Option<Audio>,
+    pub(super) audio: Option<Box<Audio>>,
     #[serde(borrow)]
     pub(super) tool_calls: Option<Vec<Call<'a>>>,
 }
