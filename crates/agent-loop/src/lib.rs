@@ -52,7 +52,6 @@ mod step;
 mod store;
 mod store_retry;
 mod subagent;
-mod tokens;
 mod typed;
 #[doc(hidden)]
 pub mod wording;

@@ -1,12 +1,12 @@
 //! Splits texts into batches, and embeds one batch.
 
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
+use lariat_provider_core::backoff::Backoff;
 use lariat_provider_core::{
     BatchLimits, EmbedOptions, EmbeddingModel, Embeddings, Error, ErrorKind, Usage,
 };
-
-use crate::retry::RetryPolicy;
 
 /// Consecutive ranges of `texts` that stay within `limits`. Each has at least one text.
 pub(crate) fn split(texts: &[&str], limits: BatchLimits) -> Vec<Range<usize>> {
@@ -29,7 +29,7 @@ pub(crate) fn split(texts: &[&str], limits: BatchLimits) -> Vec<Range<usize>> {
 pub(crate) struct Batch<'a> {
     pub(crate) model: &'a dyn EmbeddingModel,
     pub(crate) options: &'a EmbedOptions,
-    pub(crate) retry: RetryPolicy,
+    pub(crate) retry: Backoff,
     /// All of the caller's texts, so that an error can give the index that the caller knows.
     pub(crate) texts: &'a [&'a str],
     pub(crate) range: Range<usize>,
@@ -93,7 +93,9 @@ impl Batch<'_> {
                 }
                 Err(error) => {
                     *usage += error.usage();
-                    tokio::time::sleep(self.retry.wait(&error, retries).ok_or(error)?).await;
+                    let jitter = RandomState::new().hash_one(()) as f64 / u64::MAX as f64;
+                    let wait = self.retry.wait(&error, retries, jitter).ok_or(error)?;
+                    tokio::time::sleep(wait).await;
                     retries += 1;
                 }
             }

@@ -3,10 +3,10 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use lariat_provider_core::backoff::Backoff;
 use lariat_provider_core::{EmbedOptions, EmbedPurpose, EmbeddingModel, Embeddings, Error};
 
 use crate::batch::{self, Batch};
-use crate::retry::RetryPolicy;
 
 /// Embeds any number of texts with one model. Cheap to clone.
 ///
@@ -19,7 +19,7 @@ pub struct Embedder {
     truncate: bool,
     batch_size: Option<usize>,
     concurrency: usize,
-    retry: RetryPolicy,
+    retry: Backoff,
 }
 
 impl Embedder {
@@ -31,7 +31,7 @@ impl Embedder {
             truncate: false,
             batch_size: None,
             concurrency: 4,
-            retry: RetryPolicy::default(),
+            retry: Backoff::default(),
         }
     }
 

@@ -20,7 +20,6 @@
 
 mod batch;
 mod embedder;
-mod retry;
 mod similarity;
 
 pub use embedder::Embedder;

@@ -28,6 +28,8 @@
 //! # Ok(()) }
 //! ```
 
+#[doc(hidden)]
+pub mod backoff;
 mod content;
 mod embedding;
 mod error;
@@ -54,6 +56,8 @@ pub mod run_cache;
 mod source;
 #[doc(hidden)]
 pub mod text_file;
+#[doc(hidden)]
+pub mod tokens;
 mod tool_call;
 mod tool_result;
 mod tool_spec;

@@ -3,10 +3,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use lariat_provider_core::{Content, Prices};
+use lariat_provider_core::{Content, Prices, tokens};
 
 use crate::cost::Charge;
-use crate::{CallOptions, Error, ErrorKind, LanguageModel, Usage, Usd, tokens};
+use crate::{CallOptions, Error, ErrorKind, LanguageModel, Usage, Usd};
 
 pub(super) struct Meter {
     priced: Option<Priced>,

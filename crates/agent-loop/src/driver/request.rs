@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use lariat_provider_core::{Content, Role, ToolChoice};
+use lariat_provider_core::{Content, Role, ToolChoice, tokens};
 
 use super::setup::Setup;
 use crate::config::{Config, name_of};
 use crate::journal::state::State;
 use crate::journal::view::holds_approval;
 use crate::machine::{Request, Size, StepPlan, SummaryRequest};
-use crate::{CallOptions, LanguageModel, Message, RunRecord, Step, StopReason, ToolSet, tokens};
+use crate::{CallOptions, LanguageModel, Message, RunRecord, Step, StopReason, ToolSet};
 
 pub(super) struct Prepared {
     pub(super) model: Arc<dyn LanguageModel>,

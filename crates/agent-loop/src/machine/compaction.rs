@@ -1,13 +1,13 @@
 //! When a prompt must be shortened, and what to take out of it.
 
-use lariat_provider_core::Role;
+use lariat_provider_core::{Role, tokens};
 
 use crate::journal::progress::Measured;
 use crate::journal::state::State;
 use crate::journal::view::{
     Compaction, LearnedContext, Pinned, is_instruction, is_provider_compaction, with_markers,
 };
-use crate::{Error, ErrorKind, Event, Message, tokens};
+use crate::{Error, ErrorKind, Event, Message};
 
 /// The smallest context size to infer from an overflow error. No model in use has a smaller one.
 const SMALLEST_LEARNED: u64 = 1000;

@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use lariat_provider_core::tokens::BYTES_PER_TOKEN;
 use lariat_provider_core::{Content, Finish, Reply, Role};
 
 use super::compaction::Plan;
 use super::protocol::SummaryRequest;
 use crate::clip::clip;
 use crate::journal::view::is_instruction;
-use crate::tokens::BYTES_PER_TOKEN;
 use crate::{Error, ErrorKind, Message, Retry};
 
 /// The most bytes of a call's arguments or result to include in the transcript. The model's own

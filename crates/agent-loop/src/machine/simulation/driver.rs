@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use lariat_provider_core::{Finish, RawToolCall, ReplyBuilder};
+use lariat_provider_core::{Finish, RawToolCall, ReplyBuilder, tokens};
 use lariat_tools::ApprovalDetails;
 use lariat_tools::table::{Kind, Order, Report, ToolInfo, Work};
 
@@ -16,7 +16,6 @@ use crate::machine::{
 use crate::tools::Effect;
 use crate::{
     CallState, Error, ErrorKind, Journal, Message, Outcome, StreamPart, ToolReply, Usage, Usd,
-    tokens,
 };
 
 const TOOLS: [&str; 8] = ["read", "send", "edit", "ask", "ask", "pick", "unknown", "helper"];

@@ -1,21 +1,20 @@
 //! Rough token counts, for when no provider has counted.
 
-use lariat_provider_core::{Content, FileData, ToolOutput};
 use serde_json::Value;
 
-use crate::{CallOptions, File, Message};
+use crate::{CallOptions, Content, File, FileData, Message, ToolOutput};
 
-pub(crate) const BYTES_PER_TOKEN: usize = 4;
+pub const BYTES_PER_TOKEN: usize = 4;
 /// About what the large providers charge for one image, or for one page of a document.
 const PER_IMAGE: u64 = 1500;
 /// The role and the separators of a message or a call.
 const FRAMING: u64 = 4;
 
-pub(crate) fn of_bytes(bytes: usize) -> u64 {
+pub fn of_bytes(bytes: usize) -> u64 {
     bytes.div_ceil(BYTES_PER_TOKEN) as u64
 }
 
-pub(crate) fn of_request(call: &CallOptions) -> u64 {
+pub fn of_request(call: &CallOptions) -> u64 {
     let tools = call.tools.iter().map(|tool| {
         FRAMING
             + of_bytes(tool.name().len() + tool.description().len() + json_len(tool.input_schema()))
@@ -23,11 +22,11 @@ pub(crate) fn of_request(call: &CallOptions) -> u64 {
     call.prompt.iter().map(of_message).chain(tools).sum()
 }
 
-pub(crate) fn of_message(message: &Message) -> u64 {
+pub fn of_message(message: &Message) -> u64 {
     FRAMING + message.content().iter().map(of_content).sum::<u64>()
 }
 
-pub(crate) fn of_content(content: &Content) -> u64 {
+pub fn of_content(content: &Content) -> u64 {
     match content {
         Content::Text(piece) | Content::Reasoning(piece) => of_bytes(piece.text.len()),
         Content::File(file) => of_file(file),
@@ -48,6 +47,10 @@ pub(crate) fn of_content(content: &Content) -> u64 {
         }
         _ => FRAMING,
     }
+}
+
+pub fn of_json(value: &Value) -> u64 {
+    of_bytes(json_len(value))
 }
 
 fn of_file(file: &File) -> u64 {
