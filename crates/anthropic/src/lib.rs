@@ -88,7 +88,7 @@ pub use lariat_provider_core::{
 };
 use lariat_provider_core::{ModelInfo, async_trait};
 pub use lariat_provider_http::Settings;
-use lariat_provider_http::adapter::{SettingsExt, all_pages};
+use lariat_provider_http::adapter::{SettingsExt, all_pages, join_url};
 use lariat_provider_http::backend::env_var;
 use lariat_provider_http::{Auth, Service, Transport};
 pub use model::AnthropicModel;
@@ -159,12 +159,7 @@ fn needs_key(settings: &Settings) -> bool {
 
 /// Anthropic's own SDKs write the base URL without `/v1`, and the AI SDK writes it with.
 fn with_version(url: &str) -> String {
-    let url = url.trim();
-    let (address, query) = url.split_at(url.find('?').unwrap_or(url.len()));
-    match address.trim_end_matches('/') {
-        address if address.ends_with("/v1") || !address.contains("://") => url.to_owned(),
-        address => format!("{address}/v1{query}"),
-    }
+    if url.contains("://") { join_url(url, &["/v1"], "/v1") } else { url.trim().to_owned() }
 }
 
 #[async_trait]
