@@ -1,4 +1,4 @@
-//! A request that reuses the JSON of earlier steps must equal one that is encoded whole.
+//! A request that reuses the JSON of earlier steps and of its tools must equal one that is encoded whole.
 
 use std::sync::Arc;
 
@@ -14,6 +14,8 @@ use lariat_testkit::{ReplayServer, Response, Script, ScriptedModel};
 use serde_json::{Value, json};
 
 use crate::backends::Backend;
+
+const HOSTED: [&str; 2] = ["anthropic.web_search_20250305", "openai.web_search"];
 
 fn models(url: &str) -> Vec<Arc<dyn LanguageModel>> {
     let settings = || Settings::new().base_url(url).api_key("k");
@@ -79,6 +81,28 @@ fn next_messages(rng: &mut Rng, own: &Metadata) -> Vec<Value> {
     }
 }
 
+/// Tools with everything that their encoding depends on. Two are equal but for their order.
+fn tools() -> [ToolSpec; 5] {
+    let schema = json!({ "type": "object", "properties": { "at": {}, "$top": { "const": 1 } } });
+    let look = ToolSpec::new("look", "Looks", schema);
+    let ordered = |names| {
+        look.clone().with_property_order(PropertyOrder::of(&json!({ "propertyOrdering": names })))
+    };
+    let strict = Metadata::new().with("anthropic", "strict", true).with("openai", "strict", true);
+    let marked = Metadata::new().with("anthropic", "cache_control", json!({ "type": "ephemeral" }));
+    [
+        ordered(["at", "$top"]),
+        ordered(["$top", "at"]),
+        look.clone().with_provider_options(strict),
+        look.clone().with_provider_options(marked),
+        ToolSpec::new(
+            "look",
+            "",
+            json!({ "anyOf": [{ "required": ["a"] }, { "required": ["b"] }] }),
+        ),
+    ]
+}
+
 #[tokio::test]
 async fn reuse_changes_no_request_and_no_warning() {
     let server = ReplayServer::from_fn(|request| match request.path.ends_with("/responses") {
@@ -109,6 +133,8 @@ async fn reuse_changes_no_request_and_no_warning() {
         let mut call = CallOptions::from_messages([Message::system("Help."), Message::user("Hi")]);
         call.reasoning = rng.bool().then_some(Reasoning::Low);
         call.response_format = rng.bool().then(|| JsonFormat::new(json!({ "type": "object" })));
+        let tools = tools();
+        call.tools = vec![tools[0].clone(), tools[0].clone().with_name("look.again")];
         for _ in 0..14 {
             let more = next_messages(&mut rng, &own).into_iter();
             call.prompt.extend(more.map(|json| serde_json::from_value::<Message>(json).unwrap()));
@@ -121,6 +147,12 @@ async fn reuse_changes_no_request_and_no_warning() {
                         call.prompt[edited] = Message::user("Edited");
                     }
                 }
+                3..6 => call.tools[0] = rng.choice(&tools).unwrap().clone(),
+                6 => call.tool_choice = ToolChoice::Tool("look".into()),
+                7 => call.tool_choice = ToolChoice::Auto,
+                8 => call
+                    .provider_tools
+                    .push(ProviderTool::new(*rng.choice(&HOSTED).unwrap(), "web")),
                 _ => {}
             }
             let mut reusing = call.clone();

@@ -10,7 +10,7 @@ use serde_json::Value;
 const MAX_LEN: usize = 64;
 
 /// For each tool that needs aliases, a map from alias to original name. It is nearly always empty.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ArgumentAliases(HashMap<String, HashMap<String, String>>);
 
 impl ArgumentAliases {

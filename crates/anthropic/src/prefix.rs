@@ -14,6 +14,7 @@ use lariat_provider_http::backend::NameRules;
 use serde::Serialize;
 
 /// 64-bit FNV-1a, which is the same in every process and release.
+#[derive(Clone)]
 pub(crate) struct PrefixHash(pub(crate) u64);
 
 impl PrefixHash {

@@ -14,11 +14,10 @@ use serde_json::{Map, Value, json};
 use crate::PROVIDER;
 use crate::block::{Block, Cacheable};
 use crate::keys::ArgumentAliases;
-use crate::prefix::PrefixHash;
 use crate::prompt::{self, Turn};
 use crate::rules::{Rules, Thinking};
 use crate::strict::StrictBudget;
-use crate::tools::{self, Tool};
+use crate::tools::{self, Declared, EncodedTool};
 
 const HANDLED: &[Setting] = &[
     Setting::MaxOutputTokens,
@@ -48,7 +47,7 @@ pub(crate) struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     anthropic_version: Option<&'static str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Cacheable<'a, Tool<'a>>>,
+    tools: Vec<EncodedTool<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     system: Vec<Cacheable<'a, Block<'a>>>,
     messages: History<Turn<'a>>,
@@ -75,8 +74,8 @@ pub(crate) fn build<'a>(
     check_tool_choice(call)?;
     let mut warnings = call.warnings_except(HANDLED);
     let fields = Fields::new(PROVIDER, defaults, call, RESERVED, &mut warnings);
-    let (mut keys, mut strict_budget) = (ArgumentAliases::default(), StrictBudget::default());
-    let tools = tools::declare(call, rules, &mut keys, &mut strict_budget, &mut warnings)?;
+    let Declared { tools, keys, strict_budget, mut prefix } =
+        tools::declare(call, rules, &mut warnings)?;
     let (mut system, rest) = prompt::system(&call.prompt, &mut warnings);
 
     let mut settings = Settings { fields, rules, call, warnings: &mut warnings };
@@ -84,8 +83,6 @@ pub(crate) fn build<'a>(
         call.response_format.as_ref().and_then(|format| settings.format(format, strict_budget));
     system.extend(instruction.and_then(Block::text).map(|text| Cacheable::new(text, None)));
 
-    let mut prefix = PrefixHash::new();
-    tools.iter().for_each(|tool| tool.item.add_to(&mut prefix));
     system.iter().for_each(|block| prefix.add(&block.item));
     let cache = call.values.get().filter(|_| !settings.may_think_on_a_budget());
     let messages = prompt::turns(rules, &keys, rest, cache, &mut prefix, settings.warnings)?;

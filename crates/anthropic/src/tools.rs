@@ -2,10 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use lariat_provider_core::{CallOptions, Error, OrderedSchema, ProviderTool, ToolChoice, Warning};
+use lariat_provider_http::adapter::{reuse_tools, to_json};
 use lariat_provider_http::backend::{NameRules, SchemaProfile, offered_tools};
-use serde::Serialize;
+use serde::ser::Error as _;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::PROVIDER;
@@ -18,8 +22,37 @@ use crate::strict::StrictBudget;
 /// The rules for both tool names and call ids.
 pub(crate) const NAMES: NameRules = NameRules::new(128);
 
+/// A request's tools, and what the rest of the request needs to know of them.
+#[derive(Clone)]
+pub(crate) struct Declared {
+    pub(crate) tools: Vec<EncodedTool<'static>>,
+    pub(crate) keys: ArgumentAliases,
+    pub(crate) strict_budget: StrictBudget,
+    /// The hash of the tools, which come first in a request.
+    pub(crate) prefix: PrefixHash,
+}
+
+/// A tool as a JSON object. Its cache mark is kept apart, because each request places the marks
+/// anew.
+#[derive(Clone)]
+pub(crate) struct EncodedTool<'a> {
+    json: Arc<RawValue>,
+    pub(crate) cache_control: Option<Cow<'a, Value>>,
+}
+
+impl Serialize for EncodedTool<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (Some(mark), Some(unclosed)) = (&self.cache_control, self.json.get().strip_suffix('}'))
+        else {
+            return self.json.serialize(serializer);
+        };
+        let marked = format!(r#"{unclosed},"cache_control":{mark}}}"#);
+        RawValue::from_string(marked).map_err(S::Error::custom)?.serialize(serializer)
+    }
+}
+
 #[derive(Serialize)]
-pub(crate) struct Tool<'a> {
+struct Tool<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
     name: Cow<'a, str>,
     #[serde(flatten)]
@@ -31,14 +64,27 @@ pub(crate) struct Tool<'a> {
     input_schema: Option<OrderedSchema<'a>>,
 }
 
-impl Tool<'_> {
-    pub(crate) fn add_to(&self, prefix: &mut PrefixHash) {
-        // The schema is hashed as it is sent, since the model reads its properties in that order.
-        prefix.add(&(&self.name, &self.fields, self.description, &self.input_schema));
-    }
+pub(crate) fn declare(
+    call: &CallOptions,
+    rules: Rules,
+    warnings: &mut Vec<Warning>,
+) -> Result<Declared, Error> {
+    let key = &format!("{} {}", rules.is_claude, rules.structured_output);
+    reuse_tools(call, key, warnings, |warnings| {
+        let (mut keys, mut strict_budget) = Default::default();
+        let (mut tools, mut prefix) = (Vec::new(), PrefixHash::new());
+        for tool in convert(call, rules, &mut keys, &mut strict_budget, warnings)? {
+            let Cacheable { item, cache_control } = tool;
+            // The schema is hashed as it is sent, since the model reads its properties in order.
+            prefix.add(&(&item.name, &item.fields, item.description, &item.input_schema));
+            let cache_control = cache_control.map(|mark| Cow::Owned(mark.into_owned()));
+            tools.push(EncodedTool { json: to_json(&item)?.into(), cache_control });
+        }
+        Ok(Declared { tools, keys, strict_budget, prefix })
+    })
 }
 
-pub(crate) fn declare<'a>(
+fn convert<'a>(
     call: &'a CallOptions,
     rules: Rules,
     keys: &mut ArgumentAliases,

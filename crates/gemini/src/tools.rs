@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use lariat_provider_core::{CallOptions, Error, OrderedSchema, ToolChoice, ToolSpec, Warning};
-use lariat_provider_http::backend::{SchemaProfile, check_tool_choice};
+use lariat_provider_http::backend::{SchemaProfile, ToolList, check_tool_choice};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -25,7 +25,7 @@ pub(crate) struct ToolFields<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 enum Tool<'a> {
-    FunctionDeclarations(Vec<Function<'a>>),
+    FunctionDeclarations(ToolList),
     #[serde(untagged)]
     Google(BTreeMap<&'a str, &'a Map<String, Value>>),
 }
@@ -76,8 +76,11 @@ pub(crate) fn declare<'a>(
     let hidden = forbidden && call.response_format.is_some() && !rules.is_3_or_later;
     let mode = mode(call, strict, warnings)?;
     if !call.tools.is_empty() && !hidden {
-        let functions = call.tools.iter().map(|tool| function(tool, warnings));
-        tool_fields.tools.push(Tool::FunctionDeclarations(functions.collect::<Result<_, _>>()?));
+        // Every model takes the same form, so the key is empty.
+        let functions = ToolList::encode(call, "", warnings, |warnings| {
+            call.tools.iter().map(|tool| function(tool, warnings)).collect()
+        })?;
+        tool_fields.tools.push(Tool::FunctionDeclarations(functions));
         tool_fields.tool_config.extend(mode.map(|mode| ("functionCallingConfig".to_owned(), mode)));
     }
     for tool in call.provider_tools.iter().filter(|_| !forbidden) {

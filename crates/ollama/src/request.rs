@@ -5,14 +5,14 @@ use std::borrow::Cow;
 use lariat_provider_core::{
     CallOptions, Error, ErrorKind, OrderedSchema, Reasoning, Setting, Warning,
 };
-use lariat_provider_http::backend::{Fields, History};
+use lariat_provider_http::backend::{Fields, History, ToolList};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::PROVIDER;
 use crate::prompt::{self, Turn};
 use crate::rules::Rules;
-use crate::tools::{self, Tool};
+use crate::tools;
 
 const HANDLED: &[Setting] = &[
     Setting::MaxOutputTokens,
@@ -36,8 +36,8 @@ const HANDLED: &[Setting] = &[
 pub(crate) struct Body<'a> {
     model: &'a str,
     messages: History<Turn<'a>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
+    #[serde(skip_serializing_if = "ToolList::is_empty")]
+    tools: ToolList,
     #[serde(skip_serializing_if = "Option::is_none")]
     format: Option<OrderedSchema<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -13,8 +13,8 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    /// What the encoding of a message depends on. The rules follow from these three.
-    pub(crate) fn history_key(&self) -> String {
+    /// What the encoding of a message or a tool depends on. The rules follow from these three.
+    pub(crate) fn cache_key(&self) -> String {
         format!("{} {} {}", self.provider, self.transport.address(), self.model)
     }
 }

@@ -4,19 +4,22 @@ use std::any::Any;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// The agent loop puts one of these in the values of a run's calls, and drops it when the run
-/// ends. It holds one value, so a fallback model replaces what the first model kept.
+/// ends. It holds one value of each type.
 #[derive(Clone, Debug, Default)]
-pub struct RunCache(Arc<Mutex<Option<Box<dyn Any + Send>>>>);
+pub struct RunCache(Arc<Mutex<Vec<Box<dyn Any + Send>>>>);
 
 impl RunCache {
-    /// Takes the value out, if it has this type.
+    /// Takes out the value of this type.
     pub fn take<T: Any>(&self) -> Option<T> {
-        let value = self.0.lock().unwrap_or_else(PoisonError::into_inner).take()?;
-        value.downcast().ok().map(|value| *value)
+        let mut values = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let position = values.iter().position(|value| value.is::<T>())?;
+        values.swap_remove(position).downcast().ok().map(|value| *value)
     }
 
-    /// Keeps `value` for the next call.
-    pub fn put(&self, value: impl Any + Send) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(value));
+    /// Keeps `value` for the next call, in place of any other of its type.
+    pub fn put<T: Any + Send>(&self, value: T) {
+        let mut values = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        values.retain(|value| !value.is::<T>());
+        values.push(Box::new(value));
     }
 }

@@ -40,6 +40,7 @@ mod frame;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
+mod json;
 mod lines;
 mod request;
 #[doc(hidden)]

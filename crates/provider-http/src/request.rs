@@ -12,6 +12,7 @@ use tokio::time::timeout;
 
 use crate::body::stalled;
 use crate::client::{invalid, names_a_secret, set_header};
+use crate::json::not_json;
 use crate::settings::Credential;
 use crate::signing::{SignableRequest, Signer};
 use crate::{Body, Decode, Transport, parse_event, stream};
@@ -39,8 +40,7 @@ impl Transport {
 
     /// A POST of `body`, as JSON, to `path` under the base URL.
     pub fn post(&self, path: &str, body: &impl Serialize) -> Result<Request, Error> {
-        let json = serde_json::to_vec(body)
-            .map_err(|cause| invalid(format!("the request cannot be written as JSON: {cause}")))?;
+        let json = serde_json::to_vec(body).map_err(not_json)?;
         self.get(path).with_body(json.into()).header("content-type", "application/json")
     }
 }

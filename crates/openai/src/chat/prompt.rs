@@ -143,7 +143,7 @@ pub(super) fn turns<'a>(
     warnings: &mut Vec<Warning>,
 ) -> Result<History<Turn<'a>>, Error> {
     let mut history =
-        History::encode(call, &target.history_key(), warnings, |messages, warnings| {
+        History::encode(call, &target.cache_key(), warnings, |messages, warnings| {
             let mut builder =
                 Builder { target, warnings, turns: Vec::new(), media: Turn::new("user") };
             messages.iter().for_each(|message| builder.add(message));

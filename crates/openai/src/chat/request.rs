@@ -4,7 +4,9 @@ use lariat_provider_core::{
     CallOptions, Error, JsonFormat, OrderedSchema, Setting, ToolChoice, Warning,
 };
 use lariat_provider_http::adapter::with_output_order;
-use lariat_provider_http::backend::{Fields, History, check_last_message, check_tool_choice};
+use lariat_provider_http::backend::{
+    Fields, History, ToolList, check_last_message, check_tool_choice,
+};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -43,8 +45,8 @@ const RESERVED: &[&str] = &["model", "messages", "tools", "stream", "n"];
 pub(super) struct Body<'a> {
     model: &'a str,
     messages: History<Turn<'a>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
+    #[serde(skip_serializing_if = "ToolList::is_empty")]
+    tools: ToolList,
     stream: bool,
     #[serde(flatten)]
     settings: OrderedSchema<'a>,
@@ -74,9 +76,10 @@ pub(super) fn build<'a>(
     let mut warnings = call.warnings_except(HANDLED);
     warnings.extend(provider_tools_left_out(target, call));
     let mut fields = Fields::new(target.provider, defaults, call, RESERVED, &mut warnings);
-    let functions = functions::declare(target, call, &mut warnings)?;
-    let tools: Vec<_> =
-        functions.into_iter().map(|function| Tool { r#type: "function", function }).collect();
+    let tools = ToolList::encode(call, &target.cache_key(), &mut warnings, |warnings| {
+        let functions = functions::declare(target, call, warnings)?.into_iter();
+        Ok(functions.map(|function| Tool { r#type: "function", function }).collect())
+    })?;
     let (rules, has_tools) = (&target.rules, !tools.is_empty());
     let think_tags = fields.remove("think_tags").and_then(|option| option.as_bool());
     reasoning::write(target, call.reasoning, has_tools, &mut fields, &mut warnings);

@@ -44,7 +44,7 @@ pub(super) fn build<'a>(
         approvals: HashMap::new(),
         pending: latest.filter_map(approval_id).collect(),
     };
-    let key = &target.history_key();
+    let key = &target.cache_key();
     let is_independent = &|message: &Message| has_no_compaction(target, message);
     let plan = Plan { cache: call.values.get(), prompt, key, is_independent };
     let mut input = History::encode_with_state(plan, &mut 0, warnings, |piece, _, warnings| {

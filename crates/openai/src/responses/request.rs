@@ -4,14 +4,16 @@ use lariat_provider_core::{
     CallOptions, Error, JsonFormat, OrderedSchema, Setting, ToolChoice, Warning,
 };
 use lariat_provider_http::adapter::with_output_order;
-use lariat_provider_http::backend::{Fields, History, check_last_message, check_tool_choice};
+use lariat_provider_http::backend::{
+    Fields, History, ToolList, check_last_message, check_tool_choice,
+};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::input::Item;
 use super::options::translate;
 use super::prompt::{self, Prompt};
-use super::tools::{self, Tool};
+use super::tools;
 use crate::effort::nearest;
 use crate::encode::empty_prompt;
 use crate::format::{self, Format};
@@ -43,8 +45,8 @@ pub(super) struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     instructions: Option<String>,
     input: History<Item<'a>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
+    #[serde(skip_serializing_if = "ToolList::is_empty")]
+    tools: ToolList,
     stream: bool,
     #[serde(flatten)]
     settings: OrderedSchema<'a>,
@@ -194,7 +196,7 @@ impl Settings<'_> {
         }
     }
 
-    fn tool_choice(&mut self, tools: &[Tool<'_>], choice: Option<Value>) {
+    fn tool_choice(&mut self, tools: &ToolList, choice: Option<Value>) {
         self.fields.set("tool_choice", choice);
         if tools.is_empty() {
             self.fields.remove("tool_choice");
@@ -204,7 +206,7 @@ impl Settings<'_> {
 
     /// Sets the output format. If that is not enough, this also returns an instruction for the
     /// system text.
-    fn format(&mut self, format: &JsonFormat, tools: &[Tool<'_>]) -> Option<String> {
+    fn format(&mut self, format: &JsonFormat, tools: &ToolList) -> Option<String> {
         let may_call = !tools.is_empty() && self.call.tool_choice != ToolChoice::None;
         let plan = format::plan(self.rules, format, may_call, self.warnings);
         match plan.field {

@@ -13,4 +13,6 @@ pub use crate::backend::history::Plan;
 pub use crate::backend::image::ANY_IMAGE;
 pub use crate::backend::names::fnv;
 pub use crate::backend::prompt::warn_once;
+pub use crate::backend::tool_list::reuse_tools;
 pub use crate::client::{client_builder, finish_client, is_loopback};
+pub use crate::json::to_json;

@@ -11,10 +11,10 @@ use lariat_provider_core::run_cache::RunCache;
 use lariat_provider_core::{CallOptions, Content, Error, Message, Role, Warning};
 use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::prompt::warn_once;
-use crate::client::invalid;
+use crate::json::to_json;
 
 /// The messages of a request in a provider's form, `T`. It serialises as a JSON list of them.
 ///
@@ -38,7 +38,6 @@ struct Round {
 
 /// What one call leaves for the next.
 struct Kept {
-    item_type: &'static str,
     key: String,
     rounds: Vec<Arc<Round>>,
 }
@@ -69,7 +68,7 @@ impl<T: Serialize> History<T> {
         warnings: &mut Vec<Warning>,
         mut encode: impl FnMut(&'a [Message], &mut Vec<Warning>) -> Result<Vec<T>, Error>,
     ) -> Result<Self, Error> {
-        // Two backends in one run may have the same item type and key, but not the same encoder.
+        // Two backends in one run may have the same key, but not the same encoder.
         let key = &format!("{} {key}", std::any::type_name_of_val(&encode));
         let prompt = &call.prompt[..];
         let plan = Plan { cache: call.values.get(), prompt, key, is_independent: &|_| true };
@@ -103,8 +102,8 @@ impl<T: Serialize> History<T> {
 
         let (opening, own) = encode_piece(0..first, state)?;
         warn(&own);
-        let item_type = std::any::type_name::<T>();
-        let kept = cache.take::<Kept>().filter(|it| it.item_type == item_type && it.key == key);
+        let key = format!("{} {key}", std::any::type_name::<T>());
+        let kept = cache.take::<Kept>().filter(|kept| kept.key == key);
         let mut rounds = kept.map(|kept| kept.rounds).unwrap_or_default();
         for (index, piece) in starts.windows(2).map(|pair| pair[0]..pair[1]).enumerate() {
             let messages = &prompt[piece.clone()];
@@ -112,10 +111,7 @@ impl<T: Serialize> History<T> {
                 rounds.truncate(index);
                 let state_before = *state;
                 let (items, warnings) = encode_piece(piece, state)?;
-                let items = items.iter().map(to_raw_value).collect::<Result<_, _>>();
-                let items = items.map_err(|cause| {
-                    invalid(format!("the request cannot be written as JSON: {cause}"))
-                })?;
+                let items = items.iter().map(to_json).collect::<Result<_, _>>()?;
                 let (messages, state_after) = (messages.to_vec(), *state);
                 rounds.push(Arc::new(Round {
                     messages,
@@ -129,7 +125,7 @@ impl<T: Serialize> History<T> {
             warn(&rounds[index].warnings);
         }
         rounds.truncate(starts.len() - 1);
-        cache.put(Kept { item_type, key: key.to_owned(), rounds: rounds.clone() });
+        cache.put(Kept { key, rounds: rounds.clone() });
         let (latest, own) = encode_piece(last..prompt.len(), state)?;
         warn(&own);
         Ok(Self { opening, reused: rounds, latest })

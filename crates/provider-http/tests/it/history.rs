@@ -1,5 +1,5 @@
 use lariat_provider_core::run_cache::RunCache;
-use lariat_provider_http::backend::History;
+use lariat_provider_http::backend::{History, ToolList};
 
 use super::*;
 
@@ -47,4 +47,33 @@ fn another_backend_with_the_same_key_and_item_type_reuses_nothing() {
         Ok(vec![std::borrow::Cow::Borrowed("other"); messages.len()])
     });
     assert_eq!(json!(history.unwrap()), json!(vec!["other"; 5]));
+}
+
+#[test]
+fn tools_are_encoded_again_only_if_they_or_the_choice_or_the_key_changed() {
+    let cache = RunCache::default();
+    let is_encoded = |call: &CallOptions, key: &str| {
+        // The history shares the cache, and must not push the tools out of it.
+        encode(&cache, key, "abcde");
+        let (mut warnings, mut was_called) = (Vec::new(), false);
+        let tools = ToolList::encode(call, key, &mut warnings, |warnings| {
+            was_called = true;
+            warnings.push(Warning::unsupported("strict", "never"));
+            Ok(call.tools.iter().map(ToolSpec::name).collect())
+        });
+        assert_eq!(json!(tools.unwrap()), json!([call.tools[0].name()]));
+        assert_eq!(warnings, [Warning::unsupported("strict", "never")]);
+        was_called
+    };
+    let mut call = CallOptions::new("Hi");
+    call.values.insert(cache.clone());
+    call.tools.push(ToolSpec::new("a", "", json!({})));
+    assert!(is_encoded(&call, "m"));
+    assert!(!is_encoded(&call.clone(), "m"));
+    assert!(is_encoded(&call, "other"));
+    call.tool_choice = ToolChoice::Required;
+    assert!(is_encoded(&call, "other"));
+    call.tools[0] = call.tools[0].clone().with_name("b");
+    assert!(is_encoded(&call, "other"));
+    assert!(!is_encoded(&call, "other"));
 }
