@@ -109,6 +109,17 @@ fn an_mcp_config_of_format_1_opens_whole() {
     assert_eq!(Config::load(format!("{FORMAT_1}/mcp.json")).unwrap(), expected);
 }
 
+#[test]
+fn an_mcp_config_of_format_2_opens_whole() {
+    let papers = ServerConfig::url("http://127.0.0.1:9000/mcp")
+        .send_instructions(false)
+        .oauth_client("mine", Some("${PAPERS_SECRET}"))
+        .oauth_scopes(["read", "write"])
+        .oauth_callback_port(9001);
+    let stored = Config::from_json(include_str!("../formats/2/mcp.json")).unwrap();
+    assert_eq!(stored, Config::new().server("papers", papers));
+}
+
 #[tokio::test]
 async fn chat_settings_of_format_1_open_whole() {
     let source = TomlSettings::new(format!("{FORMAT_1}/chat.toml")).env(|_| None);

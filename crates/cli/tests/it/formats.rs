@@ -14,7 +14,7 @@ use crate::kills::SQLITE;
 use crate::sandbox::*;
 use crate::served::{Site, text_of};
 
-const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/formats/1");
+const FORMATS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/formats");
 
 fn folder_path(sandbox: &Sandbox) -> Vec<u8> {
     sandbox.path("").canonicalize().unwrap().into_os_string().into_encoded_bytes()
@@ -34,7 +34,7 @@ async fn put(sandbox: &Sandbox, fixture: &str, place: &str) {
     let to = sandbox.home().join(".local/share/lariat").join(place);
     fs::create_dir_all(to.parent().unwrap()).unwrap();
     let copy =
-        ran(sandbox.program("cp").arg("-R").arg(Path::new(FORMAT_1).join(fixture)).arg(to)).await;
+        ran(sandbox.program("cp").arg("-R").arg(Path::new(FORMATS).join(fixture)).arg(to)).await;
     assert_eq!(copy.code, 0, "{copy:?}");
 }
 
@@ -42,7 +42,7 @@ async fn put(sandbox: &Sandbox, fixture: &str, place: &str) {
 async fn a_sqlite_store_of_format_1_opens_and_its_runs_resume() {
     let site = Site::new().await;
     let place = format!("conversations/{}.db", &sha256(&site.sandbox)[..16]);
-    put(&site.sandbox, "conversations.db", &place).await;
+    put(&site.sandbox, "1/conversations.db", &place).await;
     conversations_resume(&site, &["--lease", "1"]).await;
 }
 
@@ -112,7 +112,7 @@ async fn conversations_resume(site: &Site, args: &[&str]) {
 #[tokio::test]
 async fn a_checkpoint_store_of_format_1_lists_restores_and_grows() {
     let sandbox = Sandbox::new();
-    put(&sandbox, "checkpoints", &format!("checkpoints-{:016x}", fnv(&sandbox))).await;
+    put(&sandbox, "1/checkpoints", &format!("checkpoints-{:016x}", fnv(&sandbox))).await;
     sandbox.write("later.txt", "made since");
     let list = async || ran(&mut sandbox.lariat(&["checkpoints", "--json"])).await.lines();
     let restore = async |checkpoint: &Value| {
@@ -142,8 +142,8 @@ async fn a_checkpoint_store_of_format_1_lists_restores_and_grows() {
 #[tokio::test]
 async fn a_trusted_config_of_format_1_has_all_its_effects() {
     let sandbox = Sandbox::new();
-    sandbox.write("lariat.toml", fs::read(Path::new(FORMAT_1).join("lariat.toml")).unwrap());
-    put(&sandbox, "trusted-folder", &format!("trusted/{}", sha256(&sandbox))).await;
+    sandbox.write("lariat.toml", fs::read(Path::new(FORMATS).join("1/lariat.toml")).unwrap());
+    put(&sandbox, "1/trusted-folder", &format!("trusted/{}", sha256(&sandbox))).await;
     let server = serve([
         Response::json(&json!({"error": "model 'first' not found"})).status(404),
         calls("stamp", json!({"word": "hi"})),
@@ -165,4 +165,66 @@ async fn a_trusted_config_of_format_1_has_all_its_effects() {
     );
     let shortened = told(&server, 3);
     assert!(shortened.contains("1000") && shortened.len() < 1000, "{shortened}");
+}
+
+#[tokio::test]
+async fn a_config_of_format_2_has_its_effects_and_every_key_is_still_read() {
+    const CONFIG: &str = include_str!("../../../../tests/formats/2/lariat.toml");
+    let sandbox = Sandbox::new();
+    sandbox.write("lariat.toml", CONFIG);
+    let trusted = ran(&mut sandbox.lariat(&["trust"])).await;
+    for privilege in ["code_execution", "max_uses", r#"{"stream_options":null}"#] {
+        assert!(trusted.err.contains(privilege), "{trusted:?}");
+    }
+    let server = serve([
+        calls("shell", json!({"command": "echo \"<$HF_TOKEN|$DATABASE_URL>\""})),
+        calls("shell", json!({"command": "sleep 100"})),
+        calls("list_files", json!({})),
+    ])
+    .await;
+
+    let mut command = sandbox.lariat(&["run", "Go"]);
+    command.envs([("HF_TOKEN", "passed"), ("DATABASE_URL", "hidden")]);
+    let run = ran(command.env("OLLAMA_HOST", server.url())).await;
+    assert!(run.code == 3 && run.err.contains("budget"), "{run:?}");
+    let first = server.requests()[0].json();
+    assert_eq!((&first["options"]["num_ctx"], &first["think"]), (&json!(16384), &json!("low")));
+    assert!(told(&server, 1).contains("<passed|>") && told(&server, 2).contains("1.5s"));
+
+    // An unknown key is ignored, so only a key that is read can be refused for its value.
+    for (key, _) in CONFIG.lines().map_while(|line| line.split_once(" = ")) {
+        sandbox.write("lariat.toml", format!("{key} = true"));
+        let refused = ran(&mut sandbox.lariat(&["trust"])).await;
+        assert!(refused.code == 2 && refused.err.contains(&format!("`{key}`")), "{refused:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_terminal_conversation_of_format_2_is_listed_and_goes_on() {
+    let (sandbox, server) = (Sandbox::new(), serve([says("You are welcome.")]).await);
+    let place = format!("terminal/{}/conversations.db", &sha256(&sandbox)[..16]);
+    put(&sandbox, "2/terminal.db", &place).await;
+    let listed = ran(&mut sandbox.lariat(&["conversations", "--json"])).await.lines();
+    assert_eq!((listed.len(), &listed[0]["title"]), (1, &json!("Write a note")));
+
+    let run = ran(&mut sandbox.on(&server, &["run", "--continue", "Thanks"])).await;
+    assert_eq!(run.out, "You are welcome.\n", "{run:?}");
+    assert_eq!(said(&server, 0), ["Write a note", "Thanks"]);
+    let sent = server.requests()[0].json()["messages"].to_string();
+    assert!(sent.contains("write_file") && sent.contains("It is written."), "{sent}");
+}
+
+#[tokio::test]
+async fn a_checkpoint_of_format_2_names_the_file_that_it_left_out_and_restores() {
+    let sandbox = Sandbox::new();
+    put(&sandbox, "2/checkpoints", &format!("checkpoints-{:016x}", fnv(&sandbox))).await;
+    let stored = ran(&mut sandbox.lariat(&["checkpoints", "--json"])).await.last();
+    assert_eq!(
+        (&stored["tool"], &stored["tooLarge"]),
+        (&json!("write_file"), &json!(["huge.bin"]))
+    );
+
+    let id = stored["id"].as_str().unwrap();
+    let restored = ran(&mut sandbox.lariat(&["checkpoints", "restore", id])).await;
+    assert_eq!((restored.code, sandbox.read("note.txt").as_str()), (0, "old\n"), "{restored:?}");
 }

@@ -6,6 +6,7 @@ mod calls;
 mod config;
 mod corpus;
 mod fake;
+mod formats;
 mod http;
 mod listing;
 mod oauth;
