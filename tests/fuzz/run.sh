@@ -27,6 +27,6 @@ for target in ${targets:-$(cargo fuzz list --fuzz-dir .)}; do
     time "$programs/$target" "corpus/$target" -dict="$out/words" -artifact_prefix="$out/" \
         -max_total_time="$seconds" -max_len=$length -timeout=120 -rss_limit_mb=1024 \
         -print_final_stats=1 >"$out/log" 2>&1 || { status=1; echo "$target FAILED: see $out/log"; }
-    grep -E 'DONE|executed_units|peak_rss' "$out/log" || true
+    grep -E '^stat::(number_of_executed_units|peak_rss)' "$out/log" || true
 done
 exit $status
