@@ -160,9 +160,17 @@ impl Decoder {
     }
 
     fn start_block(&mut self, index: u64, block: Value, out: &mut PartWriter) {
+        let kind = text(&block, "type");
+        let is_call = matches!(kind, "tool_use" | "server_tool_use" | "mcp_tool_use");
+        // Unless a call follows, the unparsed call may be the last of a response that is cut later.
+        // It must be written now to keep its place, so broken input counts as cut. Empty input is
+        // how a call with no arguments comes.
+        if let Some(call) = self.unparsed_call.and_then(|handle| out.open_tool_call(handle)) {
+            call.incomplete |= !is_call && !call.input.trim().is_empty();
+        }
         self.end_unparsed_call(out);
         self.close_block(out);
-        match text(&block, "type") {
+        match kind {
             "text" => {
                 self.open_block = Some((index, OpenBlock::Text { citations: Vec::new() }));
                 out.text(text(&block, "text"));
@@ -182,7 +190,7 @@ impl Decoder {
                 out.reasoning(text(&block, "content"));
                 self.open_block = Some((index, OpenBlock::Compaction { block }));
             }
-            "tool_use" | "server_tool_use" | "mcp_tool_use" => self.start_call(index, &block, out),
+            _ if is_call => self.start_call(index, &block, out),
             kind if kind.ends_with("_tool_result") => self.server_result(block, out),
             _ => {}
         }
@@ -327,8 +335,7 @@ impl Decoder {
         }
     }
 
-    /// Completes the call whose input did not parse. More output has followed it, so it was not
-    /// cut.
+    /// Completes the call whose input did not parse, now that more output has followed it.
     fn end_unparsed_call(&mut self, out: &mut PartWriter) {
         if let Some(handle) = self.unparsed_call.take() {
             out.end_tool_call(handle);

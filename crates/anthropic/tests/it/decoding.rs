@@ -100,6 +100,19 @@ async fn a_call_that_closes_before_max_tokens_is_still_incomplete() {
 }
 
 #[tokio::test]
+async fn a_broken_call_is_incomplete_unless_another_call_follows_it() {
+    for (input, next, is_incomplete) in [
+        (r#"{"city"#, block(1, json!({ "type": "hologram" }), &[]), true),
+        (r#"{"city"#, text(1, "So"), true),
+        (r#"{"city"#, tool_use(1, "b", "{}"), false),
+        ("", text(1, "So"), false),
+    ] {
+        let reply = reply(answer(&[tool_use(0, "a", input), next], "max_tokens")).await;
+        assert_eq!(reply.tool_calls[0].incomplete, is_incomplete, "{reply:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_call_without_arguments_has_an_empty_object() {
     let reply = reply(answer(&[tool_use(0, "now", "")], "tool_use")).await;
     assert_eq!((&*reply.tool_calls[0].input, reply.tool_calls[0].incomplete), ("{}", false));
